@@ -1,0 +1,45 @@
+"""Refusals. Each becomes its `VkResult` and one line on stderr at the API boundary."""
+
+from typing import ClassVar
+
+
+class DriverError(Exception):
+    """The message is one line that names the offending value."""
+
+    result: ClassVar[str] = "VK_ERROR_UNKNOWN"
+
+
+class InvalidUsageError(DriverError):
+    """The application broke a rule of the specification."""
+
+
+class InvalidShaderError(InvalidUsageError):
+    """The SPIR-V is malformed, or beyond a stated limit."""
+
+
+class UnsupportedError(DriverError):
+    result = "VK_ERROR_FEATURE_NOT_PRESENT"
+
+
+class ExtensionNotPresentError(DriverError):
+    result = "VK_ERROR_EXTENSION_NOT_PRESENT"
+
+
+class FormatNotSupportedError(DriverError):
+    result = "VK_ERROR_FORMAT_NOT_SUPPORTED"
+
+
+class InitializationError(DriverError):
+    result = "VK_ERROR_INITIALIZATION_FAILED"
+
+
+class OutOfDeviceMemoryError(DriverError):
+    result = "VK_ERROR_OUT_OF_DEVICE_MEMORY"
+
+
+class MemoryMapError(DriverError):
+    result = "VK_ERROR_MEMORY_MAP_FAILED"
+
+
+class DeviceLostError(DriverError):
+    result = "VK_ERROR_DEVICE_LOST"

@@ -1,0 +1,1 @@
+"""A Vulkan driver that you can see into."""
