@@ -1,0 +1,71 @@
+"""Descriptors, and the layouts, pool and sets that follow from a table of them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vkscope.cts_subset.harness.binding import vk
+from vkscope.cts_subset.harness.device import Device
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """One array element of a binding. `member` names its place in `VkWriteDescriptorSet`."""
+
+    type: int
+    member: str
+    info: Any
+    dynamic_offset: int | None = None
+
+
+# From a binding of set 0, or a (set, binding) pair, to a descriptor or an array of them.
+Bindings = Mapping[Any, Descriptor | Sequence[Descriptor]]
+
+
+class DescriptorSets:
+    def __init__(self, device: Device, bindings: Bindings) -> None:
+        table = {
+            (0, key) if isinstance(key, int) else key: [v] if isinstance(v, Descriptor) else v
+            for key, v in bindings.items()
+        }
+        self.layouts = [
+            device.create(
+                "DescriptorSetLayout",
+                pBindings=[
+                    vk.VkDescriptorSetLayoutBinding(
+                        binding, array[0].type, len(array), vk.VK_SHADER_STAGE_ALL
+                    )
+                    for (owner, binding), array in table.items()
+                    if owner == number
+                ],
+            )
+            for number in range(max((owner + 1 for owner, _ in table), default=0))
+        ]
+        ordered = [descriptor for key in sorted(table) for descriptor in table[key]]
+        self.dynamic_offsets = [d.dynamic_offset for d in ordered if d.dynamic_offset is not None]
+        self.handles: list[Any] = []
+        if not table:
+            return
+        counts = Counter(descriptor.type for descriptor in ordered)
+        sizes = [vk.VkDescriptorPoolSize(*count) for count in counts.items()]
+        pool = device.create("DescriptorPool", maxSets=len(self.layouts), pPoolSizes=sizes)
+        info = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=self.layouts)
+        self.handles = list(vk.vkAllocateDescriptorSets(device.handle, info))
+        writes = [
+            vk.VkWriteDescriptorSet(
+                dstSet=self.handles[owner],
+                dstBinding=binding,
+                descriptorType=array[0].type,
+                **{array[0].member: [descriptor.info for descriptor in array]},
+            )
+            for (owner, binding), array in table.items()
+        ]
+        vk.vkUpdateDescriptorSets(device.handle, len(writes), writes, 0, None)
+
+    def bind(self, commands: Any, point: int, layout: Any) -> None:
+        if sets := self.handles:
+            offsets = self.dynamic_offsets
+            vk.vkCmdBindDescriptorSets(
+                commands, point, layout, 0, len(sets), sets, len(offsets), offsets or None
+            )

@@ -1,0 +1,108 @@
+"""SPIR-V from text, by the Khronos tools on the PATH."""
+
+import re
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from vkscope.cts_subset.verdicts import Failure, Skip
+
+
+@dataclass(frozen=True)
+class Target:
+    vulkan: str
+    spirv: str
+
+
+TARGETS = {
+    "spv1.0": Target("vulkan1.0", "spirv1.0"),
+    "spv1.1": Target("vulkan1.1", "spirv1.1"),
+    "spv1.2": Target("vulkan1.1", "spirv1.2"),
+    "spv1.3": Target("vulkan1.1", "spirv1.3"),
+    "spv1.4": Target("vulkan1.1", "spirv1.4"),
+    "spv1.5": Target("vulkan1.2", "spirv1.5"),
+    "spv1.6": Target("vulkan1.3", "spirv1.6"),
+    "vulkan1.0": Target("vulkan1.0", "spirv1.0"),
+    "vulkan1.1": Target("vulkan1.1", "spirv1.3"),
+    "vulkan1.1spv1.4": Target("vulkan1.1", "spirv1.4"),
+    "vulkan1.2": Target("vulkan1.2", "spirv1.5"),
+    "vulkan1.3": Target("vulkan1.3", "spirv1.6"),
+}
+PACKAGES = {
+    "glslangValidator": "glslang-tools",
+    "spirv-as": "spirv-tools",
+    "spirv-opt": "spirv-tools",
+}
+INPUT, OUTPUT = "input", "output.spv"
+UNKNOWN_EXTENSION = re.compile(r"extension not supported: (\w+)")
+# glslang's "ERROR: input:3: text" and the assembler's "error: 3: 14: text".
+DIAGNOSTIC = re.compile(rf"^(?:ERROR: {INPUT}:(\d+)|error: (\d+): \d+): (.*)", re.MULTILINE)
+
+
+class CompileError(Failure):
+    """`line` counts from 1 in the shader's text, where the tool gave one."""
+
+    def __init__(self, output: str) -> None:
+        found = DIAGNOSTIC.search(output)
+        self.line = int(found[1] or found[2]) if found else None
+        self.reason = (found[3] if found else output.removeprefix(INPUT)).strip()
+        super().__init__(f"shader line {self.line}: {self.reason}" if found else self.reason)
+
+
+def _translate(
+    command: list[str], source: bytes, includes: Mapping[str, str] | None = None
+) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="vkscope-") as name:
+        folder = Path(name)
+        for path, text in (includes or {}).items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(text.encode())
+        (folder / INPUT).write_bytes(source)
+        try:
+            done = subprocess.run(
+                [*command, INPUT, "-o", OUTPUT],
+                cwd=folder,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+            )
+        except FileNotFoundError:
+            tool = command[0]
+            raise Failure(f"{tool} is not on the PATH: install {PACKAGES[tool]}") from None
+        if done.returncode == 0 and (folder / OUTPUT).exists():
+            return (folder / OUTPUT).read_bytes()
+    if unknown := UNKNOWN_EXTENSION.search(done.stdout):
+        raise Skip(f"needs a glslangValidator that knows {unknown[1]}")
+    raise CompileError(done.stdout)
+
+
+def compile_glsl(
+    source: str,
+    target: str = "vulkan1.1",
+    *options: str,
+    stage: str = "comp",
+    includes: Mapping[str, str] | None = None,
+) -> bytes:
+    """`options` go to glslangValidator. `includes` are files by their relative paths."""
+    environments = ("--target-env", TARGETS[target].vulkan, "--target-env", TARGETS[target].spirv)
+    command = ["glslangValidator", "-V", "-S", stage, *environments, *options]
+    return _translate(command, source.encode(), includes)
+
+
+def assemble(source: str, target: str = "vulkan1.1") -> bytes:
+    return _translate(["spirv-as", "--target-env", target], source.encode())
+
+
+def optimize(code: bytes, *passes: str) -> bytes:
+    return _translate(["spirv-opt", *passes], code)
+
+
+@lru_cache(maxsize=64)
+def spirv(shader: str | bytes, target: str) -> bytes:
+    """GLSL if it has a `#version`, otherwise assembly; bytes are SPIR-V already."""
+    if isinstance(shader, bytes):
+        return shader
+    return compile_glsl(shader, target) if "#version" in shader else assemble(shader, target)
