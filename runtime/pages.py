@@ -1,0 +1,78 @@
+"""Pages from libc's `mmap`, which cost nothing until they are touched.
+
+Python's own `mmap` will not do: it holds a descriptor for each file mapping, and it unmaps when
+the interpreter finalises, while the application may still be using its pointer.
+"""
+
+import ctypes
+import mmap
+import os
+import weakref
+
+import numpy as np
+from numpy.typing import NDArray
+
+PAGE_SIZE = mmap.PAGESIZE
+_MAP_NORESERVE = 0x4000
+
+libc = ctypes.CDLL(None, use_errno=True)
+libc.mmap.restype = ctypes.c_ssize_t
+libc.mmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long)
+libc.munmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t)
+libc.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+
+
+def checked(result: int) -> int:
+    """The result of a libc call, or its errno as an OSError."""
+    if result == -1:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+class Pages:
+    """Zeroed bytes, which stay mapped until they are released and no array refers to them."""
+
+    def __init__(self, size: int, file: int | None = None) -> None:
+        self.size = round_up(size, PAGE_SIZE)
+        self._shared = file is not None
+        flags = mmap.MAP_SHARED if self._shared else mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+        access = mmap.PROT_READ | mmap.PROT_WRITE
+        descriptor = -1 if file is None else file
+        self.address = checked(
+            libc.mmap(None, self.size, access, flags | _MAP_NORESERVE, descriptor, 0)
+        )
+        # An array made from this keeps `self` alive as its base.
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (self.address, False),
+            "shape": (size,),
+            "typestr": "|u1",
+        }
+
+    @classmethod
+    def twice(cls, size: int) -> "tuple[Pages, Pages]":
+        """The same bytes at two addresses, each with page table entries of its own."""
+        file = os.memfd_create("vkscope")
+        try:
+            os.ftruncate(file, round_up(size, PAGE_SIZE))
+            return cls(size, file), cls(size, file)
+        finally:
+            os.close(file)
+
+    def array(self) -> NDArray[np.uint8]:
+        return np.asarray(self)
+
+    def advise(self, advice: int, start: int, end: int) -> None:
+        checked(libc.madvise(self.address + start, end - start, advice))
+
+    def release(self) -> None:
+        """Give the contents back now, and the addresses once nothing can reach them."""
+        # This fails on locked pages, which then go with the mapping.
+        libc.madvise(
+            self.address, self.size, mmap.MADV_REMOVE if self._shared else mmap.MADV_DONTNEED
+        )
+        weakref.finalize(self, libc.munmap, self.address, self.size).atexit = False

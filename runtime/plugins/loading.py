@@ -1,0 +1,61 @@
+"""From a file or module name to the Plugin subclasses that it defines."""
+
+import importlib
+import itertools
+import os
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from vkscope.runtime.errors import InitializationError
+from vkscope.runtime.plugins.interface import Plugin
+
+_serials = itertools.count(1)
+
+
+def is_file(source: str) -> bool:
+    """Whether `source` is written as a path. Anything else is a module's name."""
+    return source.endswith(".py") or os.sep in source
+
+
+def plugin_classes(source: str) -> list[type[Plugin]]:
+    """In order of definition. Whatever the plugin's own code raises passes through."""
+    module = _run_file(source) if is_file(source) else _import(source)
+    classes = [
+        value
+        for value in vars(module).values()
+        if isinstance(value, type)
+        and issubclass(value, Plugin)
+        and f"{value.__module__}.".startswith(f"{module.__name__}.")
+        and value is not Plugin
+    ]
+    if not classes:
+        raise InitializationError(f"plugin {source} defines no subclass of vkscope.Plugin")
+    return list(dict.fromkeys(classes))
+
+
+def _import(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        raise InitializationError(
+            f"plugin {name} is not a module that {sys.prefix} can import; "
+            "a file's name must end in .py or contain a slash"
+        ) from None
+
+
+def _run_file(source: str) -> ModuleType:
+    path = Path(source).absolute()
+    if not path.is_file():
+        raise InitializationError(f"plugin {path} is not a file")
+    # A name of our own, so that a plugin called json.py displaces nothing of the host's.
+    name = f"vkscope_plugin_{next(_serials)}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    # Its neighbours are importable, as a script's are, but they come after the host's modules.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module

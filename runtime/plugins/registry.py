@@ -1,0 +1,158 @@
+"""The process's plugins, and the delivery of events to them.
+
+Plugins are loaded once, shared by every device, and closed once, when the process ends. One lock
+serialises all callbacks. A plugin's exception never reaches the application: it is reported,
+the plugin gets no more events but `close`, and the run's folder gets a mark that fails the run.
+"""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from vkscope.runtime import messages
+from vkscope.runtime.errors import InitializationError
+from vkscope.runtime.plugins.interface import Plugin
+from vkscope.runtime.plugins.loading import plugin_classes
+
+RUN_FOLDER_VARIABLE = "VKSCOPE_RUN_FOLDER"
+FAILURE_MARK = "plugin-failed"
+
+CALLBACKS = (
+    "command_begin",
+    "command_complete",
+    "memory_map",
+    "memory_unmap",
+    "host_memory_load",
+    "host_memory_store",
+)
+# Talvos's callbacks for what happens inside a shader. The engine does not raise these events.
+UNDELIVERED = (
+    "workgroup_begin",
+    "workgroup_barrier",
+    "workgroup_complete",
+    "invocation_begin",
+    "invocation_complete",
+    "instruction_executed",
+    "memory_load",
+    "memory_store",
+    "atomic_access",
+)
+
+
+def _overrides(plugin: Plugin, callback: str) -> bool:
+    method = getattr(plugin, callback, None)
+    inherited = getattr(Plugin, callback, None)
+    return callable(method) and getattr(method, "__func__", method) is not inherited
+
+
+def _mark_failure() -> None:
+    if folder := os.environ.get(RUN_FOLDER_VARIABLE):
+        with contextlib.suppress(OSError):
+            Path(folder, FAILURE_MARK).touch()
+
+
+def _report(headline: str, error: BaseException) -> None:
+    import traceback  # Slow to import, and seldom needed.
+
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__package__") == __package__:
+        frames = frames.tb_next
+    lines = "".join(traceback.format_exception(type(error), error, frames)).splitlines()
+    messages.say(headline)
+    messages.write("".join(f"{messages.printable(line)}\n" for line in lines))
+
+
+class Registry:
+    def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
+        self.lock = threading.RLock()
+        self._process = os.getpid()
+        self._plugins = list(plugins)
+        self._failed: list[Plugin] = []
+        self._subscribers = {
+            callback: [plugin for plugin in self._plugins if _overrides(plugin, callback)]
+            for callback in CALLBACKS
+        }
+        for plugin in self._plugins:
+            if missing := [callback for callback in UNDELIVERED if _overrides(plugin, callback)]:
+                messages.say(
+                    f"plugin {type(plugin).__name__}: events from inside shaders are not "
+                    f"delivered, so these are never called: {', '.join(missing)}"
+                )
+
+    def wants(self, callback: str) -> bool:
+        return bool(self._subscribers[callback])
+
+    def send(self, callback: str, *arguments: object) -> None:
+        with self.lock:
+            for plugin in self._subscribers[callback]:
+                self._call(plugin, callback, arguments)
+
+    def close(self) -> None:
+        # A forked child has copies of the plugins, whose work is the parent's to finish.
+        if os.getpid() != self._process:
+            return
+        with self.lock:
+            plugins, self._plugins = self._plugins, []
+            self._subscribers = {callback: [] for callback in CALLBACKS}
+            for plugin in plugins:
+                self._call(plugin, "close", ())
+
+    def _call(self, plugin: Plugin, callback: str, arguments: Sequence[object]) -> None:
+        try:
+            getattr(plugin, callback)(*arguments)
+        except (Exception, SystemExit) as error:
+            if not any(plugin is failed for failed in self._failed):
+                self._drop(plugin)
+                name = type(plugin).__name__
+                _report(f"plugin {name} raised in {callback} and gets no more events", error)
+        # A C host never finalises Python, and any host may crash: keep no output waiting.
+        with contextlib.suppress(AttributeError, OSError, RuntimeError, ValueError):
+            sys.stdout.flush()
+
+    def _drop(self, plugin: Plugin) -> None:
+        _mark_failure()
+        self._failed.append(plugin)
+        self._subscribers = {
+            callback: [other for other in subscribers if other is not plugin]
+            for callback, subscribers in self._subscribers.items()
+        }
+
+
+def _instantiate(source: str) -> list[Plugin]:
+    try:
+        return [plugin_class() for plugin_class in plugin_classes(source)]
+    except InitializationError:
+        raise
+    except (Exception, SystemExit) as error:
+        _report(f"plugin {source} raised while loading", error)
+        raise InitializationError(f"plugin {source} could not be loaded") from None
+
+
+_loading = threading.RLock()
+_loaded: dict[tuple[str, ...], Registry | str] = {}  # Or why loading failed.
+
+
+def load(sources: tuple[str, ...]) -> Registry:
+    """The plugins of these files and modules. Their code runs once, even if it fails."""
+    with _loading:
+        if sources not in _loaded:
+            try:
+                plugins = [each for name in dict.fromkeys(sources) for each in _instantiate(name)]
+            except InitializationError as error:
+                _mark_failure()
+                _loaded[sources] = str(error)
+            else:
+                _loaded[sources] = Registry(plugins)
+        loaded = _loaded[sources]
+    if isinstance(loaded, str):
+        raise InitializationError(loaded)
+    return loaded
+
+
+def close_all() -> None:
+    for loaded in list(_loaded.values()):
+        if isinstance(loaded, Registry):
+            loaded.close()

@@ -1,0 +1,1 @@
+"""Seeing the application's loads and stores through a mapped pointer."""
