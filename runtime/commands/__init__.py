@@ -1,0 +1,1 @@
+"""What a command buffer records and a queue executes, one module per family."""

@@ -1,0 +1,75 @@
+"""A queue runs its submissions in order, on a thread that starts with the first of them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
+
+from vkscope.runtime.commands.base import Command, Context
+from vkscope.runtime.sync import Point, Timeline, wait_on_host
+from vkscope.runtime.workers import start_worker
+
+if TYPE_CHECKING:
+    from vkscope.runtime.device import Device
+
+
+@dataclass(frozen=True)
+class Submission:
+    commands: Sequence[Command] = ()
+    waits: Sequence[Point] = ()
+    signals: Sequence[Point] = ()
+
+
+class Queue(Timeline):
+    """Its own counter is the number of submissions completed."""
+
+    kind = "queue"
+
+    def __init__(self, device: Device) -> None:
+        super().__init__(device)
+        self._submitted = 0
+        self._pending: SimpleQueue[Submission | None] = SimpleQueue()
+        self._thread: threading.Thread | None = None
+
+    def submit(self, submission: Submission) -> None:
+        """Returns at once. As in Vulkan, one thread at a time may submit to a queue."""
+        self.device.check()
+        if self._thread is None:
+            self._thread = start_worker(f"vkscope {self}", self._serve)
+        self.device.events.submit(submission)
+        self._submitted += 1
+        self._pending.put(submission)
+
+    def wait_idle(self) -> None:
+        wait_on_host(self.device, [Point(self, self._submitted)])
+
+    def join(self, timeout: float | None) -> None:
+        """End the thread. The device has stopped, so the command in flight is abandoned."""
+        if self._thread is not None:
+            self._pending.put(None)
+            self._thread.join(timeout)
+
+    def _serve(self) -> None:
+        try:
+            while self._execute(self._pending.get()):
+                pass
+        except BaseException as error:
+            self.device.lose(error)
+
+    def _execute(self, submission: Submission | None) -> bool:
+        if submission is None:
+            return False
+        device = self.device
+        device.wait(lambda: all(point.reached() for point in submission.waits))
+        with device.turn:
+            device.checkpoint()
+            device.events.submission_ready()
+            Context(device).run(submission.commands)
+        # The queue's own counter moves last: an idle queue has made all of its signals.
+        for point in (*submission.signals, Point(self, self.counter.value + 1)):
+            point.timeline.counter.advance(point.value)
+        device.notify()
+        return True

@@ -1,0 +1,29 @@
+"""Threads that owe nothing to the host's: its signals, its stack limit, its floating-point mode."""
+
+import ctypes
+import signal
+import threading
+from collections.abc import Callable
+
+STACK_SIZE = 256 << 20  # the engine recurses over control flow; untouched pages cost nothing
+_DEFAULT_ENVIRONMENT = ctypes.c_void_p(-1)  # FE_DFL_ENV
+_starting = threading.Lock()
+
+
+def start_worker(name: str, work: Callable[[], None]) -> threading.Thread:
+    def main() -> None:
+        # A new thread inherits its creator's rounding and flush-to-zero modes.
+        ctypes.CDLL("libm.so.6").fesetenv(_DEFAULT_ENVIRONMENT)
+        work()
+
+    thread = threading.Thread(target=main, name=name, daemon=True)
+    with _starting:
+        # Blocked here and inherited, so that there is no moment at which a signal can land there.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        stack_size = threading.stack_size(STACK_SIZE)
+        try:
+            thread.start()
+        finally:
+            threading.stack_size(stack_size)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return thread
