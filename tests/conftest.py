@@ -1,0 +1,8 @@
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.harness")
+
+# The same examples on every run, and no deadline: a busy machine must not fail a test.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
