@@ -1,0 +1,76 @@
+"""Produces the built parts of the driver. Each replaces its predecessor in one step."""
+
+import contextlib
+import hashlib
+import io
+import json
+import os
+import runpy
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import cffi
+
+from generator import declarations
+from generator.tables import Reduction
+
+ROOT = Path(__file__).resolve().parent.parent
+SHIM = ROOT / "icd" / "shim"
+IN_PLACE = ROOT / "icd" / "generated"
+# By path: importing the package would need its run-time dependencies.
+MANIFEST = runpy.run_path(str(ROOT / "manifest" / "document.py"))
+
+COMPILE = [
+    "-std=gnu11",
+    "-O1",
+    "-Wall",
+    "-Wextra",
+    "-D_GNU_SOURCE=",
+    "-fPIC",
+    "-fvisibility=hidden",
+]
+# Python cannot be unloaded, so neither can the library that started it.
+LINK = ["-shared", "-pthread", "-Wl,-z,nodelete", "-Wl,-z,defs", "-ldl", "-lm"]
+
+
+@contextlib.contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder, whose files then move into `folder` under running processes' feet."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as staging:
+        yield Path(staging)
+        for path in Path(staging).iterdir():
+            path.replace(folder / path.name)
+
+
+def build(generated: Path, share: Path) -> None:
+    """Write the bindings and tables to `generated`, and the library and manifest to `share`."""
+    tables = Reduction().tables()
+    tables["version"] = hashlib.sha256(json.dumps(tables["commands"]).encode()).hexdigest()[:16]
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        replacing(generated) as modules,
+        replacing(share) as data,
+    ):
+        gates = Path(scratch, "gates.c")
+        gates.write_text(declarations.gates_source(tables, (SHIM / "bootstrap.py").read_bytes()))
+        gates.with_suffix(".h").write_text(declarations.gates_header(tables))
+        compiler = shlex.split(os.environ.get("CC", "cc"))
+        sources = [gates, *sorted(SHIM.glob("*.c"))]
+        output = ["-o", data / MANIFEST["LIBRARY_NAME"]]
+        subprocess.run(
+            [*compiler, *COMPILE, f"-I{SHIM}", f"-I{scratch}", *output, *sources, *LINK], check=True
+        )
+        (data / MANIFEST["MANIFEST_NAME"]).write_text(MANIFEST["document"]())
+
+        ffi = cffi.FFI()
+        ffi.cdef(declarations.cffi_declarations(tables))
+        ffi.set_source("bindings", None)
+        bindings = modules / "bindings.py"
+        with contextlib.redirect_stdout(io.StringIO()):
+            ffi.emit_python_code(str(bindings))
+        bindings.write_text(f"# mypy: ignore-errors\n{bindings.read_text()}")
+        (modules / "registry.json").write_text(json.dumps(tables, separators=(",", ":")))

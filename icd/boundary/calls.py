@@ -1,0 +1,183 @@
+"""From a command's C arguments to its entry point and back.
+
+The plan for a command is made at its first call. No exception leaves a callback: cffi would turn
+it into 0, which is VK_SUCCESS.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from vkscope.icd.boundary import advertised, handles, registry, results, structs
+from vkscope.icd.boundary.outputs import Arguments, argument, is_output, outputs
+from vkscope.icd.boundary.registry import Field
+from vkscope.icd.boundary.results import SUCCESS, Result
+from vkscope.icd.boundary.shim import ffi
+from vkscope.runtime.errors import UnsupportedError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Call = Callable[[Arguments], int]
+
+entry_points: dict[str, Callable[..., Any]] = {}
+
+
+def entry_point(function: Function) -> Function:
+    """Make a function the implementation of the Vulkan command with its name."""
+    offer = registry.offer(function.__name__)
+    command = offer.command if offer else function.__name__
+    if command not in registry.GATE_INDICES:
+        raise NameError(f"{command} is not a Vulkan command")
+    if entry_points.setdefault(command, function) is not function:
+        raise NameError(f"{command} has two entry points")
+    return function
+
+
+def _implementation(command: str) -> Callable[..., Any]:
+    def unwritten(*_: object) -> None:
+        if not command.startswith("vkDestroy"):
+            raise UnsupportedError("this command is not implemented yet")
+
+    return entry_points.get(command, unwritten)
+
+
+def _inputs(command: str) -> list[Field]:
+    fields = registry.fields(command)
+    dropped = {"pAllocator", *(field.count for field in fields if not is_output(command, field))}
+    return [each for each in fields if each.name not in dropped and not is_output(command, each)]
+
+
+def _marshalled(command: str) -> Call:
+    function, delivered = _implementation(command), outputs(command)
+    getter = functools.partial(argument, command)
+    readers = [structs.reader(field, getter, field.name) for field in _inputs(command)]
+
+    def without_outputs(arguments: Arguments) -> int:
+        value = function(*[read(arguments) for read in readers])
+        return value.code if isinstance(value, Result) else value or SUCCESS
+
+    def with_outputs(arguments: Arguments) -> int:
+        try:
+            value, code = function(*[read(arguments) for read in readers]), SUCCESS
+        except BaseException as error:
+            value = Result(results.report(command, error))
+        if isinstance(value, Result):
+            value, code = value.outputs, value.code
+            if value is None:
+                for output in delivered:
+                    output.clear(arguments)
+                return code
+        for output, each in zip(delivered, value if len(delivered) > 1 else [value], strict=True):
+            code = output.deliver(arguments, each) or code
+        return code
+
+    return with_outputs if delivered else without_outputs
+
+
+def _releasing(command: str, call: Call) -> Call:
+    """The last handle, or array of handles, ends with the call."""
+    field = [each for each in registry.fields(command) if each.type in registry.HANDLES][-1]
+    get = argument(command, field.name)
+    count = argument(command, field.count) if field.count else None
+
+    def release(arguments: Arguments) -> int:
+        ending = get(arguments)[0 : count(arguments)] if count else [get(arguments)]
+        if not any(ending):
+            return SUCCESS
+        code = call(arguments)
+        for handle in ending:
+            if entry := handles.entries.get(handle):
+                handles.release(entry)
+        return code
+
+    return release
+
+
+def _resetting_pool(call: Call, arguments: Arguments) -> int:
+    code = call(arguments)
+    handles.release_owned(handles.entries[arguments[1]])
+    return code
+
+
+def _beginning(call: Call, arguments: Arguments) -> int:
+    code = call(arguments)
+    handles.entries[arguments[0]].error = SUCCESS
+    return code
+
+
+def _ending(call: Call, arguments: Arguments) -> int:
+    entry = handles.entries.get(arguments[0])
+    return entry.error if entry and entry.error else call(arguments)
+
+
+def _creating_instance(call: Call, arguments: Arguments) -> int:
+    code, info = call(arguments), structs.Struct.at("VkInstanceCreateInfo", arguments[0])
+    if code == SUCCESS:
+        requested = info.pApplicationInfo.apiVersion if info.pApplicationInfo else 0
+        enabled = registry.present(requested, info.ppEnabledExtensionNames)
+        handles.entries[arguments[2][0]].enabled = enabled & advertised.EVERYTHING
+    return code
+
+
+def _creating_device(call: Call, arguments: Arguments) -> int:
+    code, info = call(arguments), structs.Struct.at("VkDeviceCreateInfo", arguments[1])
+    if code == SUCCESS and (instance := handles.entries[arguments[0]].owner):
+        enabled = instance.enabled.union(info.ppEnabledExtensionNames)
+        handles.entries[arguments[3][0]].enabled = enabled
+    return code
+
+
+# Commands that change what the boundary knows about a handle.
+BOOKKEEPING = {
+    "vkResetDescriptorPool": _resetting_pool,
+    "vkBeginCommandBuffer": _beginning,
+    "vkEndCommandBuffer": _ending,
+    "vkCreateInstance": _creating_instance,
+    "vkCreateDevice": _creating_device,
+}
+
+
+def _plan(command: str) -> Call:
+    call = _marshalled(command)
+    if command.startswith(("vkDestroy", "vkFree")):
+        return _releasing(command, call)
+    return functools.partial(BOOKKEEPING[command], call) if command in BOOKKEEPING else call
+
+
+def _c_type(field: Field) -> str:
+    return registry.SCALARS.get(field.type, field.type) + "*" * (field.pointers + len(field.shape))
+
+
+@functools.cache
+def callback(command: str) -> Any:
+    """The C function behind a command's gate. The cache keeps it alive."""
+    result_type = registry.result_type(command)
+    returns = result_type != "void"
+    failure = results.UNKNOWN if result_type == "VkResult" else 0 if returns else None
+    call: Call | None = None
+
+    def fail(error: BaseException, arguments: Arguments) -> int | None:
+        code = results.report(command, error)
+        if (
+            command.startswith("vkCmd")
+            and arguments
+            and (entry := handles.entries.get(arguments[0]))
+        ):
+            entry.error = entry.error or code
+        return code if failure else failure
+
+    def serve(*arguments: Any) -> int | None:
+        nonlocal call
+        try:
+            call = call or _plan(command)
+            code = call(arguments)
+        except BaseException as error:
+            return fail(error, arguments)
+        return code if returns else None
+
+    def escaped(kind: object, error: BaseException, traceback: Any) -> int | None:
+        # A pending Ctrl-C is raised on entry to `serve`, before its `try`.
+        return fail(error, traceback.tb_frame.f_locals.get("arguments", ()) if traceback else ())
+
+    parameters = ", ".join(map(_c_type, registry.fields(command)))
+    signature = f"{registry.SCALARS.get(result_type, 'void')}({parameters})"
+    return ffi.callback(signature, serve, error=failure, onerror=escaped)

@@ -1,0 +1,67 @@
+"""The driver's start and end inside the host's process.
+
+At exit the gates close first, so nothing new begins. Then the queues stop, which frees the threads
+that wait in a call; those calls drain; and last the plugins close.
+"""
+
+import atexit
+import contextlib
+import importlib
+import io
+import os
+import pkgutil
+import sys
+from typing import Any
+
+from vkscope import icd
+from vkscope.icd.boundary import addresses, registry, shim
+from vkscope.runtime import device, events
+
+_kept_alive: list[Any] = []
+
+
+def start(library: int, table_version: str, python_is_ours: bool) -> None:
+    """Called once by the shim, with every signal blocked."""
+    if table_version != registry.TABLE_VERSION:
+        raise ImportError(f"{icd.__path__[0]} and the manifest's library are different builds")
+    shim.attach(library)
+    if python_is_ours:
+        _furnish_python()
+    for module in pkgutil.iter_modules(icd.__path__, f"{icd.__name__}."):
+        importlib.import_module(module.name)
+    for command in ("vkGetInstanceProcAddr", "vk_icdGetPhysicalDeviceProcAddr"):
+        addresses.open_gate(command)
+    atexit.register(finish)
+    callback = shim.ffi.callback("void(void)", _finish_python if python_is_ours else finish)
+    _kept_alive.append(callback)
+    shim.function("vkscope_at_exit", "void **")[0] = callback
+
+
+def _furnish_python() -> None:
+    # Its first import takes over SIGINT. Let that happen now, when the shim will undo it.
+    importlib.import_module("signal")
+    # Last, so that plugins can be found there and nothing of ours can be replaced.
+    sys.path += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+
+
+def finish() -> None:
+    state = shim.state()
+    if state.closed or state.forked:
+        return
+    state.closed = True
+    try:
+        device.close_all_devices()
+        shim.function("vkscope_drain", "void(*)(void)")()
+    finally:
+        events.shut_down()
+
+
+def _finish_python() -> None:
+    """Do for plugins what finalising would, which is unsafe under the host's other threads."""
+    finish()
+    atexit._run_exitfuncs()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()

@@ -1,0 +1,118 @@
+"""What the Vulkan registry says, from the tables that the build generated."""
+
+import functools
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+_TABLES = json.loads((Path(__file__).parents[1] / "generated" / "registry.json").read_bytes())
+
+TABLE_VERSION: str = _TABLES["version"]
+HEADER_VERSION: int = _TABLES["header_version"]
+CONSTANTS: Mapping[str, int] = _TABLES["constants"]
+SCALARS: Mapping[str, str] = _TABLES["scalars"]
+STRUCTS: Collection[str] = _TABLES["structs"].keys()
+STRUCTURE_TYPES: Mapping[int, str] = {
+    struct["structure_type"]: name for name, struct in _TABLES["structs"].items()
+}
+HANDLES: Collection[str] = _TABLES["handles"].keys()
+DISPATCHABLE = frozenset(name for name, (_, is_so) in _TABLES["handles"].items() if is_so)
+OBJECT_TYPES = {CONSTANTS[kind]: name for name, (kind, _) in _TABLES["handles"].items()}
+GATE_INDICES = {name: index for index, name in enumerate(_TABLES["commands"])}
+
+Requirement = Sequence[Sequence[str]]
+"""Alternatives, each the versions and extensions that must all be present."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """A struct's member or a command's parameter."""
+
+    name: str
+    type: str
+    pointers: int
+    const: bool
+    count: str | None  # the field that holds the length, or "field->member"
+    count_divisor: int
+    shape: Sequence[int]  # of a fixed array
+    optional: bool
+    optional_elements: bool
+    bits: int | None
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One name under which GetProcAddr may offer a command."""
+
+    command: str
+    level: str  # "global", "instance", "physical device" or "device"
+    requires: Requirement
+
+
+def canonical(type_name: str) -> str:
+    return str(_TABLES["aliases"].get(type_name, type_name))
+
+
+def enumerants(enumeration: str) -> Sequence[str]:
+    return list(_TABLES["enumerations"][canonical(enumeration)])
+
+
+@functools.cache
+def fields(name: str) -> Sequence[Field]:
+    """The members of a struct, or the parameters of a command."""
+    table = _TABLES["structs" if name in STRUCTS else "commands"]
+    return [Field(*field) for field in table[name]["fields"]]
+
+
+def result_type(command: str) -> str:
+    return str(_TABLES["commands"][command]["result"])
+
+
+def offer(name: str) -> Offer | None:
+    row = _TABLES["command_names"].get(name)
+    return Offer(*row) if row else None
+
+
+def struct_requirement(name: str) -> Requirement:
+    return list(_TABLES["structs"][name]["requires"])
+
+
+def feature_structs() -> frozenset[str]:
+    """The structs of features that may be chained to VkDeviceCreateInfo."""
+    structs = _TABLES["structs"].items()
+    return frozenset(name for name, row in structs if "VkPhysicalDeviceFeatures2" in row["extends"])
+
+
+def present(api_version: int, extensions: Iterable[str]) -> frozenset[str]:
+    """The names that a requirement can find in this version with these extensions."""
+    minor = api_version >> 12 & 0x3FF
+    return frozenset([*extensions, *(f"VK_VERSION_1_{each}" for each in range(minor + 1))])
+
+
+def satisfied(requirement: Requirement, names: frozenset[str]) -> bool:
+    return any(map(names.issuperset, requirement))
+
+
+def extension_version(name: str) -> int:
+    return int(_TABLES["extensions"][name][0])
+
+
+def extension_dependencies_met(name: str, api_version: int, enabled: Iterable[str]) -> bool:
+    return satisfied(_TABLES["extensions"][name][1], present(api_version, enabled))
+
+
+def spirv_capabilities(
+    api_version: int, extensions: Iterable[str], record: Mapping[str, Any]
+) -> frozenset[str]:
+    """The capabilities that are legal on a device with this record of features and properties."""
+    names = present(api_version, extensions)
+
+    def enables(source: str | None, member: str, bit: str | None) -> bool:
+        if source:
+            return source in names
+        return bool(record.get(member, 0) & CONSTANTS[bit or "VK_TRUE"])
+
+    capabilities = _TABLES["capabilities"].items()
+    return frozenset(name for name, ways in capabilities if any(enables(*way) for way in ways))

@@ -1,0 +1,39 @@
+"""How a call ends: with a result code, and for an error one line that says why."""
+
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+
+from vkscope.icd.boundary import registry, shim
+from vkscope.runtime import messages
+from vkscope.runtime.errors import DriverError
+
+SUCCESS = registry.CONSTANTS["VK_SUCCESS"]
+INCOMPLETE = registry.CONSTANTS["VK_INCOMPLETE"]
+UNKNOWN = registry.CONSTANTS["VK_ERROR_UNKNOWN"]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A code other than VK_SUCCESS that needs no message, with the outputs if there are any."""
+
+    code: int
+    outputs: object = None
+
+
+def report(command: str, error: BaseException) -> int:
+    """Say what went wrong, and return its VkResult."""
+    if isinstance(error, KeyboardInterrupt):
+        shim.function("vkscope_interrupt", "void(*)(void)")()
+        return registry.CONSTANTS["VK_ERROR_DEVICE_LOST"]
+    if isinstance(error, DriverError):
+        result, message = error.result, str(error)
+    elif isinstance(error, MemoryError):
+        result, message = "VK_ERROR_OUT_OF_HOST_MEMORY", "out of host memory"
+    else:
+        frames = traceback.extract_tb(error.__traceback__)[-1:]
+        place = "".join(f" at {Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+        result, message = "VK_ERROR_UNKNOWN", f"internal error{place}: {error!r}"
+    if message:
+        messages.say(f"{command}: {message}")
+    return registry.CONSTANTS[result]

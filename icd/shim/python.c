@@ -1,0 +1,132 @@
+/* Finds a Python: the host's if it has one, or else the one that vkscope was installed with. */
+#include "python.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "gate.h"
+
+#define JOIN(path, ...) (snprintf(path, PATH_MAX, __VA_ARGS__) < PATH_MAX)
+
+struct python python;
+static char library[PATH_MAX], interpreter[PATH_MAX], soname[PATH_MAX];
+
+bool vkscope_fail(const char *format, ...) {
+    char line[3 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    dprintf(STDERR_FILENO, "vkscope: %s\n", line);
+    return false;
+}
+
+const char *vkscope_library_path(void) {
+    Dl_info self;
+    if (!*library && dladdr(library, &self) && !realpath(self.dli_fname, library)) *library = 0;
+    return library;
+}
+
+static char *ascend(char *path, int levels) {
+    for (char *slash; levels-- && (slash = strrchr(path, '/'));) *slash = 0;
+    return path;
+}
+
+/* Copy the rest of the file's first line that starts with `key`. */
+static bool read_value(const char *folder, const char *name, const char *key, char *value) {
+    char line[PATH_MAX];
+    FILE *file = JOIN(line, "%s/%s", folder, name) ? fopen(line, "re") : NULL;
+    bool found = false;
+    while (file && !found && fgets(line, sizeof line, file))
+        found = !strncmp(line, key, strlen(key));
+    if (file) fclose(file);
+    if (found) line[strcspn(line, "\n")] = 0;
+    return found && JOIN(value, "%s", line + strlen(key));
+}
+
+/* Set `interpreter` and `soname`, and the prefix of the Python installation behind them.
+ * We are <prefix>/share/vkscope/<library>. */
+static bool find_interpreter(char *base) {
+    char prefix[PATH_MAX], version[PATH_MAX];
+    int minor;
+    ascend(strcpy(prefix, vkscope_library_path()), 3);
+    bool environment = read_value(prefix, "pyvenv.cfg", "home = ", base);
+    /* ~/.local and /usr/local have no Python of their own, but our script's first line names it. */
+    bool named = !environment && read_value(prefix, "bin/vkscope", "#!", interpreter) &&
+                 strstr(interpreter, "python") && !access(interpreter, X_OK);
+    if (!named && !JOIN(interpreter, "%s/bin/python3", prefix)) return false;
+    if (access(interpreter, X_OK)) return false;
+    /* An environment may hold a copy of the interpreter, whose name and folder tell nothing. */
+    if (environment && (read_value(prefix, "pyvenv.cfg", "version = ", version) ||
+                        read_value(prefix, "pyvenv.cfg", "version_info = ", version))) {
+        if (sscanf(version, "3.%d", &minor) != 1) return false;
+        ascend(base, 1);
+    } else {
+        if (!realpath(interpreter, base)) return false;
+        if (sscanf(strrchr(base, '/'), "/python3.%d", &minor) != 1) return false;
+        ascend(base, 2);
+    }
+    return JOIN(soname, "libpython3.%d.so.1.0", minor);
+}
+
+static void *open_libpython(int flags) {
+    char base[PATH_MAX], path[PATH_MAX];
+    if (!find_interpreter(base)) return NULL;
+    void *handle = JOIN(path, "%s/lib/%s", base, soname) ? dlopen(path, flags) : NULL;
+    return handle ? handle : dlopen(soname, flags);
+}
+
+/* For `vkscope doctor`: the libpython that a C host would get, or NULL. */
+EXPORT const char *vkscope_libpython(void) {
+    struct link_map *map;
+    void *handle = open_libpython(RTLD_LAZY | RTLD_LOCAL);
+    return handle && !dlinfo(handle, RTLD_DI_LINKMAP, &map) ? map->l_name : NULL;
+}
+
+static bool resolve(void *handle) {
+#define RESOLVE(result, name, ...) \
+    if (!(python.name = dlsym(handle, #name))) \
+        return vkscope_fail("this process's Python lacks %s: use Python 3.11 or newer", #name);
+    PYTHON_FUNCTIONS(RESOLVE)
+    return true;
+}
+
+/* Isolated: PYTHONHOME and the like are the host's business, as are its locale and signals. */
+static bool initialise(void) {
+    PyPreConfig early;
+    python.PyPreConfig_InitIsolatedConfig(&early);
+    early.utf8_mode = 1;
+    /* PyConfig's layout changes with every version, so only Python's own functions touch it.
+     * Python finds its environment from argv[0]. */
+    max_align_t config[256];
+    python.PyConfig_InitIsolatedConfig(config);
+    PyStatus status = python.Py_PreInitialize(&early);
+    if (!status.kind) status = python.PyConfig_SetBytesArgv(config, 1, (char *[]){interpreter});
+    if (!status.kind) status = python.Py_InitializeFromConfig(config);
+    python.PyConfig_Clear(config);
+    if (status.kind) return vkscope_fail("cannot start %s: %s", interpreter, status.message);
+    python.PyEval_SaveThread();
+    return python.ours = true;
+}
+
+bool vkscope_start_python(void) {
+    if (dlsym(RTLD_DEFAULT, "Py_IsInitialized")) {
+        /* Starting it for the host would break the host's own start later. */
+        return resolve(RTLD_DEFAULT) &&
+               (python.Py_IsInitialized() ||
+                vkscope_fail("this process has a Python that is not running: "
+                             "initialise it before the first Vulkan call"));
+    }
+    void *handle = open_libpython(RTLD_NOW | RTLD_GLOBAL);
+    if (handle) return resolve(handle) && (python.Py_IsInitialized() || initialise());
+    if (!*soname)
+        return vkscope_fail("no Python belongs to %s: install vkscope again with pip", library);
+    return vkscope_fail("cannot load %s for %s: install it (Debian and Ubuntu: apt install %.*s)",
+                        soname, interpreter, (int)(strstr(soname, ".so") - soname), soname);
+}
