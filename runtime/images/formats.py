@@ -1,0 +1,238 @@
+"""The format table, which drives copies, clears, texel access, sampling and format queries.
+
+A Vulkan format's name spells out its layout, so each row is parsed from its name, and its features
+follow from its layout. A combined depth/stencil format is two planes, each a format of its own.
+"""
+
+from __future__ import annotations
+
+import enum
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+
+class Aspect(enum.IntFlag):
+    """VkImageAspectFlagBits."""
+
+    COLOR = 1
+    DEPTH = 2
+    STENCIL = 4
+
+
+class Numeric(enum.Enum):
+    UNORM = enum.auto()
+    SNORM = enum.auto()
+    SRGB = enum.auto()
+    UINT = enum.auto()
+    SINT = enum.auto()
+    UFLOAT = enum.auto()
+    SFLOAT = enum.auto()
+
+
+class Feature(enum.IntFlag):
+    """VkFormatFeatureFlagBits2."""
+
+    NONE = 0
+    SAMPLED_IMAGE = 1 << 0
+    STORAGE_IMAGE = 1 << 1
+    STORAGE_IMAGE_ATOMIC = 1 << 2
+    UNIFORM_TEXEL_BUFFER = 1 << 3
+    STORAGE_TEXEL_BUFFER = 1 << 4
+    STORAGE_TEXEL_BUFFER_ATOMIC = 1 << 5
+    VERTEX_BUFFER = 1 << 6
+    COLOR_ATTACHMENT = 1 << 7
+    COLOR_ATTACHMENT_BLEND = 1 << 8
+    DEPTH_STENCIL_ATTACHMENT = 1 << 9
+    BLIT_SRC = 1 << 10
+    BLIT_DST = 1 << 11
+    SAMPLED_IMAGE_FILTER_LINEAR = 1 << 12
+    TRANSFER_SRC = 1 << 14
+    TRANSFER_DST = 1 << 15
+    SAMPLED_IMAGE_FILTER_MINMAX = 1 << 16
+    STORAGE_READ_WITHOUT_FORMAT = 1 << 31
+    STORAGE_WRITE_WITHOUT_FORMAT = 1 << 32
+    SAMPLED_IMAGE_DEPTH_COMPARISON = 1 << 33
+
+
+_WITHOUT_FORMAT = Feature.STORAGE_READ_WITHOUT_FORMAT | Feature.STORAGE_WRITE_WITHOUT_FORMAT
+
+
+@dataclass(frozen=True)
+class Field:
+    """One component's bits, counted from the least significant of a little-endian texel."""
+
+    shift: int
+    bits: int
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str  # without VK_FORMAT_
+    numeric: Numeric
+    size: int  # bytes in a texel block
+    components: int  # how many of R, G, B, A it stores; depth and stencil each count as R
+    fields: tuple[Field, ...] = ()  # in R, G, B, A order
+    aspects: Aspect = Aspect.COLOR
+    exponent: Field | None = None  # shared by all the fields
+    compression: str | None = None  # "BC1" to "BC7"
+    parts: tuple[Format, ...] = ()  # of a combined depth/stencil format
+
+    def __str__(self) -> str:
+        return f"VK_FORMAT_{self.name}"
+
+    @property
+    def block(self) -> int:
+        """The width and the height of a texel block."""
+        return 4 if self.compression else 1
+
+    @property
+    def planes(self) -> dict[Aspect, Format]:
+        return {part.aspects: part for part in self.parts or (self,)}
+
+    @property
+    def is_integer(self) -> bool:
+        return self.numeric in (Numeric.UINT, Numeric.SINT)
+
+    @property
+    def is_signed(self) -> bool:
+        return self.numeric in (Numeric.SNORM, Numeric.SINT, Numeric.SFLOAT)
+
+    @cached_property
+    def texel_type(self) -> np.dtype[Any]:
+        """The type of a component as a shader sees it."""
+        if not self.is_integer:
+            return np.dtype(np.float32)
+        return np.dtype(f"{'i' if self.is_signed else 'u'}{8 if self._is_64_bit else 4}")
+
+    @cached_property
+    def block_type(self) -> np.dtype[Any]:
+        """A type as wide as a texel block; a native one where possible, as those move fastest."""
+        native = {1: "u1", 2: "u2", 4: "u4", 8: "u8", 16: "c16"}
+        return np.dtype(native.get(self.size, f"V{self.size}"))
+
+    @cached_property
+    def field_type(self) -> np.dtype[Any] | None:
+        """The type of every field, if a texel is simply an array of them."""
+        widths = {field.bits for field in self.fields}
+        if len(widths) != 1 or (bits := widths.pop()) not in (8, 16, 32, 64):
+            return None
+        kind = "f" if self.numeric is Numeric.SFLOAT else "i" if self.is_signed else "u"
+        return np.dtype(f"{kind}{bits // 8}")
+
+    @cached_property
+    def image_features(self) -> Feature:
+        """With either tiling, since both have the same layout."""
+        features = Feature.SAMPLED_IMAGE | Feature.TRANSFER_SRC | Feature.TRANSFER_DST
+        if not self.is_integer:
+            features |= Feature.SAMPLED_IMAGE_FILTER_LINEAR | Feature.SAMPLED_IMAGE_FILTER_MINMAX
+        if not self._is_64_bit:
+            features |= (
+                Feature.BLIT_SRC if self.compression else Feature.BLIT_SRC | Feature.BLIT_DST
+            )
+        if Aspect.DEPTH in self.aspects:
+            features |= Feature.SAMPLED_IMAGE_DEPTH_COMPARISON
+        if self.aspects != Aspect.COLOR:
+            return features | Feature.DEPTH_STENCIL_ATTACHMENT
+        if self._is_writable and not self._is_64_bit:
+            features |= Feature.COLOR_ATTACHMENT
+            if not self.is_integer:
+                features |= Feature.COLOR_ATTACHMENT_BLEND
+        return features | self._storage(Feature.STORAGE_IMAGE, Feature.STORAGE_IMAGE_ATOMIC)
+
+    @cached_property
+    def buffer_features(self) -> Feature:
+        if self.compression or self.aspects != Aspect.COLOR or self.numeric is Numeric.SRGB:
+            return Feature.NONE
+        features = Feature.UNIFORM_TEXEL_BUFFER
+        if (self.field_type and not self._is_64_bit) or self.name == "A2B10G10R10_UNORM_PACK32":
+            features |= Feature.VERTEX_BUFFER
+        return features | self._storage(
+            Feature.STORAGE_TEXEL_BUFFER, Feature.STORAGE_TEXEL_BUFFER_ATOMIC
+        )
+
+    @property
+    def _is_64_bit(self) -> bool:
+        return any(field.bits == 64 for field in self.fields)
+
+    @property
+    def _is_writable(self) -> bool:
+        return not self.compression and not self.exponent and self.size.bit_count() == 1
+
+    def _storage(self, plain: Feature, atomic: Feature) -> Feature:
+        if not self._is_writable or self.numeric is Numeric.SRGB:
+            return Feature.NONE
+        is_one_word = self.components == 1 and self.size >= 4
+        return plain | _WITHOUT_FORMAT | (atomic if is_one_word else Feature.NONE)
+
+
+def _uncompressed(name: str) -> Format:
+    layout = [(letter, int(bits)) for letter, bits in re.findall(r"([RGBADSXE])(\d+)", name)]
+    if "_PACK" in name:  # these are named from the most significant bit down
+        layout.reverse()
+    fields, shift = {}, 0
+    for letter, bits in layout:
+        fields[letter] = Field(shift, bits)
+        shift += bits
+    stored = tuple(fields[letter] for letter in "RGBADS" if letter in fields)
+    numeric = next(Numeric[word] for word in name.split("_") if word in Numeric.__members__)
+    aspect = Aspect.DEPTH if "D" in fields else Aspect.STENCIL if "S" in fields else Aspect.COLOR
+    return Format(name, numeric, shift // 8, len(stored), stored, aspect, fields.get("E"))
+
+
+def _compressed(family: str, size: int, components: int, numerics: str) -> list[Format]:
+    return [
+        Format(f"{family}_{word}_BLOCK", Numeric[word], size, components, compression=family[:3])
+        for word in numerics.split()
+    ]
+
+
+def _depth_stencil(name: str, depth_name: str) -> Format:
+    depth, stencil = parts = _uncompressed(depth_name), _uncompressed("S8_UINT")
+    aspects = depth.aspects | stencil.aspects
+    return Format(name, depth.numeric, depth.size + stencil.size, 1, aspects=aspects, parts=parts)
+
+
+# Layouts, the numeric formats that each comes in, and the suffix of their names.
+_UNCOMPRESSED = (
+    ("R4G4", "UNORM", "_PACK8"),
+    ("R4G4B4A4 B4G4R4A4 A4R4G4B4 A4B4G4R4", "UNORM", "_PACK16"),
+    ("R5G6B5 B5G6R5 R5G5B5A1 B5G5R5A1 A1R5G5B5", "UNORM", "_PACK16"),
+    ("R8 R8G8 R8G8B8 B8G8R8 R8G8B8A8 B8G8R8A8", "UNORM SNORM UINT SINT SRGB", ""),
+    ("A8B8G8R8", "UNORM SNORM UINT SINT SRGB", "_PACK32"),
+    ("A2R10G10B10 A2B10G10R10", "UNORM SNORM UINT SINT", "_PACK32"),
+    ("R16 R16G16 R16G16B16 R16G16B16A16", "UNORM SNORM UINT SINT SFLOAT", ""),
+    ("R32 R32G32 R32G32B32 R32G32B32A32", "UINT SINT SFLOAT", ""),
+    ("R64", "UINT SINT", ""),
+    ("B10G11R11 E5B9G9R9", "UFLOAT", "_PACK32"),
+    ("D16", "UNORM", ""),
+    ("X8_D24", "UNORM", "_PACK32"),
+    ("D32", "SFLOAT", ""),
+    ("S8", "UINT", ""),
+)
+
+FORMATS: dict[str, Format] = {
+    row.name: row
+    for row in (
+        *(
+            _uncompressed(f"{layout}_{numeric}{suffix}")
+            for layouts, numerics, suffix in _UNCOMPRESSED
+            for layout in layouts.split()
+            for numeric in numerics.split()
+        ),
+        _depth_stencil("D16_UNORM_S8_UINT", "D16_UNORM"),
+        _depth_stencil("D24_UNORM_S8_UINT", "X8_D24_UNORM_PACK32"),
+        _depth_stencil("D32_SFLOAT_S8_UINT", "D32_SFLOAT"),
+        *_compressed("BC1_RGB", 8, 3, "UNORM SRGB"),
+        *_compressed("BC1_RGBA", 8, 4, "UNORM SRGB"),
+        *_compressed("BC2", 16, 4, "UNORM SRGB"),
+        *_compressed("BC3", 16, 4, "UNORM SRGB"),
+        *_compressed("BC4", 8, 1, "UNORM SNORM"),
+        *_compressed("BC5", 16, 2, "UNORM SNORM"),
+        *_compressed("BC6H", 16, 3, "UFLOAT SFLOAT"),
+        *_compressed("BC7", 16, 4, "UNORM SRGB"),
+    )
+}
