@@ -56,7 +56,7 @@ def _span(part: MemoryRange) -> Span:
 class Events:
     def __init__(self, settings: Settings, plugins: registry.Registry | None = None) -> None:
         """Raises InitializationError if the settings name a plugin that cannot be loaded."""
-        self._plugins = plugins or registry.load(settings.plugins)
+        self._plugins = plugins or registry.load(settings.plugins, settings.plugin_path)
         self._lock = self._plugins.lock
         self._page_tracking = settings.page_tracking
         self._active = any(map(self._plugins.wants, registry.CALLBACKS))

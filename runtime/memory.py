@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.addresses import HEAP_SIZE, AddressSpace
+from vkscope.runtime.address_space import HEAP_SIZE, AddressSpace
 from vkscope.runtime.errors import InvalidUsageError, MemoryMapError, OutOfDeviceMemoryError
 from vkscope.runtime.named import Named
 from vkscope.runtime.pages import PAGE_SIZE, Pages

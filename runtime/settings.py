@@ -40,11 +40,21 @@ class Syntax:
     placeholder: str
     expected: str
     parse: Callable[[str], object]
+    is_list: bool = False
 
 
 def _one_of(choices: Mapping[str, object], placeholder: str) -> Syntax:
     expected = "one of " + ", ".join(choices)
     return Syntax(placeholder, expected, lambda text: choices[text.strip().lower()])
+
+
+def _list_of(placeholder: str) -> Syntax:
+    return Syntax(
+        placeholder,
+        "a list",
+        lambda text: tuple(filter(None, text.split(os.pathsep))),
+        is_list=True,
+    )
 
 
 def _seconds(text: str) -> float | None:
@@ -59,7 +69,6 @@ SWITCH = _one_of(
     | dict.fromkeys(("0", "off", "false", "no"), False),
     "0|1",
 )
-LIST = Syntax("FILE_OR_MODULE", "a list", lambda text: tuple(filter(None, text.split(os.pathsep))))
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,7 @@ class Option:
     @property
     def flag(self) -> str:
         """A list's flag is singular, and is given once for each item."""
-        name = self.name.removesuffix("s") if self.syntax is LIST else self.name
+        name = self.name.removesuffix("s") if self.syntax.is_list else self.name
         return "--" + name.replace("_", "-")
 
     def parse(self, text: str, source: str) -> object:
@@ -90,6 +99,7 @@ class Option:
 @dataclass(frozen=True)
 class Settings:
     plugins: tuple[str, ...] = ()
+    plugin_path: tuple[str, ...] = ()
     subgroup_size: int = 32
     timeout: float | None = None
     engine: Engine = Engine.AUTO
@@ -110,7 +120,12 @@ class Settings:
 
 
 OPTIONS = (
-    Option("plugins", LIST, "Load every Plugin subclass that this defines. Repeatable."),
+    Option(
+        "plugins",
+        _list_of("FILE_OR_MODULE"),
+        "Load every Plugin subclass that this defines. Repeatable.",
+    ),
+    Option("plugin_path", _list_of("FOLDER"), "Also look here for plugin modules. Repeatable."),
     Option(
         "subgroup_size",
         _one_of({str(size): size for size in SUBGROUP_SIZES}, "N"),

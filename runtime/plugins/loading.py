@@ -18,6 +18,12 @@ def is_file(source: str) -> bool:
     return source.endswith(".py") or os.sep in source
 
 
+def search_in(folder: Path) -> None:
+    """Make a folder's modules importable. They come last, so they displace none of the host's."""
+    if (entry := str(folder.absolute())) not in sys.path:
+        sys.path.append(entry)
+
+
 def plugin_classes(source: str) -> list[type[Plugin]]:
     """In order of definition. Whatever the plugin's own code raises passes through."""
     module = _run_file(source) if is_file(source) else _import(source)
@@ -36,14 +42,15 @@ def plugin_classes(source: str) -> list[type[Plugin]]:
 
 def _import(name: str) -> ModuleType:
     try:
-        return importlib.import_module(name)
+        if not name.startswith("."):
+            return importlib.import_module(name)
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
-            raise
-        raise InitializationError(
-            f"plugin {name} is not a module that {sys.prefix} can import; "
-            "a file's name must end in .py or contain a slash"
-        ) from None
+            raise  # The module is there, and something that it imports is not.
+    raise InitializationError(
+        f"plugin {name} is not a module in {sys.prefix} or on VKSCOPE_PLUGIN_PATH; "
+        "a file's name must end in .py or contain a slash"
+    )
 
 
 def _run_file(source: str) -> ModuleType:
@@ -54,8 +61,6 @@ def _run_file(source: str) -> ModuleType:
     name = f"vkscope_plugin_{next(_serials)}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
-    # Its neighbours are importable, as a script's are, but they come after the host's modules.
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+    search_in(path.parent)  # Its neighbours are importable, as a script's are.
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     return module

@@ -15,7 +15,7 @@ from pathlib import Path
 from vkscope.runtime import messages
 from vkscope.runtime.errors import InitializationError
 from vkscope.runtime.plugins.interface import Plugin
-from vkscope.runtime.plugins.loading import plugin_classes
+from vkscope.runtime.plugins.loading import plugin_classes, search_in
 
 RUN_FOLDER_VARIABLE = "VKSCOPE_RUN_FOLDER"
 FAILURE_MARK = "plugin-failed"
@@ -135,10 +135,12 @@ _loading = threading.RLock()
 _loaded: dict[tuple[str, ...], Registry | str] = {}  # Or why loading failed.
 
 
-def load(sources: tuple[str, ...]) -> Registry:
+def load(sources: tuple[str, ...], folders: Iterable[str] = ()) -> Registry:
     """The plugins of these files and modules. Their code runs once, even if it fails."""
     with _loading:
         if sources not in _loaded:
+            for folder in folders:
+                search_in(Path(folder))
             try:
                 plugins = [each for name in dict.fromkeys(sources) for each in _instantiate(name)]
             except InitializationError as error:

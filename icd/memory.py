@@ -1,0 +1,105 @@
+"""Device memory: allocating, mapping, flushing and invalidating."""
+
+from collections.abc import Sequence
+
+from vkscope.icd import constants
+from vkscope.icd.boundary import Struct, entry_point
+from vkscope.runtime.address_space import HEAP_SIZE
+from vkscope.runtime.device import Device
+from vkscope.runtime.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.memory import MEMORY_TYPES, Memory, MemoryType
+
+
+def _property_flags(memory_type: MemoryType) -> int:
+    return (
+        constants.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+        | constants.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT * memory_type.host_visible
+        | constants.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT * memory_type.host_coherent
+        | constants.VK_MEMORY_PROPERTY_HOST_CACHED_BIT * memory_type.host_cached
+    )
+
+
+def memory_properties() -> dict[str, object]:
+    """The members of VkPhysicalDeviceMemoryProperties."""
+    return {
+        "memoryTypes": [
+            {"propertyFlags": _property_flags(memory_type), "heapIndex": 0}
+            for memory_type in MEMORY_TYPES
+        ],
+        "memoryHeaps": [{"size": HEAP_SIZE, "flags": constants.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT}],
+    }
+
+
+def size_or_rest(size: int) -> int | None:
+    """The runtime's spelling of VK_WHOLE_SIZE is None."""
+    return None if size == constants.VK_WHOLE_SIZE else size
+
+
+@entry_point
+def vkAllocateMemory(device: Device, info: Struct) -> Memory:
+    if info.memoryTypeIndex >= len(MEMORY_TYPES):
+        raise InvalidUsageError(
+            f"memory type {info.memoryTypeIndex} does not exist: there are {len(MEMORY_TYPES)}"
+        )
+    flags_info = info.find("VkMemoryAllocateFlagsInfo")
+    flags = flags_info.flags if flags_info else 0
+    if flags & constants.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_CAPTURE_REPLAY_BIT:
+        raise UnsupportedError("bufferDeviceAddressCaptureReplay is not supported")
+    exported = info.find("VkExportMemoryAllocateInfo")
+    if exported and exported.handleTypes:
+        raise UnsupportedError(f"cannot export memory as handle types {exported.handleTypes:#x}")
+    return Memory(
+        device,
+        info.allocationSize,
+        MEMORY_TYPES[info.memoryTypeIndex],
+        addressable=bool(flags & constants.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT),
+    )
+
+
+@entry_point
+def vkFreeMemory(device: Device, memory: Memory) -> None:
+    memory.free()
+
+
+@entry_point
+def vkMapMemory(device: Device, memory: Memory, offset: int, size: int, flags: int) -> int:
+    return memory.map(offset, size_or_rest(size))
+
+
+@entry_point
+def vkMapMemory2(device: Device, info: Struct) -> int:
+    memory: Memory = info.memory
+    return memory.map(info.offset, size_or_rest(info.size))
+
+
+@entry_point
+def vkUnmapMemory(device: Device, memory: Memory) -> None:
+    memory.unmap()
+
+
+@entry_point
+def vkUnmapMemory2(device: Device, info: Struct) -> None:
+    info.memory.unmap()
+
+
+@entry_point
+def vkFlushMappedMemoryRanges(device: Device, ranges: Sequence[Struct]) -> None:
+    for part in ranges:
+        part.memory.flush(part.offset, size_or_rest(part.size))
+
+
+@entry_point
+def vkInvalidateMappedMemoryRanges(device: Device, ranges: Sequence[Struct]) -> None:
+    for part in ranges:
+        part.memory.invalidate(part.offset, size_or_rest(part.size))
+
+
+@entry_point
+def vkGetDeviceMemoryCommitment(device: Device, memory: Memory) -> int:
+    """No type is lazily allocated, so all of an allocation counts as committed."""
+    return memory.size
+
+
+@entry_point
+def vkGetDeviceMemoryOpaqueCaptureAddress(device: Device, info: Struct) -> int:
+    raise UnsupportedError("bufferDeviceAddressCaptureReplay is not supported")

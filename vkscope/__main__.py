@@ -1,0 +1,3 @@
+from vkscope.cli import main
+
+main(prog_name="vkscope")

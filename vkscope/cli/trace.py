@@ -1,0 +1,97 @@
+"""`vkscope trace`: runs the trace tool, and merges what it recorded in each process."""
+
+import heapq
+import json
+import time
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
+from pathlib import Path
+
+import click
+
+from vkscope.cli import RefusalError
+from vkscope.cli.environment import driver_environment, running_command
+from vkscope.cli.supervision import end_as, run_folder, supervise
+from vkscope.runtime import messages
+from vkscope.tools import trace as tool
+
+_COLOURS = {
+    "memory_map": "cyan",
+    "memory_unmap": "cyan",
+    "host_memory_load": "green",
+    "host_memory_store": "yellow",
+}
+
+
+class Recording:
+    """The files in a run's folder, which may still be growing."""
+
+    def __init__(self, folder: Path) -> None:
+        self.count = 0
+        self._folder = folder
+        self._start = time.monotonic()
+        self._positions: dict[Path, int] = {}
+
+    def new_events(self) -> Iterator[tool.Event]:
+        """Those recorded since the last call, in order of time."""
+        files = map(self._read, self._folder.glob(f"*{tool.SUFFIX}"))
+        for event in heapq.merge(*files, key=itemgetter("time")):
+            self.count += 1
+            yield event | {"time": round(event["time"] - self._start, 6)}
+
+    def _read(self, path: Path) -> Iterator[tool.Event]:
+        # Stop at today's end, or a busy program would keep us from forwarding its signals.
+        position, end = self._positions.get(path, 0), path.stat().st_size
+        if position < end:
+            with path.open("rb") as file:
+                file.seek(position)
+                while position < end and (line := file.readline()).endswith(b"\n"):
+                    position = self._positions[path] = position + len(line)
+                    yield json.loads(line)
+
+
+def _show(recording: Recording) -> None:
+    for event in recording.new_events():
+        when = click.style(f"{event['time']:8.3f} [{event['process']}]", dim=True)
+        name = click.style(f"{event['event']:<17}", _COLOURS.get(event["event"], "magenta"))
+        click.echo(f"{when} {name} {tool.describe(event)}", err=True)
+
+
+def _check_writable(output: Path) -> None:
+    """Find out before the program runs, and leave an earlier trace as it is until then."""
+    try:
+        existed = output.exists()
+        if not output.is_fifo():  # Closing one would end its reader.
+            output.open("a").close()
+        if not existed:
+            output.resolve().unlink()
+    except OSError as error:
+        raise RefusalError(f"cannot write {output}: {error.strerror}") from None
+
+
+@running_command
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Write the events to FILE as JSON Lines, instead of showing them.",
+)
+def trace(command: Sequence[str], output: Path | None, **flags: object) -> None:
+    """Run a program and show its commands and memory traffic on stderr."""
+    environment = driver_environment(flags, tools=[tool.__name__])
+    with run_folder() as folder:
+        recording = Recording(folder)
+        if output is None:
+            status = supervise(command, environment, folder, lambda: _show(recording))
+            _show(recording)
+            if not recording.count:
+                messages.say("no events: the program mapped no memory and ran no commands")
+        else:
+            _check_writable(output)
+            status = supervise(command, environment, folder)
+            with output.open("w", encoding="utf-8") as file:
+                print(json.dumps(tool.FORMAT | {"command": command}), file=file)
+                file.writelines(f"{json.dumps(event)}\n" for event in recording.new_events())
+            messages.say(f"wrote {recording.count} events to {output}")
+    end_as(status)
