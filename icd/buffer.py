@@ -1,0 +1,111 @@
+"""Buffers, and the commands that copy, fill and update them."""
+
+from collections.abc import Mapping, Sequence
+
+from vkscope.icd import constants
+from vkscope.icd.boundary import Struct, entry_point
+from vkscope.runtime.buffer import Buffer
+from vkscope.runtime.command_buffer import CommandBuffer
+from vkscope.runtime.commands.transfer import (
+    FILL_WORD_SIZE,
+    CopyBuffer,
+    CopyRegion,
+    FillBuffer,
+    UpdateBuffer,
+)
+from vkscope.runtime.device import Device
+from vkscope.runtime.errors import InvalidUsageError, OutOfDeviceMemoryError, UnsupportedError
+from vkscope.runtime.features import BUFFER_ALIGNMENT
+from vkscope.runtime.memory import ALL_MEMORY_TYPES, MAX_ALLOCATION_SIZE, Memory, MemoryRange
+
+
+def buffer_range(buffer: Buffer, offset: int, size: int) -> MemoryRange:
+    return buffer.range(offset, None if size == constants.VK_WHOLE_SIZE else size)
+
+
+def _requirements(size: int) -> Mapping[str, object]:
+    return {"size": size, "alignment": BUFFER_ALIGNMENT, "memoryTypeBits": ALL_MEMORY_TYPES}
+
+
+@entry_point
+def vkCreateBuffer(device: Device, info: Struct) -> Buffer:
+    if info.flags:
+        raise UnsupportedError(
+            f"buffer flags {info.flags:#x}: no buffer can be sparse, protected or replayed"
+        )
+    if info.size == 0:
+        raise InvalidUsageError("cannot create a buffer of 0 bytes")
+    if info.size > MAX_ALLOCATION_SIZE:
+        raise OutOfDeviceMemoryError(
+            f"a buffer of {info.size} bytes, and the limit is {MAX_ALLOCATION_SIZE}"
+        )
+    return Buffer(info.size, info.usage)
+
+
+@entry_point
+def vkGetBufferMemoryRequirements(device: Device, buffer: Buffer) -> Mapping[str, object]:
+    return _requirements(buffer.size)
+
+
+@entry_point
+def vkGetBufferMemoryRequirements2(device: Device, info: Struct) -> Mapping[str, object]:
+    return _requirements(info.buffer.size)
+
+
+@entry_point
+def vkGetDeviceBufferMemoryRequirements(device: Device, info: Struct) -> Mapping[str, object]:
+    return _requirements(info.pCreateInfo.size)
+
+
+@entry_point
+def vkBindBufferMemory(device: Device, buffer: Buffer, memory: Memory, offset: int) -> None:
+    buffer.bind(memory, offset)
+
+
+@entry_point
+def vkBindBufferMemory2(device: Device, infos: Sequence[Struct]) -> None:
+    for info in infos:
+        info.buffer.bind(info.memory, info.memoryOffset)
+
+
+@entry_point
+def vkGetBufferDeviceAddress(device: Device, info: Struct) -> int:
+    buffer: Buffer = info.buffer
+    return buffer.device_address
+
+
+@entry_point
+def vkCmdCopyBuffer(
+    command_buffer: CommandBuffer, source: Buffer, destination: Buffer, regions: Sequence[Struct]
+) -> None:
+    copies = tuple(
+        CopyRegion(
+            source.range(region.srcOffset, region.size),
+            destination.range(region.dstOffset, region.size),
+        )
+        for region in regions
+    )
+    command_buffer.record(CopyBuffer(copies))
+
+
+@entry_point
+def vkCmdCopyBuffer2(command_buffer: CommandBuffer, info: Struct) -> None:
+    vkCmdCopyBuffer(command_buffer, info.srcBuffer, info.dstBuffer, info.pRegions)
+
+
+@entry_point
+def vkCmdFillBuffer(
+    command_buffer: CommandBuffer, buffer: Buffer, offset: int, size: int, value: int
+) -> None:
+    if size == constants.VK_WHOLE_SIZE:
+        size = buffer.range(offset).size // FILL_WORD_SIZE * FILL_WORD_SIZE
+    if offset % FILL_WORD_SIZE or size % FILL_WORD_SIZE:
+        raise InvalidUsageError(f"a fill of {size} bytes at offset {offset} is not of whole words")
+    command_buffer.record(FillBuffer(buffer.range(offset, size), value))
+
+
+@entry_point
+def vkCmdUpdateBuffer(
+    command_buffer: CommandBuffer, buffer: Buffer, offset: int, data: bytes
+) -> None:
+    command_buffer.record(UpdateBuffer(buffer.range(offset, len(data)), data))

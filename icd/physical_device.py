@@ -1,0 +1,80 @@
+"""Queries of the physical device. The boundary picks each structure's members from the record."""
+
+from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.instance import PhysicalDevice, Record, extension_properties
+from vkscope.icd.memory import memory_properties
+from vkscope.runtime import features
+
+
+@entry_point
+def vkGetPhysicalDeviceFeatures2(physical_device: PhysicalDevice) -> Record:
+    return physical_device.record
+
+
+@entry_point
+def vkGetPhysicalDeviceFeatures(physical_device: PhysicalDevice) -> Record:
+    return vkGetPhysicalDeviceFeatures2(physical_device)
+
+
+@entry_point
+def vkGetPhysicalDeviceProperties2(physical_device: PhysicalDevice) -> Record:
+    return physical_device.record
+
+
+@entry_point
+def vkGetPhysicalDeviceProperties(physical_device: PhysicalDevice) -> Record:
+    return vkGetPhysicalDeviceProperties2(physical_device)
+
+
+@entry_point
+def vkGetPhysicalDeviceMemoryProperties2(physical_device: PhysicalDevice) -> Record:
+    return memory_properties()
+
+
+@entry_point
+def vkGetPhysicalDeviceMemoryProperties(physical_device: PhysicalDevice) -> Record:
+    return vkGetPhysicalDeviceMemoryProperties2(physical_device)
+
+
+@entry_point
+def vkGetPhysicalDeviceQueueFamilyProperties2(physical_device: PhysicalDevice) -> list[Record]:
+    return [
+        {
+            "queueFlags": family.flags,
+            "queueCount": family.count,
+            "timestampValidBits": 64,
+            "minImageTransferGranularity": (1, 1, 1),
+        }
+        for family in features.QUEUE_FAMILIES
+    ]
+
+
+@entry_point
+def vkGetPhysicalDeviceQueueFamilyProperties(physical_device: PhysicalDevice) -> list[Record]:
+    return vkGetPhysicalDeviceQueueFamilyProperties2(physical_device)
+
+
+@entry_point
+def vkEnumerateDeviceExtensionProperties(
+    physical_device: PhysicalDevice, layer: str | None
+) -> list[Record]:
+    return extension_properties(features.DEVICE_EXTENSIONS)
+
+
+@entry_point
+def vkEnumerateDeviceLayerProperties(physical_device: PhysicalDevice) -> list[Record]:
+    return []
+
+
+@entry_point
+def vkGetPhysicalDeviceToolProperties(physical_device: PhysicalDevice) -> list[Record]:
+    """Tools are layers, which add themselves to this list."""
+    return []
+
+
+@entry_point
+def vkGetPhysicalDeviceExternalBufferProperties(
+    physical_device: PhysicalDevice, info: Struct
+) -> Record:
+    """Nothing can be imported or exported, but a handle type is always compatible with itself."""
+    return {"compatibleHandleTypes": info.handleType}

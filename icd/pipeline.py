@@ -1,0 +1,185 @@
+"""Shader modules, pipelines and their caches, and dispatches.
+
+The engine is imported on first use, so a program that only lists devices never pays for it.
+"""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from vkscope.icd import constants
+from vkscope.icd.boundary import Struct, entry_point, registry
+from vkscope.runtime import features
+from vkscope.runtime.buffer import Buffer
+from vkscope.runtime.command_buffer import CommandBuffer
+from vkscope.runtime.commands.dispatch import (
+    INDIRECT_ARGUMENTS,
+    ComputeState,
+    Dispatch,
+    DispatchBase,
+    DispatchIndirect,
+)
+from vkscope.runtime.device import Device
+from vkscope.runtime.errors import DriverError, InvalidUsageError, UnsupportedError
+from vkscope.runtime.named import Named
+from vkscope.runtime.pipeline_cache import PipelineCache
+from vkscope.runtime.settings import SUBGROUP_SIZES, Settings
+
+if TYPE_CHECKING:
+    from vkscope.runtime.pipeline import ComputePipeline
+
+
+class CompileRequiredError(DriverError):
+    """Has no message: the application asked to be told, and it is not a fault."""
+
+    result = "VK_PIPELINE_COMPILE_REQUIRED"
+
+
+class ShaderModule(Named):
+    kind = "shader module"
+
+    def __init__(self, code: bytes) -> None:
+        from vkscope.runtime.spirv.module import Module
+
+        super().__init__()
+        self.module = Module(code)
+
+
+@entry_point
+def vkCreateShaderModule(device: Device, info: Struct) -> ShaderModule:
+    return ShaderModule(info.pCode)
+
+
+@entry_point
+def vkCreatePipelineCache(device: Device, info: Struct) -> PipelineCache:
+    return PipelineCache()
+
+
+@entry_point
+def vkGetPipelineCacheData(device: Device, cache: PipelineCache) -> bytes:
+    return cache.data()
+
+
+@entry_point
+def vkMergePipelineCaches(
+    device: Device, destination: PipelineCache, sources: Sequence[PipelineCache]
+) -> None:
+    """Caches hold no entries."""
+
+
+@entry_point
+def vkCreateComputePipelines(
+    device: Device, cache: PipelineCache | None, infos: Sequence[Struct]
+) -> list[ComputePipeline | DriverError | None]:
+    outcomes: list[ComputePipeline | DriverError | None] = [None] * len(infos)
+    for index, info in enumerate(infos):
+        started = time.monotonic_ns()
+        try:
+            outcomes[index] = _compute_pipeline(device.settings, info)
+        except DriverError as error:
+            outcomes[index] = error
+            _give_feedback(info, None)
+            if info.flags & constants.VK_PIPELINE_CREATE_EARLY_RETURN_ON_FAILURE_BIT:
+                break
+        else:
+            _give_feedback(info, time.monotonic_ns() - started)
+    return outcomes
+
+
+@entry_point
+def vkCreateGraphicsPipelines(
+    device: Device, cache: PipelineCache | None, infos: Sequence[Struct]
+) -> list[None]:
+    raise UnsupportedError("graphics pipelines are not supported: this driver cannot draw")
+
+
+def _compute_pipeline(settings: Settings, info: Struct) -> ComputePipeline:
+    from vkscope.runtime.pipeline import ComputePipeline
+
+    if info.flags & constants.VK_PIPELINE_CREATE_FAIL_ON_PIPELINE_COMPILE_REQUIRED_BIT:
+        raise CompileRequiredError
+    stage = info.stage
+    if stage.module is None or info.layout is None:
+        raise InvalidUsageError("a compute pipeline needs a shader module and a layout")
+    pipeline = ComputePipeline(
+        stage.module.module,
+        stage.pName,
+        specialization=_specialization(stage.pSpecializationInfo),
+        settings=settings,
+        subgroup_size=_required_subgroup_size(stage),
+        capabilities=_capabilities(settings),
+    )
+    info.layout.check_covers(pipeline.bindings)
+    return pipeline
+
+
+@functools.cache
+def _capabilities(settings: Settings) -> frozenset[str]:
+    return registry.spirv_capabilities(
+        features.API_VERSION, features.DEVICE_EXTENSIONS, features.describe(settings)
+    )
+
+
+def _specialization(info: Struct | None) -> dict[int, bytes]:
+    if info is None:
+        return {}
+    data = info.pData
+    values = {}
+    for entry in info.pMapEntries:
+        end = entry.offset + entry.size
+        if end > len(data):
+            raise InvalidUsageError(
+                f"specialisation constant {entry.constantID} ends at byte {end} of {len(data)}"
+            )
+        values[entry.constantID] = data[entry.offset : end]
+    return values
+
+
+def _required_subgroup_size(stage: Struct) -> int | None:
+    required = stage.find("VkPipelineShaderStageRequiredSubgroupSizeCreateInfo")
+    if required is None:
+        return None
+    size: int = required.requiredSubgroupSize
+    if size not in SUBGROUP_SIZES:
+        raise InvalidUsageError(f"required subgroup size {size} is not one of {SUBGROUP_SIZES}")
+    return size
+
+
+def _give_feedback(info: Struct, nanoseconds: int | None) -> None:
+    """None stands for a failure."""
+    if request := info.find("VkPipelineCreationFeedbackCreateInfo"):
+        flags = 0 if nanoseconds is None else constants.VK_PIPELINE_CREATION_FEEDBACK_VALID_BIT
+        for feedback in (
+            request.pPipelineCreationFeedback,
+            *request.pPipelineStageCreationFeedbacks,
+        ):
+            feedback.fill({"flags": flags, "duration": nanoseconds or 0})
+
+
+@entry_point
+def vkCmdBindPipeline(
+    command_buffer: CommandBuffer, bind_point: int, pipeline: ComputePipeline
+) -> None:
+    command_buffer.bind_pipeline(bind_point, pipeline)
+
+
+@entry_point
+def vkCmdDispatch(command_buffer: CommandBuffer, x: int, y: int, z: int) -> None:
+    command_buffer.record(Dispatch(ComputeState.of(command_buffer), (x, y, z)))
+
+
+@entry_point
+def vkCmdDispatchBase(
+    command_buffer: CommandBuffer, base_x: int, base_y: int, base_z: int, x: int, y: int, z: int
+) -> None:
+    state = ComputeState.of(command_buffer)
+    command_buffer.record(DispatchBase(state, (x, y, z), (base_x, base_y, base_z)))
+
+
+@entry_point
+def vkCmdDispatchIndirect(command_buffer: CommandBuffer, buffer: Buffer, offset: int) -> None:
+    arguments = buffer.range(offset, INDIRECT_ARGUMENTS.size)
+    command_buffer.record(DispatchIndirect(ComputeState.of(command_buffer), arguments))

@@ -1,0 +1,32 @@
+"""Private data. A value is kept by object, not by handle, so it goes when the object does."""
+
+from weakref import WeakKeyDictionary
+
+from vkscope.icd.boundary import Struct, entry_point, lookup
+from vkscope.runtime.device import Device
+from vkscope.runtime.named import Named
+
+
+class PrivateDataSlot(Named):
+    kind = "private data slot"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.values: WeakKeyDictionary[object, int] = WeakKeyDictionary()
+
+
+@entry_point
+def vkCreatePrivateDataSlot(device: Device, info: Struct) -> PrivateDataSlot:
+    return PrivateDataSlot()
+
+
+@entry_point
+def vkSetPrivateData(
+    device: Device, object_type: int, handle: int, slot: PrivateDataSlot, value: int
+) -> None:
+    slot.values[lookup(object_type, handle)] = value
+
+
+@entry_point
+def vkGetPrivateData(device: Device, object_type: int, handle: int, slot: PrivateDataSlot) -> int:
+    return slot.values.get(lookup(object_type, handle), 0)

@@ -1,0 +1,48 @@
+"""Copies, fills and updates of buffers. Ranges are checked when the command is recorded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vkscope.runtime.commands.base import Command, Context
+from vkscope.runtime.memory import MemoryRange
+
+FILL_WORD_SIZE = 4
+
+
+@dataclass(frozen=True)
+class CopyRegion:
+    source: MemoryRange
+    destination: MemoryRange
+
+
+@dataclass(frozen=True)
+class CopyBuffer(Command):
+    name = "vkCmdCopyBuffer"
+    regions: Sequence[CopyRegion]
+
+    def execute(self, context: Context) -> None:
+        for region in self.regions:
+            region.destination.write(region.source.read())
+
+
+@dataclass(frozen=True)
+class FillBuffer(Command):
+    name = "vkCmdFillBuffer"
+    destination: MemoryRange  # a whole number of words
+    value: int
+
+    def execute(self, context: Context) -> None:
+        self.destination.data.view(np.uint32).fill(self.value)
+        self.destination.note_transfer_store()
+
+
+@dataclass(frozen=True)
+class UpdateBuffer(Command):
+    name = "vkCmdUpdateBuffer"
+    destination: MemoryRange
+    data: bytes = field(repr=False)
+
+    def execute(self, context: Context) -> None:
+        self.destination.write(self.data)
