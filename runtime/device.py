@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable
 
 from vkscope.runtime import messages
-from vkscope.runtime.addresses import AddressSpace
+from vkscope.runtime.address_space import AddressSpace
 from vkscope.runtime.errors import DeviceLostError, DriverError
 from vkscope.runtime.events import Events
 from vkscope.runtime.monitor import Monitor

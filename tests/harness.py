@@ -16,6 +16,8 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+from vkscope import manifest
+
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
 KERNELS = EXAMPLES / "kernels"
@@ -27,9 +29,7 @@ SCRATCH = Path(_scratch.name)
 
 @functools.cache
 def vkscope_manifest():
-    from vkscope.manifest import manifest_path
-
-    return manifest_path()
+    return manifest.find()
 
 
 @functools.cache

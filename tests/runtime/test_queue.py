@@ -1,5 +1,7 @@
 """Queues driven from Python alone, without the loader or the shim."""
 
+import ctypes
+import platform
 import signal
 import threading
 import time
@@ -98,3 +100,16 @@ def test_a_queue_thread_blocks_signals_and_leaves_its_creator_as_it_was(device):
     device.wait_idle()
     assert {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD} <= seen
     assert (blocked(), threading.stack_size()) == before
+
+
+def test_a_queue_thread_rounds_to_nearest_whatever_the_host_does(device):
+    upward = {"x86_64": 0x800, "aarch64": 0x400000}[platform.machine()]
+    library, tiny, sums = ctypes.CDLL("libm.so.6"), 2.0**-100, []
+    library.fesetround(upward)
+    try:
+        sums.append(1.0 + tiny)
+        device.queue().submit(Submission([Call(lambda: sums.append(1.0 + tiny))]))
+    finally:
+        library.fesetround(0)
+    device.wait_idle()
+    assert sums == [1 + 2.0**-52, 1.0]

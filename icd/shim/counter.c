@@ -1,0 +1,161 @@
+/* The counters of fences and timeline semaphores: signalled, awaited and read without Python.
+ *
+ * A host may hold the GIL while it joins a thread that waits here, or spin on a fence that only a
+ * Python thread can signal. So these commands never need the GIL, and put it down if they have it.
+ * Anything out of the ordinary goes to the Python entry point, which says what is wrong.
+ *
+ * A handle is the address of its counter. icd/counter.py hands the counters out.
+ */
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "gates.h"
+#include "python.h"
+
+enum { NOT_READY = 1, TIMEOUT = 2, WAIT_ANY = 1, ASK_PYTHON = INT32_MIN };
+enum { COUNTERS = 1 << 20, SECOND = 1000000000, NAP = 200000, PATIENCE = SECOND / 20 };
+
+struct counter {
+    _Atomic uint64_t value, observed, target;
+    struct counter *_Atomic lost; /* The device's: its value is 1 once lost. NULL while free. */
+};
+
+/* VkSemaphoreWaitInfo and VkSemaphoreSignalInfo. Without `values`, the handles are fences. */
+struct wait_info {
+    int32_t type;
+    const void *next;
+    uint32_t flags, count;
+    const uint64_t *handles, *values;
+};
+struct signal_info {
+    int32_t type;
+    const void *next;
+    uint64_t handle, value;
+};
+
+static struct counter counters[COUNTERS];
+static atomic_uint generation;
+
+/* Tells Python where the counters and the generation are. */
+EXPORT atomic_uint *vkscope_locate_counters(struct counter *bounds[2]) {
+    bounds[0] = counters;
+    bounds[1] = counters + COUNTERS;
+    return &generation;
+}
+
+EXPORT void vkscope_raise(_Atomic uint64_t *field, uint64_t value) {
+    uint64_t old = *field;
+    while (old < value && !atomic_compare_exchange_weak(field, &old, value)) {}
+}
+
+EXPORT void vkscope_notify(void) {
+    generation++;
+    syscall(SYS_futex, &generation, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+EXPORT void vkscope_sleep(uint32_t seen, uint64_t nanoseconds) {
+    const struct timespec span = {nanoseconds / SECOND, nanoseconds % SECOND};
+    syscall(SYS_futex, &generation, FUTEX_WAIT_PRIVATE, seen, &span, NULL, 0);
+}
+
+static void sleep_without_gil(uint32_t seen, uint64_t nanoseconds) {
+    void *thread = vkscope_holds_python_lock() ? python.PyEval_SaveThread() : NULL;
+    vkscope_sleep(seen, nanoseconds);
+    if (thread) python.PyEval_RestoreThread(thread);
+}
+
+/* The caller is probably spinning: leave the queue's thread the GIL, and the core. */
+static void relax(void) {
+    if (vkscope_holds_python_lock()) sleep_without_gil(generation, NAP);
+    else sched_yield();
+}
+
+static uint64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * SECOND + time.tv_nsec;
+}
+
+/* NULL unless the handle is live, in a device that is not lost. */
+static struct counter *find(uint64_t handle) {
+    const uint64_t offset = handle - (uintptr_t)counters;
+    if (vkscope_state.forked || offset >= sizeof counters || offset % sizeof *counters) return NULL;
+    struct counter *counter = &counters[offset / sizeof *counters], *lost = counter->lost;
+    return lost && !lost->value ? counter : NULL;
+}
+
+static int32_t look(const struct wait_info *info) {
+    uint32_t reached = 0;
+    for (uint32_t i = 0; i < info->count; i++) {
+        struct counter *counter = find(info->handles[i]);
+        if (!counter) return ASK_PYTHON;
+        reached += counter->value >= (info->values ? info->values[i] : counter->target);
+    }
+    if (reached < info->count && !(reached && info->flags & WAIT_ANY)) return TIMEOUT;
+    for (uint32_t i = 0; i < info->count; i++) {
+        struct counter *counter = (struct counter *)(uintptr_t)info->handles[i];
+        const uint64_t wanted = info->values ? info->values[i] : counter->target;
+        if (counter->value >= wanted) vkscope_raise(&counter->observed, wanted);
+    }
+    return GATE_SUCCESS;
+}
+
+/* Leaves in `timeout` what remains of it. */
+static int32_t await(const struct wait_info *info, uint64_t *timeout) {
+    for (uint64_t waited = 0;;) {
+        const uint32_t seen = generation;
+        const int32_t result = look(info);
+        if (result != TIMEOUT) return result;
+        if (vkscope_state.closed) return vkscope_sleep(seen, NAP), GATE_SUCCESS;
+        if (!*timeout) return relax(), TIMEOUT;
+        /* Only Python can turn Ctrl-C into KeyboardInterrupt, and only on the main thread. */
+        if (waited >= PATIENCE && vkscope_host_is_python() && gettid() == getpid())
+            return ASK_PYTHON;
+        const uint64_t start = now();
+        sleep_without_gil(seen, *timeout < PATIENCE ? *timeout : PATIENCE);
+        const uint64_t spent = now() - start;
+        waited += spent;
+        *timeout -= spent < *timeout ? spent : *timeout;
+    }
+}
+
+int32_t vkscope_native_vkWaitSemaphores(void *device, void *info, uint64_t timeout) {
+    const int32_t result = await(info, &timeout);
+    return result == ASK_PYTHON ? vkscope_gate_vkWaitSemaphores(device, info, timeout) : result;
+}
+
+int32_t vkscope_native_vkWaitForFences(void *device, uint32_t count, void *fences, uint32_t all,
+                                       uint64_t timeout) {
+    const struct wait_info info = {.flags = all ? 0 : WAIT_ANY, .count = count, .handles = fences};
+    const int32_t result = await(&info, &timeout);
+    if (result != ASK_PYTHON) return result;
+    return vkscope_gate_vkWaitForFences(device, count, fences, all, timeout);
+}
+
+int32_t vkscope_native_vkGetFenceStatus(void *device, uint64_t fence) {
+    const int32_t result = await(&(struct wait_info){.count = 1, .handles = &fence}, &(uint64_t){0});
+    if (result == ASK_PYTHON) return vkscope_gate_vkGetFenceStatus(device, fence);
+    return result == TIMEOUT ? NOT_READY : result;
+}
+
+int32_t vkscope_native_vkGetSemaphoreCounterValue(void *device, uint64_t semaphore, void *value) {
+    struct counter *counter = find(semaphore);
+    if (!counter) return vkscope_gate_vkGetSemaphoreCounterValue(device, semaphore, value);
+    if (counter->value == counter->observed) relax();
+    vkscope_raise(&counter->observed, *(uint64_t *)value = counter->value);
+    return GATE_SUCCESS;
+}
+
+int32_t vkscope_native_vkSignalSemaphore(void *device, void *pointer) {
+    const struct signal_info *info = pointer;
+    struct counter *counter = find(info->handle);
+    if (!counter || info->value <= counter->value)
+        return vkscope_gate_vkSignalSemaphore(device, pointer);
+    vkscope_raise(&counter->value, info->value);
+    vkscope_notify();
+    return GATE_SUCCESS;
+}

@@ -1,0 +1,136 @@
+"""Fences, semaphores and events, as the host uses them.
+
+shim/counter.c answers most waits, signals and queries itself. The rest arrive here: mistakes, a
+lost device, and the main thread's long waits, which Ctrl-C must be able to end.
+"""
+
+from collections.abc import Sequence
+from typing import cast
+
+from vkscope.icd import constants
+from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.counter import NativeCounter
+from vkscope.runtime.device import Device
+from vkscope.runtime.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.sync import (
+    BinarySemaphore,
+    Event,
+    Fence,
+    Point,
+    Timeline,
+    TimelineSemaphore,
+    wait_on_host,
+)
+
+Semaphore = BinarySemaphore | TimelineSemaphore
+
+
+class _Native(Timeline):
+    @property
+    def native_handle(self) -> int:
+        return cast(NativeCounter, self.counter).address
+
+
+class _NativeFence(Fence, _Native):
+    pass
+
+
+class _NativeSemaphore(TimelineSemaphore, _Native):
+    pass
+
+
+def _refuse_export(export: Struct | None) -> None:
+    if export and export.handleTypes:
+        raise UnsupportedError(f"external handle types {export.handleTypes:#x} are not supported")
+
+
+def _timeline(semaphore: Semaphore) -> TimelineSemaphore:
+    if not isinstance(semaphore, TimelineSemaphore):
+        raise InvalidUsageError(f"{semaphore} is binary: the host can use only timeline semaphores")
+    return semaphore
+
+
+def _wait(device: Device, points: Sequence[Point], wait_all: bool, nanoseconds: int) -> int:
+    reached = wait_on_host(device, points, wait_all=wait_all, timeout=nanoseconds / 1e9)
+    return constants.VK_SUCCESS if reached else constants.VK_TIMEOUT
+
+
+@entry_point
+def vkCreateFence(device: Device, info: Struct) -> Fence:
+    _refuse_export(info.find("VkExportFenceCreateInfo"))
+    return _NativeFence(device, signaled=bool(info.flags & constants.VK_FENCE_CREATE_SIGNALED_BIT))
+
+
+@entry_point
+def vkResetFences(device: Device, fences: Sequence[Fence]) -> None:
+    for fence in fences:
+        fence.reset()
+
+
+@entry_point
+def vkGetFenceStatus(device: Device, fence: Fence) -> int:
+    signaled = wait_on_host(device, [fence.point], timeout=0)
+    return constants.VK_SUCCESS if signaled else constants.VK_NOT_READY
+
+
+@entry_point
+def vkWaitForFences(device: Device, fences: Sequence[Fence], wait_all: int, timeout: int) -> int:
+    return _wait(device, [fence.point for fence in fences], bool(wait_all), timeout)
+
+
+@entry_point
+def vkCreateSemaphore(device: Device, info: Struct) -> Semaphore:
+    _refuse_export(info.find("VkExportSemaphoreCreateInfo"))
+    kind = info.find("VkSemaphoreTypeCreateInfo")
+    if kind and kind.semaphoreType == constants.VK_SEMAPHORE_TYPE_TIMELINE:
+        return _NativeSemaphore(device, kind.initialValue)
+    return BinarySemaphore(device)
+
+
+@entry_point
+def vkGetSemaphoreCounterValue(device: Device, semaphore: Semaphore) -> int:
+    return _timeline(semaphore).query()
+
+
+@entry_point
+def vkSignalSemaphore(device: Device, info: Struct) -> None:
+    _timeline(info.semaphore).signal(info.value)
+
+
+@entry_point
+def vkWaitSemaphores(device: Device, info: Struct, timeout: int) -> int:
+    points = list(map(Point, map(_timeline, info.pSemaphores), info.pValues))
+    return _wait(device, points, not info.flags & constants.VK_SEMAPHORE_WAIT_ANY_BIT, timeout)
+
+
+@entry_point
+def vkGetPhysicalDeviceExternalFenceProperties(physical: object, info: Struct) -> dict[str, int]:
+    return {"externalFenceFeatures": 0}
+
+
+@entry_point
+def vkGetPhysicalDeviceExternalSemaphoreProperties(
+    physical: object, info: Struct
+) -> dict[str, int]:
+    return {"externalSemaphoreFeatures": 0}
+
+
+@entry_point
+def vkCreateEvent(device: Device, info: Struct) -> Event:
+    return Event(device)
+
+
+@entry_point
+def vkGetEventStatus(device: Device, event: Event) -> int:
+    device.check()
+    return constants.VK_EVENT_SET if event.signaled else constants.VK_EVENT_RESET
+
+
+@entry_point
+def vkSetEvent(device: Device, event: Event) -> None:
+    event.set()
+
+
+@entry_point
+def vkResetEvent(device: Device, event: Event) -> None:
+    event.reset()
