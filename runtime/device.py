@@ -7,6 +7,7 @@ checkpoint and every waiter wakes: to `DeviceLostError` if it was lost, to succe
 import math
 import threading
 import time
+import traceback
 import weakref
 from collections.abc import Callable
 
@@ -14,6 +15,7 @@ from vkscope.runtime import messages
 from vkscope.runtime.address_space import AddressSpace
 from vkscope.runtime.errors import DeviceLostError, DriverError
 from vkscope.runtime.events import Events
+from vkscope.runtime.failures import explain
 from vkscope.runtime.monitor import Monitor
 from vkscope.runtime.named import Named
 from vkscope.runtime.queue import Queue
@@ -93,8 +95,9 @@ class Device(Named):
         with self._lock:
             if self.lost or self.closed:
                 return
-            expected = isinstance(cause, DriverError)
-            messages.say(f"{self} is lost: {cause if expected else repr(cause)}")
+            messages.say(f"{self} is lost: {explain(cause)}")
+            if self.settings.verbose and not isinstance(cause, DriverError):
+                messages.write("".join(traceback.format_exception(cause)))
             self.lost = True
         self.monitor.note_loss()
 

@@ -72,7 +72,8 @@ def test_an_exception_loses_the_device_with_one_line(device, capfd):
     with pytest.raises(DeviceLostError):
         device.queue().submit(Submission())
     (line,) = capfd.readouterr().err.splitlines()
-    assert line.startswith(f"vkscope: {device} is lost: ZeroDivisionError")
+    assert line.startswith(f"vkscope: {device} is lost: internal error at test_queue.py:")
+    assert "ZeroDivisionError" in line
     assert not ran
 
 
