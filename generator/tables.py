@@ -57,7 +57,7 @@ class Reduction:
         self.vk: Any = vulkan_object.get_vulkan_object()
         vk = self.vk
         groups = [vk.structs, vk.handles, vk.enums, vk.bitmasks, vk.flags]
-        self.aliases = {
+        self.aliases: dict[str, str] = {
             alias: item.name
             for group in groups
             for item in group.values()

@@ -31,7 +31,7 @@ def libpython() -> str | None:
     """The shared Python that the driver would start in a C program, asked of the shim itself."""
     import ctypes
 
-    locate = ctypes.CDLL(library()).vkscope_libpython
+    locate = ctypes.CDLL(str(library())).vkscope_libpython
     locate.restype = ctypes.c_char_p
     path = locate()
     return os.fsdecode(path) if path else None

@@ -56,6 +56,7 @@ def _marshalled(command: str) -> Call:
         return value.code if isinstance(value, Result) else value or SUCCESS
 
     def with_outputs(arguments: Arguments) -> int:
+        value: Any
         try:
             value, code = function(*[read(arguments) for read in readers]), SUCCESS
         except BaseException as error:

@@ -1,5 +1,6 @@
 """How a call ends: with a result code, and for an error one line that says why."""
 
+import contextlib
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from vkscope.icd.boundary import registry, shim
 from vkscope.runtime import messages
 from vkscope.runtime.errors import DriverError
+from vkscope.runtime.settings import Settings
 
 SUCCESS = registry.CONSTANTS["VK_SUCCESS"]
 INCOMPLETE = registry.CONSTANTS["VK_INCOMPLETE"]
@@ -34,6 +36,9 @@ def report(command: str, error: BaseException) -> int:
         frames = traceback.extract_tb(error.__traceback__)[-1:]
         place = "".join(f" at {Path(frame.filename).name}:{frame.lineno}" for frame in frames)
         result, message = "VK_ERROR_UNKNOWN", f"internal error{place}: {error!r}"
+        with contextlib.suppress(DriverError):
+            if Settings.from_environment().verbose:
+                messages.write("".join(traceback.format_exception(error)))
     if message:
         messages.say(f"{command}: {message}")
     return registry.CONSTANTS[result]

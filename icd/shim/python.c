@@ -15,7 +15,7 @@
 #define JOIN(path, ...) (snprintf(path, PATH_MAX, __VA_ARGS__) < PATH_MAX)
 
 struct python python;
-static char library[PATH_MAX], interpreter[PATH_MAX], soname[PATH_MAX];
+static char library[PATH_MAX], interpreter[PATH_MAX], base[PATH_MAX], soname[PATH_MAX];
 
 bool vkscope_fail(const char *format, ...) {
     char line[3 * PATH_MAX];
@@ -50,36 +50,37 @@ static bool read_value(const char *folder, const char *name, const char *key, ch
     return found && JOIN(value, "%s", line + strlen(key));
 }
 
-/* Set `interpreter` and `soname`, and the prefix of the Python installation behind them.
+/* Set `interpreter`, the `base` prefix of the installation behind it, and `soname`.
  * We are <prefix>/share/vkscope/<library>. */
-static bool find_interpreter(char *base) {
-    char prefix[PATH_MAX], version[PATH_MAX];
+static bool find_interpreter(void) {
+    char prefix[PATH_MAX], home[PATH_MAX], version[PATH_MAX];
     int minor;
     ascend(strcpy(prefix, vkscope_library_path()), 3);
-    bool environment = read_value(prefix, "pyvenv.cfg", "home = ", base);
+    bool environment = read_value(prefix, "pyvenv.cfg", "home = ", home);
     /* ~/.local and /usr/local have no Python of their own, but our script's first line names it. */
     bool named = !environment && read_value(prefix, "bin/vkscope", "#!", interpreter) &&
                  strstr(interpreter, "python") && !access(interpreter, X_OK);
     if (!named && !JOIN(interpreter, "%s/bin/python3", prefix)) return false;
-    if (access(interpreter, X_OK)) return false;
-    /* An environment may hold a copy of the interpreter, whose name and folder tell nothing. */
-    if (environment && (read_value(prefix, "pyvenv.cfg", "version = ", version) ||
-                        read_value(prefix, "pyvenv.cfg", "version_info = ", version))) {
-        if (sscanf(version, "3.%d", &minor) != 1) return false;
-        ascend(base, 1);
-    } else {
-        if (!realpath(interpreter, base)) return false;
-        if (sscanf(strrchr(base, '/'), "/python3.%d", &minor) != 1) return false;
+    if (!realpath(interpreter, base)) return false;
+    if (sscanf(strrchr(base, '/'), "/python3.%d", &minor) == 1) {
         ascend(base, 2);
+    } else { /* A copy of the interpreter, whose name and folder tell nothing. */
+        if (!environment || !read_value(prefix, "pyvenv.cfg", "version = ", version) ||
+            sscanf(version, "3.%d", &minor) != 1 || !realpath(home, base))
+            return false;
+        ascend(base, 1);
     }
     return JOIN(soname, "libpython3.%d.so.1.0", minor);
 }
 
+/* The system's library is wherever the dynamic linker keeps it, and suits no other Python. */
+static bool is_system_python(void) { return !strcmp(base, "/usr"); }
+
 static void *open_libpython(int flags) {
-    char base[PATH_MAX], path[PATH_MAX];
-    if (!find_interpreter(base)) return NULL;
-    void *handle = JOIN(path, "%s/lib/%s", base, soname) ? dlopen(path, flags) : NULL;
-    return handle ? handle : dlopen(soname, flags);
+    char path[PATH_MAX];
+    if (!find_interpreter()) return NULL;
+    if (is_system_python()) return dlopen(soname, flags);
+    return JOIN(path, "%s/lib/%s", base, soname) ? dlopen(path, flags) : NULL;
 }
 
 /* For `vkscope doctor`: the libpython that a C host would get, or NULL. */
@@ -127,6 +128,9 @@ bool vkscope_start_python(void) {
     if (handle) return resolve(handle) && (python.Py_IsInitialized() || initialise());
     if (!*soname)
         return vkscope_fail("no Python belongs to %s: install vkscope again with pip", library);
-    return vkscope_fail("cannot load %s for %s: install it (Debian and Ubuntu: apt install %.*s)",
-                        soname, interpreter, (int)(strstr(soname, ".so") - soname), soname);
+    if (is_system_python())
+        return vkscope_fail("%s is missing: install it (Debian and Ubuntu: apt install %.*s)",
+                            soname, (int)(strstr(soname, ".so") - soname), soname);
+    return vkscope_fail("%s: install vkscope with a Python that has its shared library "
+                        "(--enable-shared; with conda, the libpython package)", dlerror());
 }

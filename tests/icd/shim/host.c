@@ -1,0 +1,146 @@
+/* A C host for the shim's tests: `host SCENARIO`. A failed check prints its line and exits 1. */
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <fenv.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <vulkan/vulkan.h>
+
+#define CHECK(condition) \
+    do { \
+        if (!(condition)) fprintf(stderr, "line %d: %s\n", __LINE__, #condition), _exit(1); \
+    } while (0)
+
+static VkInstance instance;
+static VkPhysicalDevice physical;
+static VkDevice device;
+
+static VkResult create_instance(void) {
+    VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                     .apiVersion = VK_API_VERSION_1_3};
+    VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                 .pApplicationInfo = &application};
+    return vkCreateInstance(&info, NULL, &instance);
+}
+
+static void *create_device(void *unused) {
+    CHECK(create_instance() == VK_SUCCESS);
+    CHECK(vkEnumeratePhysicalDevices(instance, &(uint32_t){1}, &physical) == VK_SUCCESS);
+    VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueCount = 1,
+                                     .pQueuePriorities = &(float){1}};
+    VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1,
+                               .pQueueCreateInfos = &queue};
+    CHECK(vkCreateDevice(physical, &info, NULL, &device) == VK_SUCCESS);
+    return unused;
+}
+
+static void use_queue(void) {
+    VkQueue queue;
+    vkGetDeviceQueue(device, 0, 0, &queue);
+    VkSubmitInfo submit = {VK_STRUCTURE_TYPE_SUBMIT_INFO};
+    CHECK(vkQueueSubmit(queue, 1, &submit, VK_NULL_HANDLE) == VK_SUCCESS);
+    CHECK(vkQueueWaitIdle(queue) == VK_SUCCESS);
+}
+
+static void destroy(void) {
+    vkDestroyDevice(device, NULL);
+    vkDestroyInstance(instance, NULL);
+}
+
+static void name(void) {
+    create_device(NULL);
+    use_queue();
+    VkPhysicalDeviceProperties properties;
+    vkGetPhysicalDeviceProperties(physical, &properties);
+    puts(properties.deviceName);
+    destroy();
+}
+
+static void refused(void) { CHECK(create_instance() == VK_ERROR_INCOMPATIBLE_DRIVER); }
+
+static void again(void) {
+    for (int i = 0; i < 5; i++) name();
+}
+
+static void abandon(void) { create_device(NULL), use_queue(); }
+
+static void late(void) { create_device(NULL), atexit(name); }
+
+static void from_a_thread_that_ends(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, create_device, NULL);
+    pthread_join(thread, NULL);
+    use_queue();
+    destroy();
+}
+
+static void *call_for_ever(void *unused) {
+    for (;;) vkDeviceWaitIdle(device);
+    return unused;
+}
+
+static void busy_at_exit(void) {
+    abandon();
+    for (int i = 0; i < 3; i++) pthread_create(&(pthread_t){0}, NULL, call_for_ever, NULL);
+    usleep(20000);
+}
+
+static void signals(void) {
+    signal(SIGINT, SIG_DFL);
+    signal(SIGPIPE, SIG_DFL);
+    abandon();
+    CHECK(signal(SIGINT, SIG_DFL) == SIG_DFL && signal(SIGPIPE, SIG_DFL) == SIG_DFL);
+    sigset_t set;
+    pthread_sigmask(SIG_SETMASK, NULL, &set);
+    CHECK(!sigismember(&set, SIGUSR1));
+    /* With this thread deaf to it, the signal kills the process if any other thread listens. */
+    sigaddset(&set, SIGUSR1);
+    pthread_sigmask(SIG_SETMASK, &set, NULL);
+    kill(getpid(), SIGUSR1);
+    use_queue();
+    sigpending(&set);
+    CHECK(sigismember(&set, SIGUSR1));
+}
+
+static void alone(void) {
+    unsetenv("OPENBLAS_NUM_THREADS");
+    CHECK(create_instance() == VK_SUCCESS);
+    int threads = 0;
+    DIR *tasks = opendir("/proc/self/task");
+    for (struct dirent *task; (task = readdir(tasks));) threads += task->d_name[0] != '.';
+    CHECK(threads == 1);
+    CHECK(!getenv("OPENBLAS_NUM_THREADS"));
+}
+
+static void rounding(void) {
+    fesetround(FE_UPWARD);
+    abandon();
+    CHECK(fegetround() == FE_UPWARD);
+}
+
+static void forked(void) {
+    abandon();
+    if (!fork()) {
+        CHECK(vkDeviceWaitIdle(device) == VK_ERROR_DEVICE_LOST);
+        CHECK(vkDeviceWaitIdle(device) == VK_ERROR_DEVICE_LOST);
+        refused();
+        exit(0);
+    }
+    int status;
+    CHECK(wait(&status) > 0 && status == 0);
+    use_queue();
+}
+
+int main(int count, char **words) {
+#define SCENARIO(function) \
+    if (count > 1 && !strcmp(words[1], #function)) return function(), 0;
+    SCENARIO(name) SCENARIO(refused) SCENARIO(again) SCENARIO(abandon) SCENARIO(late)
+    SCENARIO(from_a_thread_that_ends) SCENARIO(busy_at_exit) SCENARIO(signals) SCENARIO(alone)
+    SCENARIO(rounding) SCENARIO(forked)
+    return 2;
+}

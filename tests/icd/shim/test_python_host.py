@@ -1,0 +1,86 @@
+"""The driver as a guest in an application's Python."""
+
+import atexit
+import ctypes
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from tests import harness
+from tests.icd.shim.hosts import BARE_PYTHON_HOST
+from vkscope.cts_subset.harness import Device, Instance, ffi, vk
+
+PLUGIN = Path(__file__).with_name("reporting_plugin.py")
+FOREVER = 2**64 - 1
+
+
+def wait_for_nothing(device):
+    fence = vk.vkCreateFence(device.handle, vk.VkFenceCreateInfo(), None)
+    return vk.lib.vkWaitForFences(device.handle, 1, [fence], True, FOREVER)
+
+
+def call_during_and_after_finalisation():
+    late = []
+    atexit.register(lambda: print("late", vk.lib.vkDeviceWaitIdle(late[0].handle)))
+    late.append(Device(Instance()))
+    register, loader = ctypes.CDLL(None)["__cxa_atexit"], ctypes.CDLL("libvulkan.so.1")
+    address = int(ffi.cast("uintptr_t", late[0].handle))
+    register(loader.vkDeviceWaitIdle, ctypes.c_void_p(address), None)
+
+
+def leave_a_thread_waiting():
+    threading.Thread(target=wait_for_nothing, args=[Device(Instance())], daemon=True).start()
+    time.sleep(0.1)
+
+
+def leave_without_finalising():
+    Device(Instance())
+    ctypes.CDLL(None).exit(0)
+
+
+def fork_and_finalise():
+    device = Device(Instance())
+    sys.stdout.flush()
+    if not os.fork():
+        sys.exit(vk.lib.vkDeviceWaitIdle(device.handle) != vk.VK_ERROR_DEVICE_LOST)
+    assert os.wait()[1] == 0
+
+
+def test_calls_after_the_gate_has_closed_succeed():
+    done = harness.run_python(call_during_and_after_finalisation)
+    assert (done.stdout, done.stderr) == ("late 0\n", "")
+
+
+@pytest.mark.parametrize(
+    "host", [leave_a_thread_waiting, leave_without_finalising, fork_and_finalise]
+)
+def test_the_host_exits_and_plugins_close_once(host):
+    done = harness.run_python(host, VKSCOPE_PLUGINS=PLUGIN, PYTHONUNBUFFERED=1)
+    assert done.stdout.count("closed") == 1
+
+
+@harness.hosted()
+def test_ctrl_c_ends_a_wait_with_keyboard_interrupt(device):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        wait_for_nothing(device)
+    assert vk.lib.vkDeviceWaitIdle(device.handle) == vk.VK_SUCCESS
+
+
+@harness.hosted()
+def test_a_host_may_hold_the_global_lock_while_it_calls(device):
+    handle = ctypes.c_void_p(int(ffi.cast("uintptr_t", device.handle)))
+    assert ctypes.PyDLL("libvulkan.so.1").vkDeviceWaitIdle(handle) == vk.VK_SUCCESS
+
+
+def test_our_packages_go_after_those_of_a_host_outside_the_environment():
+    report = "import sys, vkscope; assert sys.path[: len(before)] == before"
+    program = f"import sys; before = sys.path[:]\n{BARE_PYTHON_HOST}\n{report}"
+    done = harness.run(Path(sys.executable).resolve(), "-I", "-S", "-c", program)
+    assert (done.stdout, done.stderr) == ("0\n", "")
