@@ -15,7 +15,7 @@ from pathlib import Path
 import cffi
 
 from generator import declarations
-from generator.tables import Reduction
+from generator.tables import Reduction, stored
 
 ROOT = Path(__file__).resolve().parent.parent
 SHIM = ROOT / "icd" / "shim"
@@ -73,4 +73,4 @@ def build(generated: Path, share: Path) -> None:
         with contextlib.redirect_stdout(io.StringIO()):
             ffi.emit_python_code(str(bindings))
         bindings.write_text(f"# mypy: ignore-errors\n{bindings.read_text()}")
-        (modules / "registry.json").write_text(json.dumps(tables, separators=(",", ":")))
+        (modules / "registry.json").write_text(stored(tables))

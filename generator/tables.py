@@ -5,6 +5,8 @@ present. Other platforms' types and the video codecs' are left out, with whateve
 """
 
 import ast
+import functools
+import json
 import re
 from typing import Any
 
@@ -50,6 +52,16 @@ def requirement(*definitions: dict[str, str | None]) -> list[list[str]]:
         for source, condition in definition.items()
         for terms in alternatives(f"{source}+({condition})" if condition else source)
     ]
+
+
+def stored(tables: Table) -> str:
+    """JSON, in which the rows of the large tables are JSON again, to be decoded when first used."""
+    encode = functools.partial(json.dumps, separators=(",", ":"))
+    large = {
+        table: {name: encode(row) for name, row in tables[table].items()}
+        for table in ("structs", "commands", "enumerations")
+    }
+    return encode(tables | large)
 
 
 class Reduction:
@@ -111,13 +123,10 @@ class Reduction:
         return not member.pointer or self.declarable(member.type)
 
     def structs(self) -> Table:
-        constants = self.constants()
         return {
             name: {
                 "fields": [self.field(member) for member in struct.members],
                 "union": struct.union,
-                "structure_type": constants.get(struct.sType),
-                "extends": struct.extends,
                 "requires": requirement(
                     struct.definingRequirements,
                     *(self.vk.aliasTypeRequirements.get(alias, {}) for alias in struct.aliases),
@@ -162,6 +171,7 @@ class Reduction:
     def tables(self) -> Table:
         vk = self.vk
         commands, command_names = self.commands()
+        structs = self.structs()
         return {
             "header_version": int(vk.headerVersion),
             "scalars": self.scalars,
@@ -171,7 +181,11 @@ class Reduction:
                 name: [item.name for item in items] for name, items in self.enumerations().items()
             },
             "handles": {name: [item.type, item.dispatchable] for name, item in vk.handles.items()},
-            "structs": self.structs(),
+            "structs": structs,
+            "structure_types": {name: kind for name in structs if (kind := vk.structs[name].sType)},
+            "feature_structs": [
+                name for name in structs if "VkPhysicalDeviceFeatures2" in vk.structs[name].extends
+            ],
             "commands": commands,
             "command_names": command_names,
             "extensions": {

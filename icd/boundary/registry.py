@@ -15,7 +15,7 @@ CONSTANTS: Mapping[str, int] = _TABLES["constants"]
 SCALARS: Mapping[str, str] = _TABLES["scalars"]
 STRUCTS: Collection[str] = _TABLES["structs"].keys()
 STRUCTURE_TYPES: Mapping[int, str] = {
-    struct["structure_type"]: name for name, struct in _TABLES["structs"].items()
+    CONSTANTS[kind]: name for name, kind in _TABLES["structure_types"].items()
 }
 HANDLES: Collection[str] = _TABLES["handles"].keys()
 DISPATCHABLE = frozenset(name for name, (_, is_so) in _TABLES["handles"].items() if is_so)
@@ -51,23 +51,27 @@ class Offer:
     requires: Requirement
 
 
+def _row(table: str, name: str) -> Any:
+    return json.loads(_TABLES[table][name])
+
+
 def canonical(type_name: str) -> str:
     return str(_TABLES["aliases"].get(type_name, type_name))
 
 
 def enumerants(enumeration: str) -> Sequence[str]:
-    return list(_TABLES["enumerations"][canonical(enumeration)])
+    return list(_row("enumerations", canonical(enumeration)))
 
 
 @functools.cache
 def fields(name: str) -> Sequence[Field]:
     """The members of a struct, or the parameters of a command."""
-    table = _TABLES["structs" if name in STRUCTS else "commands"]
-    return [Field(*field) for field in table[name]["fields"]]
+    table = "structs" if name in STRUCTS else "commands"
+    return [Field(*field) for field in _row(table, name)["fields"]]
 
 
 def result_type(command: str) -> str:
-    return str(_TABLES["commands"][command]["result"])
+    return str(_row("commands", command)["result"])
 
 
 def offer(name: str) -> Offer | None:
@@ -76,13 +80,12 @@ def offer(name: str) -> Offer | None:
 
 
 def struct_requirement(name: str) -> Requirement:
-    return list(_TABLES["structs"][name]["requires"])
+    return list(_row("structs", name)["requires"])
 
 
 def feature_structs() -> frozenset[str]:
     """The structs of features that may be chained to VkDeviceCreateInfo."""
-    structs = _TABLES["structs"].items()
-    return frozenset(name for name, row in structs if "VkPhysicalDeviceFeatures2" in row["extends"])
+    return frozenset(_TABLES["feature_structs"])
 
 
 def present(api_version: int, extensions: Iterable[str]) -> frozenset[str]:

@@ -3,11 +3,11 @@
 import contextlib
 import traceback
 from dataclasses import dataclass
-from pathlib import Path
 
 from vkscope.icd.boundary import registry, shim
 from vkscope.runtime import messages
 from vkscope.runtime.errors import DriverError
+from vkscope.runtime.failures import explain
 from vkscope.runtime.settings import Settings
 
 SUCCESS = registry.CONSTANTS["VK_SUCCESS"]
@@ -29,16 +29,14 @@ def report(command: str, error: BaseException) -> int:
         shim.function("vkscope_interrupt", "void(*)(void)")()
         return registry.CONSTANTS["VK_ERROR_DEVICE_LOST"]
     if isinstance(error, DriverError):
-        result, message = error.result, str(error)
+        result = error.result
     elif isinstance(error, MemoryError):
-        result, message = "VK_ERROR_OUT_OF_HOST_MEMORY", "out of host memory"
+        result = "VK_ERROR_OUT_OF_HOST_MEMORY"
     else:
-        frames = traceback.extract_tb(error.__traceback__)[-1:]
-        place = "".join(f" at {Path(frame.filename).name}:{frame.lineno}" for frame in frames)
-        result, message = "VK_ERROR_UNKNOWN", f"internal error{place}: {error!r}"
+        result = "VK_ERROR_UNKNOWN"
         with contextlib.suppress(DriverError):
             if Settings.from_environment().verbose:
                 messages.write("".join(traceback.format_exception(error)))
-    if message:
+    if message := explain(error):
         messages.say(f"{command}: {message}")
     return registry.CONSTANTS[result]

@@ -3,6 +3,7 @@
 It may find itself in a host's Python of any version, where vkscope cannot be imported yet.
 """
 
+import gc
 import os
 import site
 import sys
@@ -20,6 +21,9 @@ def bootstrap(library: bytes, handle: int, table_version: str, python_is_ours: i
     limit_threads = python_is_ours and THREADS not in os.environ
     if limit_threads:
         os.environ[THREADS] = "1"
+    # Imports make many objects and no garbage.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         # At the end of the path, so that the host's own packages stay in front.
         for record in prefix.glob(f"lib*/{python}/*-packages/vkscope-*.dist-info"):
@@ -35,6 +39,10 @@ def bootstrap(library: bytes, handle: int, table_version: str, python_is_ours: i
     else:
         return True
     finally:
+        if python_is_ours:
+            gc.freeze()
+        if collecting:
+            gc.enable()
         if limit_threads:
             del os.environ[THREADS]
     os.write(2, f"vkscope: {problem}\n".encode(errors="backslashreplace"))
