@@ -83,4 +83,4 @@ class Results:
         return 8 if ResultFlags.WIDE in self.flags else 4
 
     def _word(self, value: int) -> bytes:
-        return (value % 256**self._width).to_bytes(self._width, sys.byteorder)
+        return (value % (1 << 8 * self._width)).to_bytes(self._width, sys.byteorder)

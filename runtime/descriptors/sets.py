@@ -57,7 +57,8 @@ class DescriptorSet(Named):
     def __init__(self, layout: SetLayout, variable_count: int = 0) -> None:
         super().__init__()
         self.layout = layout
-        self._arrays = {
+        # Lists of descriptors, and a bytearray for an inline uniform block.
+        self._arrays: dict[int, Any] = {
             number: _unwritten(layout.bindings[number], count)
             for number, count in layout.counts(variable_count).items()
         }
@@ -85,7 +86,7 @@ class DescriptorSet(Named):
         return self.layout.bindings[number]
 
     def descriptors(self, binding: int) -> Sequence[Descriptor]:
-        array = self._arrays[binding]
+        array: list[Descriptor] | bytearray = self._arrays[binding]
         if isinstance(array, bytearray):
             return [InlineBlock(np.frombuffer(bytes(array), np.uint8))]
         return array
@@ -95,7 +96,7 @@ class DescriptorSet(Named):
         moved = {
             number: [
                 None if window is None else window.moved(offset)
-                for window, offset in zip(self._dynamic(number), offsets, strict=False)
+                for window, offset in zip(self._arrays[number], offsets, strict=False)
             ]
             for number in self.layout.dynamic
         }
@@ -108,11 +109,6 @@ class DescriptorSet(Named):
         twin = copy.copy(self)
         twin._arrays = {number: array.copy() for number, array in self._arrays.items()}
         return twin
-
-    def _dynamic(self, binding: int) -> list[DynamicRange | None]:
-        array = self._arrays[binding]
-        assert isinstance(array, list)
-        return array
 
     def _spans(
         self, binding: int, element: int, count: int, type: DescriptorType
@@ -138,7 +134,7 @@ class DescriptorSet(Named):
         )
 
 
-def _unwritten(binding: Binding, count: int) -> list[Any] | bytearray:
+def _unwritten(binding: Binding, count: int) -> Elements:
     if binding.type is INLINE:
         return bytearray(count)
     if binding.immutable_samplers:
