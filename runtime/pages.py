@@ -59,9 +59,12 @@ class Pages:
         file = os.memfd_create("vkscope")
         try:
             os.ftruncate(file, round_up(size, PAGE_SIZE))
-            return cls(size, file), cls(size, file)
+            views = cls(size, file), cls(size, file)
         finally:
             os.close(file)
+        for view in views:  # One entry for a huge page would say too little. Failure means none.
+            libc.madvise(view.address, view.size, mmap.MADV_NOHUGEPAGE)
+        return views
 
     def array(self) -> NDArray[np.uint8]:
         return np.asarray(self)

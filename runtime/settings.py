@@ -152,5 +152,5 @@ OPTIONS = (
         SWITCH,
         "Ask the kernel which mapped pages the application touches, for plugins. Default: on.",
     ),
-    Option("verbose", SWITCH, "Say more about what the driver does. Default: off."),
+    Option("verbose", SWITCH, "Show the traceback of a driver bug. Default: off."),
 )

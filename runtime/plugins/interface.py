@@ -94,7 +94,7 @@ class HostAccess:
     """How a host load or store came about."""
 
     origin: Origin
-    # The range is known to this many bytes: each aligned unit of that size was touched somewhere.
+    # Every byte reported is less than this many bytes from one that was touched.
     granularity: int
     command: Command | None = None  # The transfer command.
 

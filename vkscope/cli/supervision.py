@@ -70,6 +70,10 @@ def supervise(
             if not typed:
                 child.send_signal(received.si_signo)
         poll()
+    # What is pending was meant for the program. From here on, a signal is meant for us.
+    while signal.sigtimedwait(awaited, 0):
+        pass
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     if child.returncode == 0 and (folder / FAILURE_MARK).exists():
         messages.say("the program succeeded, but a plugin failed")
         return 1

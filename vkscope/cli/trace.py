@@ -1,6 +1,7 @@
 """`vkscope trace`: runs the trace tool, and merges what it recorded in each process."""
 
 import heapq
+import itertools
 import json
 import time
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from vkscope.cli.supervision import end_as, run_folder, supervise
 from vkscope.runtime import messages
 from vkscope.tools import trace as tool
 
+_BATCH = 2000  # Events shown between two chances to forward a signal.
 _COLOURS = {
     "memory_map": "cyan",
     "memory_unmap": "cyan",
@@ -31,16 +33,26 @@ class Recording:
         self._folder = folder
         self._start = time.monotonic()
         self._positions: dict[Path, int] = {}
+        self._backlog: Iterator[tool.Event] = iter(())
 
-    def new_events(self) -> Iterator[tool.Event]:
-        """Those recorded since the last call, in order of time."""
+    def new_events(self, limit: int | None = None) -> Iterator[tool.Event]:
+        """Those that no earlier call gave, in order of time."""
+        return itertools.islice(self._unread(), limit)
+
+    def _unread(self) -> Iterator[tool.Event]:
+        # `chain` keeps the backlog from being closed when a caller stops at its limit.
+        yield from itertools.chain(self._backlog)
+        self._backlog = self._merge()
+        yield from itertools.chain(self._backlog)
+
+    def _merge(self) -> Iterator[tool.Event]:
         files = map(self._read, self._folder.glob(f"*{tool.SUFFIX}"))
         for event in heapq.merge(*files, key=itemgetter("time")):
             self.count += 1
             yield event | {"time": round(event["time"] - self._start, 6)}
 
     def _read(self, path: Path) -> Iterator[tool.Event]:
-        # Stop at today's end, or a busy program would keep us from forwarding its signals.
+        # Stop at the present end, or one busy process would hide the others.
         position, end = self._positions.get(path, 0), path.stat().st_size
         if position < end:
             with path.open("rb") as file:
@@ -50,8 +62,8 @@ class Recording:
                     yield json.loads(line)
 
 
-def _show(recording: Recording) -> None:
-    for event in recording.new_events():
+def _show(recording: Recording, limit: int | None = None) -> None:
+    for event in recording.new_events(limit):
         when = click.style(f"{event['time']:8.3f} [{event['process']}]", dim=True)
         name = click.style(f"{event['event']:<17}", _COLOURS.get(event["event"], "magenta"))
         click.echo(f"{when} {name} {tool.describe(event)}", err=True)
@@ -78,12 +90,12 @@ def _check_writable(output: Path) -> None:
     help="Write the events to FILE as JSON Lines, instead of showing them.",
 )
 def trace(command: Sequence[str], output: Path | None, **flags: object) -> None:
-    """Run a program and show its commands and memory traffic on stderr."""
+    """Run a program and show its commands and memory traffic."""
     environment = driver_environment(flags, tools=[tool.__name__])
     with run_folder() as folder:
         recording = Recording(folder)
         if output is None:
-            status = supervise(command, environment, folder, lambda: _show(recording))
+            status = supervise(command, environment, folder, lambda: _show(recording, _BATCH))
             _show(recording)
             if not recording.count:
                 messages.say("no events: the program mapped no memory and ran no commands")

@@ -1,0 +1,63 @@
+import pytest
+
+from tests import harness
+
+TRACED = {"VKSCOPE_PLUGINS": "vkscope.tools.trace"}
+LOCAL, VISIBLE, COHERENT = 1, 2, 4
+
+
+def use_every_type():
+    from vkscope.cts_subset.harness import Device, Instance, vk
+
+    with Instance() as instance, Device(instance) as device:
+        types = list(instance.memory_types)
+        kinds = {flags & (LOCAL | VISIBLE | COHERENT) for flags in types}
+        assert kinds == {LOCAL, LOCAL | VISIBLE, LOCAL | VISIBLE | COHERENT}
+        for index, flags in enumerate(types):
+            assert not any(later & flags == later for later in types[index + 1 :])
+            memory = device.allocate(1000, type_bits=1 << index)
+            if not flags & VISIBLE:
+                with pytest.raises(vk.VkErrorMemoryMapFailed):
+                    vk.vkMapMemory(device.handle, memory, 0, 1000, 0)
+                continue
+            ranges = [vk.VkMappedMemoryRange(memory=memory, offset=64, size=vk.VK_WHOLE_SIZE)]
+            vk.vkMapMemory(device.handle, memory, 64, 936, 0)[4:8] = b"kept"
+            vk.vkFlushMappedMemoryRanges(device.handle, 1, ranges)
+            vk.vkUnmapMemory(device.handle, memory)
+            mapped = vk.vkMapMemory(device.handle, memory, 0, 1000, 0)
+            vk.vkInvalidateMappedMemoryRanges(device.handle, 1, ranges)
+            assert mapped[68:72] == b"kept"
+        with pytest.raises(vk.VkErrorOutOfDeviceMemory):
+            device.allocate(1 << 60)
+
+
+def test_each_type_maps_as_it_says_and_each_refusal_is_one_line():
+    unmappable, impossible = harness.run_python(use_every_type).stderr.splitlines()
+    assert "not host-visible" in unmappable
+    assert f"cannot allocate {1 << 60} bytes" in impossible
+
+
+def free_under_pending_work():
+    import resource
+
+    from vkscope.cts_subset.harness import Buffer, Device, Instance, vk
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+    with Instance() as instance, Device(instance) as device:
+        buffers, event = [Buffer(device, 4096) for _ in range(100)], device.create("Event")
+        stage = vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
+        with device.record() as commands:
+            vk.vkCmdWaitEvents(commands, 1, [event], stage, stage, 0, None, 0, None, 0, None)
+            for buffer in buffers:
+                vk.vkCmdFillBuffer(commands, buffer.handle, 0, 4096, 1)
+        fence = device.submit(commands)
+        for buffer in buffers:
+            device.destroy(buffer.memory)
+        vk.vkSetEvent(device.handle, event)
+        device.wait(fence)
+    print("survived")
+
+
+@pytest.mark.parametrize("variables", [{}, TRACED])
+def test_allocations_hold_no_descriptors_and_may_be_freed_under_pending_work(variables):
+    assert harness.run_python(free_under_pending_work, **variables).stdout == "survived\n"
