@@ -1,6 +1,6 @@
 """Expectations. Each raises `Failure` with the index, the value and the expected value."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,8 +18,17 @@ def that(condition: object, otherwise: str) -> None:
         raise Failure(otherwise)
 
 
+def _index(*at: int) -> str:
+    return f"index {', '.join(map(str, at))}"
+
+
 def each(
-    good: ArrayLike, actual: ArrayLike, expected: ArrayLike, what: str = "", relation: str = ""
+    good: ArrayLike,
+    actual: ArrayLike,
+    expected: ArrayLike,
+    what: str = "",
+    relation: str = "",
+    place: Callable[..., str] = _index,
 ) -> None:
     """Require `good` everywhere. The other arguments only word the failure."""
     good, actual, expected = np.broadcast_arrays(good, actual, expected)
@@ -30,8 +39,7 @@ def each(
     if not good.ndim:
         raise Failure(f"{prefix}got {actual[()]!s}, expected {relation}{expected[()]!s}")
     lines = [
-        f"  index {', '.join(map(str, at))}: got {actual[at]!s}, "
-        f"expected {relation}{expected[at]!s}"
+        f"  {place(*at)}: got {actual[at]!s}, expected {relation}{expected[at]!s}"
         for at in map(tuple, wrong[:SHOWN])
     ]
     raise Failure("\n".join([f"{prefix}{len(wrong)} of {good.size} values are wrong", *lines]))
@@ -45,14 +53,14 @@ def _arrays(actual: ArrayLike, expected: ArrayLike, what: str) -> tuple[NDArray[
         raise Failure(f"{what or 'result'}: shape {got.shape}, expected {wanted.shape}") from None
 
 
-def _same(actual: NDArray[Any], expected: NDArray[Any]) -> Any:
+def same(actual: NDArray[Any], expected: NDArray[Any]) -> Any:
     return (actual == expected) | ((actual != actual) & (expected != expected))
 
 
 def equal(actual: ArrayLike, expected: ArrayLike, what: str = "") -> None:
     """Scalars or arrays; `expected` is broadcast, and NaN equals NaN."""
     got, wanted = _arrays(actual, expected, what)
-    each(_same(got, wanted), got, wanted, what)
+    each(same(got, wanted), got, wanted, what)
 
 
 def close(
@@ -72,7 +80,7 @@ def close(
         if np.any(ulps):
             allowed = allowed + np.multiply(ulps, np.spacing(np.abs(exact).astype(got.dtype)))
         near = np.isfinite(exact) & (np.abs(got - exact) <= allowed)
-    each(near | _same(got, wanted), got, wanted, what, "about ")
+    each(near | same(got, wanted), got, wanted, what, "about ")
 
 
 @contextmanager

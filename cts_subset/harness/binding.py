@@ -5,6 +5,8 @@ caller holds on to the original. Structures made through `vk` keep their members
 """
 
 import inspect
+import re
+import traceback
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -40,6 +42,12 @@ vk.VK_WHOLE_SIZE = 2**64 - 1  # The binding's is -1, which it cannot pass.
 
 def version(major: int, minor: int) -> int:
     return major << 22 | minor << 12
+
+
+def describe_error(error: Exception) -> str:
+    """Which command gave which `VkResult`, from the binding's exception."""
+    command = traceback.extract_tb(error.__traceback__)[-1].name
+    return f"{command} returned {re.sub('(?<=.)(?=[A-Z])', '_', type(error).__name__).upper()}"
 
 
 def plain(value: Any) -> Any:

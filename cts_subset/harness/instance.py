@@ -114,7 +114,8 @@ class Instance:
 
         a feature (`shaderInt64`), an extension (`VK_KHR_push_descriptor`), a boolean property
         (`shaderDenormPreserveFloat32`), a least limit (`maxComputeWorkGroupInvocations>=256`), a
-        class of subgroup operations (`subgroup.shuffle_relative`), or a version (`vulkan1.3`).
+        flag (`supportedStages&32`), a class of subgroup operations (`subgroup.shuffle_relative`),
+        or a version (`vulkan1.3`).
         """
         if requirement.startswith("VK_"):
             return self._knows(features.PROMOTED.get(requirement), requirement)
@@ -123,6 +124,9 @@ class Instance:
         if requirement.startswith("subgroup."):
             bit = features.SUBGROUP_OPERATIONS.index(requirement.removeprefix("subgroup."))
             return bool(self.properties["supportedOperations"] >> bit & 1)
+        if "&" in requirement:
+            name, _, bits = requirement.partition("&")
+            return bool(self.properties.get(name, 0) & int(bits))
         name, _, least = requirement.partition(">=")
         return name in self.features or bool(self.properties.get(name, 0) >= int(least or 1))
 

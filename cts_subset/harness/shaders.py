@@ -4,33 +4,12 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from vkscope.cts_subset.targets import TARGETS
 from vkscope.cts_subset.verdicts import Failure, Skip
 
-
-@dataclass(frozen=True)
-class Target:
-    vulkan: str
-    spirv: str
-
-
-TARGETS = {
-    "spv1.0": Target("vulkan1.0", "spirv1.0"),
-    "spv1.1": Target("vulkan1.1", "spirv1.1"),
-    "spv1.2": Target("vulkan1.1", "spirv1.2"),
-    "spv1.3": Target("vulkan1.1", "spirv1.3"),
-    "spv1.4": Target("vulkan1.1", "spirv1.4"),
-    "spv1.5": Target("vulkan1.2", "spirv1.5"),
-    "spv1.6": Target("vulkan1.3", "spirv1.6"),
-    "vulkan1.0": Target("vulkan1.0", "spirv1.0"),
-    "vulkan1.1": Target("vulkan1.1", "spirv1.3"),
-    "vulkan1.1spv1.4": Target("vulkan1.1", "spirv1.4"),
-    "vulkan1.2": Target("vulkan1.2", "spirv1.5"),
-    "vulkan1.3": Target("vulkan1.3", "spirv1.6"),
-}
 PACKAGES = {
     "glslangValidator": "glslang-tools",
     "spirv-as": "spirv-tools",

@@ -1,0 +1,57 @@
+"""The process that holds the driver: it answers each `Job` on its socket with a `Result`.
+
+One instance serves all jobs. After a failure nothing is torn down, since the device may never go
+idle; the runner replaces the worker, so no job inherits the damage.
+"""
+
+import faulthandler
+import sys
+import traceback
+from contextlib import suppress
+from functools import cache
+from multiprocessing.connection import Connection
+
+from vkscope.cts_subset import amber, case
+from vkscope.cts_subset.harness import Device, Instance, vk
+from vkscope.cts_subset.harness.binding import describe_error
+from vkscope.cts_subset.results import IDENTIFY, Job, Result, Status
+from vkscope.cts_subset.verdicts import Failure, Skip
+
+shared_instance = cache(Instance)
+
+
+def _run(job: Job) -> str:
+    if job == IDENTIFY:
+        return str(shared_instance().properties["deviceName"])
+    if job.script:
+        amber.run_file(shared_instance(), job.script, job.target)
+        return ""
+    found = case.discover()[job.name]
+    device = Device(shared_instance(), *found.requirements)
+    try:
+        found.run(device)
+    except Skip:
+        device.close()
+        raise
+    device.close()
+    return ""
+
+
+def _answer(job: Job) -> Result:
+    try:
+        return Result(job, Status.PASSED, _run(job))
+    except Skip as skip:
+        return Result(job, Status.SKIPPED, str(skip))
+    except Failure as failure:
+        return Result(job, Status.FAILED, str(failure))
+    except (vk.VkError, vk.VkException) as error:
+        return Result(job, Status.FAILED, describe_error(error))
+    except Exception:
+        return Result(job, Status.FAILED, traceback.format_exc().rstrip())
+
+
+if __name__ == "__main__":
+    faulthandler.enable(all_threads=False)
+    with Connection(int(sys.argv[1])) as runner, suppress(EOFError, KeyboardInterrupt):
+        while True:
+            runner.send(_answer(runner.recv()))
