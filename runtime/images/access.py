@@ -107,7 +107,8 @@ def _locate(
     chosen, exists = _choose_level(view, level)
     grid = view.grid(chosen)
     x, *rest = (coordinate.astype(np.int64) for coordinate in coordinates)
-    y, slice = [0, *rest, 0][:2] if view.dimensions == 1 else [*rest, 0, 0][:2]
+    padded: list[Lanes] = [0, *rest, 0] if view.dimensions == 1 else [*rest, 0, 0]
+    y, slice = padded[:2]
     position = x, y, slice, 0 if sample is None else sample.astype(np.int64)
     valid = np.full(len(x), exists)
     limits = grid.width, grid.height, grid.slices, view.samples

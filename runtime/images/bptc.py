@@ -15,7 +15,7 @@ from vkscope.runtime.images.texels import Array, Lanes
 def _subsets(patterns: str, bits: int) -> Array:
     """Each pattern lists the subset of a block's sixteen texels, from the lowest bits up."""
     numbers = np.array([[int(pattern, 16)] for pattern in patterns.split()])
-    return (numbers >> bits * np.arange(16)) & (1 << bits) - 1
+    return np.asarray((numbers >> bits * np.arange(16)) & (1 << bits) - 1)
 
 
 def _anchors(*rows: str) -> Array:
@@ -75,7 +75,7 @@ class _Reader:
         skipped = texel * bits - (anchors < texel).sum(axis=0)
         index = self._pick(skipped, bits - (anchors == texel).any(axis=0), 16 * bits - subsets)
         largest = (1 << bits) - 1
-        return (64 * index + largest // 2) // largest
+        return np.asarray((64 * index + largest // 2) // largest)
 
     def _pick(self, skipped: Lanes, bits: Lanes, consumed: int) -> Array:
         first = np.atleast_1d(self._position + skipped).astype(np.uint64)
@@ -210,11 +210,11 @@ def _bc6h(layout: str, reader: _Reader, texel: Array, signed: bool) -> Array:
         return _interpolate(_unquantize(ends, bits, 16), weight) * 31 >> 6
     ends = _extend_sign(ends, bits)
     mixed = _interpolate(np.sign(ends) * _unquantize(abs(ends), bits - 1, 15), weight)
-    return np.where(mixed < 0, 0x8000, 0) | abs(mixed) * 31 >> 5
+    return np.where(mixed < 0, 0x8000 | -mixed * 31 >> 5, mixed * 31 >> 5)
 
 
 def _extend_sign(values: Array, bits: Lanes) -> Array:
-    return values << 64 - bits >> 64 - bits
+    return np.asarray(values << 64 - bits >> 64 - bits)
 
 
 def _unquantize(magnitude: Array, bits: int, wanted: int) -> Array:

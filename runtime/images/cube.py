@@ -49,7 +49,7 @@ def cross_edge(face: Array, x: Array, y: Array, side: Lanes) -> tuple[Array, Arr
     direction = np.empty_like(local)
     np.put_along_axis(direction, _AXES[:, face], local * _SIGNS[:, face], axis=0)
     face = select_face(list(direction))
-    x, y = ((_orient(face, list(direction))[:2] + side - 1) >> 1).clip(0, side - 1)
+    x, y = ((_orient(face, list(direction))[:2] + side - 1) // 2).clip(0, side - 1)
     return face, x, y
 
 

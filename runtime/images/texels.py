@@ -31,7 +31,7 @@ def decode(format: Format, blocks: Array) -> Array:
         return scaled
     if format.numeric is Numeric.UFLOAT:  # a half float without its sign and its lowest bits
         halves = (fields << (15 - _widths(format))).astype(np.uint16)
-        return halves.view(np.float16).astype(np.float32)
+        return np.asarray(halves.view(np.float16), np.float32)
     if format.numeric is Numeric.SRGB:
         values = _SRGB_TO_LINEAR.take(fields)
         values[3:] = fields[3:] / np.float32(255)
@@ -120,4 +120,5 @@ def _encode_shared_exponent(format: Format, values: Array) -> Array:
     exponent = np.frexp(np.maximum(brightest, 2.0 ** (-_BIAS - 1)))[1]
     exponent += np.floor(np.ldexp(brightest, bits - exponent) + 0.5) == 1 << bits
     mantissas = _join(format, np.floor(np.ldexp(color, bits - exponent) + 0.5))
-    return mantissas | (exponent + _BIAS).astype(np.uint32) << format.exponent.shift
+    mantissas |= (exponent + _BIAS).astype(np.uint32) << format.exponent.shift
+    return mantissas

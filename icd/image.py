@@ -1,0 +1,146 @@
+"""Images, their memory and layout, image views and buffer views."""
+
+from collections.abc import Sequence
+
+from vkscope.icd import constants
+from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.format import Record, format_of, image_limits
+from vkscope.runtime.device import Device
+from vkscope.runtime.errors import (
+    FormatNotSupportedError,
+    InvalidUsageError,
+    OutOfDeviceMemoryError,
+)
+from vkscope.runtime.images import limits
+from vkscope.runtime.images.formats import Aspect, Feature
+from vkscope.runtime.images.image import Image, Subresources, Triple
+from vkscope.runtime.images.view import ImageView, Swizzle, TexelBufferView, ViewType
+from vkscope.runtime.memory import ALL_MEMORY_TYPES, Memory
+
+
+def extent_of(extent: Struct) -> Triple:
+    return extent.width, extent.height, extent.depth
+
+
+def layers_of(info: Struct, total: int) -> range:
+    first, count = info.baseArrayLayer, info.layerCount
+    return range(first, total if count == constants.VK_REMAINING_ARRAY_LAYERS else first + count)
+
+
+def subresources_of(info: Struct, image: Image, layers: int | None = None) -> Subresources:
+    """From a VkImageSubresourceRange. `layers` is how many there are, if not the image's."""
+    first, count = info.baseMipLevel, info.levelCount
+    end = image.levels if count == constants.VK_REMAINING_MIP_LEVELS else first + count
+    return Subresources(
+        Aspect(info.aspectMask), range(first, end), layers_of(info, layers or image.layers)
+    )
+
+
+def _describe(info: Struct) -> Image:
+    """The image that `info` asks for, whatever its size in bytes."""
+    format, extent = format_of(info.format), extent_of(info.extent)
+    allowed = image_limits(format, info.imageType, info.tiling, info.usage, info.flags, info)
+    for member, value, limit in (
+        *zip(("width", "height", "depth"), extent, allowed["maxExtent"], strict=True),
+        ("mipLevels", info.mipLevels, max(extent).bit_length()),
+        ("arrayLayers", info.arrayLayers, allowed["maxArrayLayers"]),
+    ):
+        if not 1 <= value <= limit:
+            raise InvalidUsageError(f"the image's {member} is {value}, not from 1 to {limit}")
+    if info.samples.bit_count() != 1 or not info.samples & allowed["sampleCounts"]:
+        raise FormatNotSupportedError(f"this image of {format} cannot have {info.samples} samples")
+    return Image(
+        format,
+        extent,
+        dimensions=info.imageType - constants.VK_IMAGE_TYPE_1D + 1,
+        levels=info.mipLevels,
+        layers=info.arrayLayers,
+        samples=info.samples,
+    )
+
+
+@entry_point
+def vkCreateImage(device: Device, info: Struct) -> Image:
+    image = _describe(info)
+    if image.size > limits.MAX_RESOURCE_SIZE:
+        raise OutOfDeviceMemoryError(
+            f"the image needs {image.size} bytes, and the limit is {limits.MAX_RESOURCE_SIZE}"
+        )
+    return image
+
+
+@entry_point
+def vkGetImageMemoryRequirements(device: Device, image: Image) -> Record:
+    return {"size": image.size, "alignment": limits.ALIGNMENT, "memoryTypeBits": ALL_MEMORY_TYPES}
+
+
+@entry_point
+def vkGetImageMemoryRequirements2(device: Device, info: Struct) -> Record:
+    return vkGetImageMemoryRequirements(device, info.image)
+
+
+@entry_point
+def vkGetDeviceImageMemoryRequirements(device: Device, info: Struct) -> Record:
+    return vkGetImageMemoryRequirements(device, _describe(info.pCreateInfo))
+
+
+@entry_point
+def vkGetImageSparseMemoryRequirements(device: Device, image: Image) -> list[Record]:
+    return []
+
+
+@entry_point
+def vkGetImageSparseMemoryRequirements2(device: Device, info: Struct) -> list[Record]:
+    return []
+
+
+@entry_point
+def vkGetDeviceImageSparseMemoryRequirements(device: Device, info: Struct) -> list[Record]:
+    return []
+
+
+@entry_point
+def vkBindImageMemory(device: Device, image: Image, memory: Memory, offset: int) -> None:
+    image.bind(memory, offset)
+
+
+@entry_point
+def vkBindImageMemory2(device: Device, infos: Sequence[Struct]) -> None:
+    for info in infos:
+        info.image.bind(info.memory, info.memoryOffset)
+
+
+@entry_point
+def vkGetImageSubresourceLayout(device: Device, image: Image, subresource: Struct) -> Record:
+    level = image.level(Aspect(subresource.aspectMask), subresource.mipLevel)
+    layer_size = level.slice_pitch * level.extent[2]
+    return {
+        "offset": level.offset + subresource.arrayLayer * layer_size,
+        "size": layer_size,
+        "rowPitch": level.row_pitch,
+        "arrayPitch": layer_size,
+        "depthPitch": level.slice_pitch,
+    }
+
+
+@entry_point
+def vkCreateImageView(device: Device, info: Struct) -> ImageView:
+    image, span, components = info.image, info.subresourceRange, info.components
+    # In a 2D view of a 3D image, the layers are the depth slices of its one level.
+    slices = max(image.extent[2] >> span.baseMipLevel, image.layers)
+    return ImageView(
+        image,
+        ViewType(info.viewType),
+        format_of(info.format),
+        subresources_of(span, image, slices),
+        tuple(Swizzle(getattr(components, name)) for name in "rgba"),
+    )
+
+
+@entry_point
+def vkCreateBufferView(device: Device, info: Struct) -> TexelBufferView:
+    format = format_of(info.format)
+    if Feature.UNIFORM_TEXEL_BUFFER not in format.buffer_features:
+        raise FormatNotSupportedError(f"a texel buffer cannot be {format}")
+    size = None if info.range == constants.VK_WHOLE_SIZE else info.range
+    return TexelBufferView(info.buffer.range(info.offset, size), format)
