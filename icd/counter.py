@@ -1,7 +1,6 @@
 """A monitor whose counters live in the shim, where shim/counter.c serves them without Python."""
 
 import ctypes
-import functools
 import threading
 import time
 import weakref
@@ -21,44 +20,41 @@ class _Slot(ctypes.Structure):
     _fields_ = tuple((name, ctypes.c_uint64) for name in ("value", "observed", "target", "lost"))
 
 
-class _Library:
-    def __init__(self) -> None:
-        self.raise_to = shim.function("vkscope_raise", "void(*)(uintptr_t, uint64_t)")
-        self.notify = shim.function("vkscope_notify", "void(*)(void)")
-        self.sleep = shim.function("vkscope_sleep", "void(*)(uint32_t, uint64_t)")
-        locate = shim.function("vkscope_locate_counters", "uintptr_t(*)(uintptr_t)")
-        bounds = (ctypes.c_uint64 * 2)()
-        generation = locate(ctypes.addressof(bounds))
-        self.generation = ctypes.c_uint32.from_address(generation)
-        self.unused = iter(range(bounds[0], bounds[1], ctypes.sizeof(_Slot)))
-        self.freed: deque[int] = deque()
+_raise = shim.function("vkscope_raise", "void(*)(uintptr_t, uint64_t)")
+_notify = shim.function("vkscope_notify", "void(*)(void)")
+_sleep = shim.function("vkscope_sleep", "void(*)(uint32_t, uint64_t)")
+_locate = shim.function("vkscope_locate_counters", "uint32_t *(*)(uintptr_t *)")
 
-    def allocate(self) -> int:
-        try:
-            return self.freed.popleft()
-        except IndexError:
-            if address := next(self.unused, 0):
-                return address
-            raise OutOfDeviceMemoryError("too many fences and semaphores are alive") from None
-
-    def free(self, address: int) -> None:
-        ctypes.memset(address, 0, ctypes.sizeof(_Slot))
-        self.freed.append(address)
+_bounds = shim.ffi.new("uintptr_t[2]")
+_generation = _locate(_bounds)
+# Taking from either is atomic, so neither needs a lock.
+_unused = iter(range(_bounds[0], _bounds[1], ctypes.sizeof(_Slot)))
+_freed: deque[int] = deque()
 
 
-_library = functools.cache(_Library)
+def _allocate() -> int:
+    try:
+        return _freed.popleft()
+    except IndexError:
+        if address := next(_unused, 0):
+            return address
+        raise OutOfDeviceMemoryError("too many fences and semaphores are alive") from None
+
+
+def _free(address: int) -> None:
+    ctypes.memset(address, 0, ctypes.sizeof(_Slot))
+    _freed.append(address)
 
 
 class NativeCounter:
     """Its slot is reused only when no handle and no pending submission refers to it."""
 
     def __init__(self, lost: "NativeCounter | None" = None) -> None:
-        self._library = _library()
-        self.address = self._library.allocate()
+        self.address = _allocate()
         self._slot = _Slot.from_address(self.address)
         self._slot.lost = lost.address if lost else 0
         # Not at exit: hosts go on using their semaphores after Python has gone.
-        weakref.finalize(self, self._library.free, self.address).atexit = False
+        weakref.finalize(self, _free, self.address).atexit = False
 
     @property
     def value(self) -> int:
@@ -77,10 +73,10 @@ class NativeCounter:
         self._slot.target = value
 
     def advance(self, value: int) -> None:
-        self._library.raise_to(self.address + _Slot.value.offset, value)
+        _raise(self.address + _Slot.value.offset, value)
 
     def observe(self, value: int) -> None:
-        self._library.raise_to(self.address + _Slot.observed.offset, value)
+        _raise(self.address + _Slot.observed.offset, value)
 
 
 class _Stint(threading.local):
@@ -93,7 +89,6 @@ class _Stint(threading.local):
 class NativeMonitor(Monitor):
     def __init__(self) -> None:
         super().__init__()
-        self._library = _library()
         self._gates = shim.state()
         self._lost = NativeCounter()
         self._stint = _Stint()
@@ -102,13 +97,13 @@ class NativeMonitor(Monitor):
         return NativeCounter(self._lost)
 
     def generation(self) -> int:
-        return self._library.generation.value
+        return int(_generation[0])
 
     def notify(self) -> None:
-        self._library.notify()
+        _notify()
 
     def sleep(self, generation: int, seconds: float) -> None:
-        self._library.sleep(generation, int(seconds * 1e9))
+        _sleep(generation, int(seconds * 1e9))
 
     def note_loss(self) -> None:
         self._lost.advance(1)
