@@ -1,7 +1,8 @@
-"""Format queries, layouts and refusals, through the loader. Each `host_*` runs in a child."""
+"""Format queries, layouts and refusals, through the loader."""
 
 import numpy as np
 import pytest
+from vulkan_object import get_vulkan_object
 
 from tests import harness
 from vkscope.cts_subset.harness import Buffer, Device, Image, Instance, ffi, vk
@@ -31,81 +32,75 @@ def image_info(name="R8G8B8A8_UNORM", **members):
     return {**defaults, "format": getattr(vk, f"VK_FORMAT_{name}"), "usage": usage, **members}
 
 
-def host_features():
-    from vulkan_object import get_vulkan_object
-
+@harness.hosted()
+def test_formats_have_their_mandatory_features(device):
     bits = {f.name: f.value for f in get_vulkan_object().bitmasks["VkFormatFeatureFlagBits2"].flags}
-    with Instance() as instance:
 
-        def features(name):
-            wide = vk.VkFormatProperties3()
-            both = vk.VkFormatProperties2(pNext=wide)
-            code = getattr(vk, f"VK_FORMAT_{name}")
-            vk.vkGetPhysicalDeviceFormatProperties2(instance.physical, code, both)
-            narrow = both.formatProperties.optimalTilingFeatures
-            assert narrow == wide.optimalTilingFeatures & 0x7FFFFFFF
-            return wide.optimalTilingFeatures | wide.bufferFeatures
+    def features(name):
+        wide = vk.VkFormatProperties3()
+        both = vk.VkFormatProperties2(pNext=wide)
+        code = getattr(vk, f"VK_FORMAT_{name}")
+        vk.vkGetPhysicalDeviceFormatProperties2(device.physical, code, both)
+        narrow = both.formatProperties.optimalTilingFeatures
+        assert narrow == wide.optimalTilingFeatures & 0x7FFFFFFF
+        return wide.optimalTilingFeatures | wide.bufferFeatures
 
-        for names, needed in MANDATORY.items():
-            wanted = sum(bits[f"VK_FORMAT_FEATURE_2_{word}_BIT"] for word in needed.split())
-            assert [name for name in names.split() if ~features(name) & wanted] == []
-        assert features("UNDEFINED") == features("ASTC_4x4_UNORM_BLOCK") == 0
-
-
-def host_image_queries():
-    with Instance() as instance:
-        query = instance.raw("vkGetPhysicalDeviceImageFormatProperties")
-
-        def ask(name, type, usage, flags=0):
-            answer = ffi.new("VkImageFormatProperties*", {"maxMipLevels": 99})
-            code = getattr(vk, f"VK_FORMAT_{name}")
-            result = query(instance.physical, code, type, 0, usage, flags, answer)
-            return result, answer.maxMipLevels, answer.maxArrayLayers, answer.sampleCounts
-
-        storage, refused = (
-            vk.VK_IMAGE_USAGE_STORAGE_BIT,
-            (vk.VK_ERROR_FORMAT_NOT_SUPPORTED, 0, 0, 0),
-        )
-        extended = vk.VK_IMAGE_CREATE_EXTENDED_USAGE_BIT | vk.VK_IMAGE_CREATE_MUTABLE_FORMAT_BIT
-        assert ask("R8G8B8A8_UNORM", 1, storage) == (0, 15, 2048, 5)
-        assert ask("R8G8B8A8_UNORM", 2, storage) == (0, 12, 1, 1)
-        assert ask("R8G8B8A8_UNORM", 1, storage, vk.VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT)[3] == 1
-        assert ask("R8G8B8A8_UNORM", 1, storage, vk.VK_IMAGE_CREATE_SPARSE_BINDING_BIT) == refused
-        assert ask("R8G8B8A8_SRGB", 1, storage) == refused
-        assert ask("R8G8B8A8_SRGB", 1, storage, extended)[0] == 0
-        assert ask("G8_B8R8_2PLANE_420_UNORM", 1, vk.VK_IMAGE_USAGE_SAMPLED_BIT) == refused
+    for names, needed in MANDATORY.items():
+        wanted = sum(bits[f"VK_FORMAT_FEATURE_2_{word}_BIT"] for word in needed.split())
+        assert [name for name in names.split() if ~features(name) & wanted] == []
+    assert features("UNDEFINED") == features("ASTC_4x4_UNORM_BLOCK") == 0
 
 
-def host_linear_layout():
+@harness.hosted()
+def test_an_unsupported_image_is_a_silent_answer_of_zeros(device):
+    query = device.instance.raw("vkGetPhysicalDeviceImageFormatProperties")
+
+    def ask(name, type, usage, flags=0):
+        answer = ffi.new("VkImageFormatProperties*", {"maxMipLevels": 99})
+        code = getattr(vk, f"VK_FORMAT_{name}")
+        result = query(device.physical, code, type, 0, usage, flags, answer)
+        return result, answer.maxMipLevels, answer.maxArrayLayers, answer.sampleCounts
+
+    storage, refused = (
+        vk.VK_IMAGE_USAGE_STORAGE_BIT,
+        (vk.VK_ERROR_FORMAT_NOT_SUPPORTED, 0, 0, 0),
+    )
+    extended = vk.VK_IMAGE_CREATE_EXTENDED_USAGE_BIT | vk.VK_IMAGE_CREATE_MUTABLE_FORMAT_BIT
+    assert ask("R8G8B8A8_UNORM", 1, storage) == (0, 15, 2048, 5)
+    assert ask("R8G8B8A8_UNORM", 2, storage) == (0, 12, 1, 1)
+    assert ask("R8G8B8A8_UNORM", 1, storage, vk.VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT)[3] == 1
+    assert ask("R8G8B8A8_UNORM", 1, storage, vk.VK_IMAGE_CREATE_SPARSE_BINDING_BIT) == refused
+    assert ask("R8G8B8A8_SRGB", 1, storage) == refused
+    assert ask("R8G8B8A8_SRGB", 1, storage, extended)[0] == 0
+    assert ask("G8_B8R8_2PLANE_420_UNORM", 1, vk.VK_IMAGE_USAGE_SAMPLED_BIT) == refused
+
+
+@harness.hosted("maintenance4")
+def test_aliased_linear_images_share_the_reported_layout(device):
     """What is copied into one of two aliased images lies where the other's layout says."""
-    with Instance() as instance, Device(instance, "maintenance4") as device:
-        members = image_info("R16_UINT", extent=(10, 6, 1), mipLevels=2, arrayLayers=3, tiling=1)
-        members["flags"] = vk.VK_IMAGE_CREATE_ALIAS_BIT
-        first, second = (device.create("Image", **members) for _ in range(2))
-        needs = vk.vkGetImageMemoryRequirements(device.handle, first)
-        foretold = vk.VkMemoryRequirements2()
-        question = vk.VkDeviceImageMemoryRequirements(pCreateInfo=vk.VkImageCreateInfo(**members))
-        ask = instance.raw("vkGetDeviceImageMemoryRequirements")
-        ask(device.handle, [question], ffi.addressof(foretold))
-        assert foretold.memoryRequirements.size == needs.size
-        visible = vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
-        memory = device.allocate(256 + needs.size, visible, needs.memoryTypeBits)
-        vk.vkBindImageMemory(device.handle, first, memory, 256)
-        binding = vk.VkBindImageMemoryInfo(image=second, memory=memory, memoryOffset=256)
-        vk.vkBindImageMemory2(device.handle, 1, [binding])
-        texels = np.arange(15, dtype=np.uint16).reshape(3, 5)
-        region = vk.VkBufferImageCopy(imageSubresource=(1, 1, 2, 1), imageExtent=(5, 3, 1))
-        source = Buffer(device, texels)
-        with device.execute() as commands:
-            vk.vkCmdCopyBufferToImage(commands, source.handle, first, GENERAL, 1, [region])
-        layout = vk.vkGetImageSubresourceLayout(
-            device.handle, second, vk.VkImageSubresource(1, 1, 2)
-        )
-        mapped = vk.vkMapMemory(device.handle, memory, 256, needs.size, 0)
-        assert layout.offset + layout.size <= needs.size
-        assert (
-            np.ndarray((3, 5), "u2", mapped, layout.offset, (layout.rowPitch, 2)) == texels
-        ).all()
+    members = image_info("R16_UINT", extent=(10, 6, 1), mipLevels=2, arrayLayers=3, tiling=1)
+    members["flags"] = vk.VK_IMAGE_CREATE_ALIAS_BIT
+    first, second = (device.create("Image", **members) for _ in range(2))
+    needs = vk.vkGetImageMemoryRequirements(device.handle, first)
+    foretold = vk.VkMemoryRequirements2()
+    question = vk.VkDeviceImageMemoryRequirements(pCreateInfo=vk.VkImageCreateInfo(**members))
+    ask = device.instance.raw("vkGetDeviceImageMemoryRequirements")
+    ask(device.handle, [question], ffi.addressof(foretold))
+    assert foretold.memoryRequirements.size == needs.size
+    visible = vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+    memory = device.allocate(256 + needs.size, visible, needs.memoryTypeBits)
+    vk.vkBindImageMemory(device.handle, first, memory, 256)
+    binding = vk.VkBindImageMemoryInfo(image=second, memory=memory, memoryOffset=256)
+    vk.vkBindImageMemory2(device.handle, 1, [binding])
+    texels = np.arange(15, dtype=np.uint16).reshape(3, 5)
+    region = vk.VkBufferImageCopy(imageSubresource=(1, 1, 2, 1), imageExtent=(5, 3, 1))
+    source = Buffer(device, texels)
+    with device.execute() as commands:
+        vk.vkCmdCopyBufferToImage(commands, source.handle, first, GENERAL, 1, [region])
+    layout = vk.vkGetImageSubresourceLayout(device.handle, second, vk.VkImageSubresource(1, 1, 2))
+    mapped = vk.vkMapMemory(device.handle, memory, 256, needs.size, 0)
+    assert layout.offset + layout.size <= needs.size
+    assert (np.ndarray((3, 5), "u2", mapped, layout.offset, (layout.rowPitch, 2)) == texels).all()
 
 
 def host_refusals():
@@ -127,11 +122,6 @@ def host_refusals():
                 vk.vkCmdCopyImageToBuffer(
                     commands, image.handle, GENERAL, buffer.handle, 1, [region]
                 )
-
-
-@pytest.mark.parametrize("host", [host_features, host_image_queries, host_linear_layout])
-def test_queries_answer_as_the_specification_requires_and_silently(host):
-    assert harness.run_python(host).stderr == ""
 
 
 def test_each_refusal_is_a_result_and_one_line_that_names_the_cause():
