@@ -5,9 +5,12 @@ it into 0, which is VK_SUCCESS.
 """
 
 import functools
+import importlib
+import pkgutil
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from vkscope import icd
 from vkscope.icd.boundary import advertised, handles, registry, results, structs
 from vkscope.icd.boundary.outputs import Arguments, argument, is_output, outputs
 from vkscope.icd.boundary.registry import Field
@@ -32,11 +35,19 @@ def entry_point(function: Function) -> Function:
     return function
 
 
+@functools.cache
+def _import_every_module() -> None:
+    for module in pkgutil.iter_modules(icd.__path__, f"{icd.__name__}."):
+        importlib.import_module(module.name)
+
+
 def _implementation(command: str) -> Callable[..., Any]:
     def unwritten(*_: object) -> None:
         if not command.startswith("vkDestroy"):
             raise UnsupportedError("this command is not implemented yet")
 
+    if command not in entry_points:
+        _import_every_module()
     return entry_points.get(command, unwritten)
 
 
@@ -56,13 +67,13 @@ def _marshalled(command: str) -> Call:
         return value.code if isinstance(value, Result) else value or SUCCESS
 
     def with_outputs(arguments: Arguments) -> int:
-        value: Any
+        code: int = SUCCESS
         try:
-            value, code = function(*[read(arguments) for read in readers]), SUCCESS
+            value: Any = function(*[read(arguments) for read in readers])
         except BaseException as error:
             value = Result(results.report(command, error))
         if isinstance(value, Result):
-            value, code = value.outputs, value.code
+            code, value = value.code, value.outputs
             if value is None:
                 for output in delivered:
                     output.clear(arguments)

@@ -9,7 +9,6 @@ import contextlib
 import importlib
 import io
 import os
-import pkgutil
 import sys
 from typing import Any
 
@@ -27,8 +26,8 @@ def start(library: int, table_version: str, python_is_ours: bool) -> None:
     shim.attach(library)
     if python_is_ours:
         _furnish_python()
-    for module in pkgutil.iter_modules(icd.__path__, f"{icd.__name__}."):
-        importlib.import_module(module.name)
+    # Enough to create an instance. The other modules wait for a command that needs them.
+    importlib.import_module("vkscope.icd.instance")
     for command in ("vkGetInstanceProcAddr", "vk_icdGetPhysicalDeviceProcAddr"):
         addresses.open_gate(command)
     atexit.register(finish)

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 DEPENDENCIES = ("_cffi_backend", "numpy")
+OLDEST_PYTHON = (3, 11)
 THREADS = "OPENBLAS_NUM_THREADS"
 
 
@@ -36,6 +37,8 @@ def bootstrap(library: bytes, handle: int, table_version: str, python_is_ours: i
         problem = f"cannot start in {python}: {error!r}"
         if isinstance(error, ModuleNotFoundError) and error.name in ("vkscope", *DEPENDENCIES):
             problem = f"this {python} lacks {error.name}: install vkscope for {sys.executable}"
+        if sys.version_info[:2] < OLDEST_PYTHON:
+            problem = f"this process has {python}: use Python 3.11 or newer"
     else:
         return True
     finally:

@@ -1,10 +1,13 @@
 """Marshalling, results and GetProcAddr, as an application meets them."""
 
 import ctypes
+import inspect
 from unittest import mock
 
 from tests import harness
+from vkscope import manifest
 from vkscope.cts_subset.harness import Device, Instance, ffi, vk
+from vkscope.icd.boundary import calls, handles
 
 
 def number(handle):
@@ -56,8 +59,6 @@ def test_a_device_offers_core_commands_and_those_of_enabled_extensions(device):
 
 
 def ask_the_library_directly():
-    from vkscope import manifest
-
     library = ctypes.CDLL(manifest.library())
     for offered, result, agreed in [(4, vk.VK_ERROR_INCOMPATIBLE_DRIVER, 4), (5, 0, 5), (9, 0, 5)]:
         version = ctypes.c_uint32(offered)
@@ -81,6 +82,19 @@ def ask_the_library_directly():
 
 def test_negotiation_and_instance_addresses_follow_the_loaders_interface():
     assert lines_said(ask_the_library_directly) == []
+
+
+def ask_a_vulkan_1_0_device():
+    instance = vk.vkCreateInstance(vk.VkInstanceCreateInfo(), None)
+    queues = [vk.VkDeviceQueueCreateInfo(pQueuePriorities=[1.0])]
+    physical = vk.vkEnumeratePhysicalDevices(instance)[0]
+    device = vk.vkCreateDevice(physical, vk.VkDeviceCreateInfo(pQueueCreateInfos=queues), None)
+    assert vk.lib.vkGetDeviceProcAddr(device, b"vkQueueSubmit")
+    assert not vk.lib.vkGetDeviceProcAddr(device, b"vkQueueSubmit2")
+
+
+def test_a_device_offers_no_later_version_than_the_application_asked_for():
+    assert lines_said(ask_a_vulkan_1_0_device) == []
 
 
 def use_bad_handles():
@@ -120,11 +134,9 @@ def test_an_error_in_a_void_command_fails_that_recording_only():
 
 
 def break_the_driver():
-    from vkscope.icd.boundary.calls import entry_points
-
     device = Device(Instance())
-    entry_points["vkCreateEvent"] = mock.Mock(side_effect=[ZeroDivisionError, MemoryError])
-    del entry_points["vkDeviceWaitIdle"]
+    calls.entry_points["vkCreateEvent"] = mock.Mock(side_effect=[ZeroDivisionError, MemoryError])
+    del calls.entry_points["vkDeviceWaitIdle"]
     info = vk.VkEventCreateInfo()
     for expected in (vk.VK_ERROR_UNKNOWN, vk.VK_ERROR_OUT_OF_HOST_MEMORY):
         event = ffi.new("VkEvent *", ffi.cast("VkEvent", 1))
@@ -152,9 +164,14 @@ def test_a_looping_chain_does_not_hang():
     assert line.endswith("a pNext chain leads back to itself")
 
 
-def leave_objects_to_their_owners():
-    from vkscope.icd.boundary import handles
+def test_every_entry_point_takes_what_the_registry_gives():
+    calls._import_every_module()
+    assert "vkCmdDispatch" in calls.entry_points
+    for command, function in calls.entry_points.items():
+        inspect.signature(function).bind(*calls._inputs(command))
 
+
+def leave_objects_to_their_owners():
     with Instance() as instance, Device(instance) as device:
         new_command_buffer(device)
     assert handles.entries == {}

@@ -79,6 +79,24 @@ def test_a_host_may_hold_the_global_lock_while_it_calls(device):
     assert ctypes.PyDLL("libvulkan.so.1").vkDeviceWaitIdle(handle) == vk.VK_SUCCESS
 
 
+@harness.hosted()
+def test_an_exception_on_its_way_up_survives_a_call_from_a_destructor(device):
+    make_capsule = ctypes.pythonapi.PyCapsule_New
+    make_capsule.restype, make_capsule.argtypes = ctypes.py_object, [ctypes.c_void_p] * 3
+    handle = int(ffi.cast("uintptr_t", device.handle))
+    source = """
+        #include <vulkan/vulkan.h>
+        VkDevice device;
+        VkResult result = VK_NOT_READY;
+        void destructor(void *capsule) { result = vkDeviceWaitIdle(device); }
+    """
+    extension = ctypes.CDLL(harness.build_c(source, "-shared", "-fPIC"))
+    ctypes.c_void_p.in_dll(extension, "device").value = handle
+    with pytest.raises(ZeroDivisionError):
+        print(make_capsule(handle, None, extension.destructor), 1 / 0)
+    assert ctypes.c_int.in_dll(extension, "result").value == vk.VK_SUCCESS
+
+
 def test_our_packages_go_after_those_of_a_host_outside_the_environment():
     report = "import sys, vkscope; assert sys.path[: len(before)] == before"
     program = f"import sys; before = sys.path[:]\n{BARE_PYTHON_HOST}\n{report}"
