@@ -28,6 +28,7 @@ OUTPUT_BYTES = 1 << 20
 class Worker:
     def __init__(self, driver: Path) -> None:
         self.socket, theirs = Pipe()
+        self._ready = False
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         with theirs:
             self._process = subprocess.Popen(
@@ -41,6 +42,9 @@ class Worker:
             )
 
     def start(self, job: Job, limit: float) -> None:
+        if not self._ready:  # Starting up is not charged to the first job.
+            with suppress(EOFError, ConnectionError):
+                self._ready = self.socket.poll(START_SECONDS) and self.socket.recv()
         self.job, self.limit, self.started = job, limit, time.monotonic()
         with suppress(ConnectionError):  # `finish` reports the death.
             self.socket.send(job)

@@ -1,4 +1,6 @@
-"""The process that holds the driver: it answers each `Job` on its socket with a `Result`.
+"""The process that holds the driver.
+
+It says that it is up, then answers each `Job` with a `Result`.
 
 One instance serves all jobs. After a failure nothing is torn down, since the device may never go
 idle; the runner replaces the worker, so no job inherits the damage.
@@ -53,5 +55,6 @@ def _answer(job: Job) -> Result:
 if __name__ == "__main__":
     faulthandler.enable(all_threads=False)
     with Connection(int(sys.argv[1])) as runner, suppress(EOFError, KeyboardInterrupt):
+        runner.send(True)
         while True:
             runner.send(_answer(runner.recv()))

@@ -20,6 +20,7 @@ from vkscope.cts_subset.amber.compilation import compile_shader
 from vkscope.cts_subset.amber.layouts import Bytes, round_up
 from vkscope.cts_subset.amber.pipelines import IMAGE_KINDS
 from vkscope.cts_subset.amber.reader import Location, blaming
+from vkscope.cts_subset.amber.requirements import implied_by
 from vkscope.cts_subset.amber.script import Buffer, Command, Element, Pipeline, Script
 from vkscope.cts_subset.harness import Descriptor, Device, Instance, barrier, shaders, vk
 from vkscope.cts_subset.harness.binding import describe_error
@@ -130,6 +131,7 @@ class Execution:
         sets = max((number + 1 for number, _ in pipeline.bindings), default=0)
         self._require(f"maxPushConstantsSize>={push_size}", f"maxBoundDescriptorSets>={sets}")
         code = self._compile(pipeline.shader, pipeline.entry_point)
+        self._require(*implied_by(code))
         if pipeline.optimizations:
             code = shaders.optimize(code, *pipeline.optimizations)
         return harness.Pipeline(

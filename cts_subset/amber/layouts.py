@@ -202,7 +202,7 @@ def _linear(encoded: NDArray[Any]) -> NDArray[Any]:
     return np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
 
 
-DECODERS: dict[str, Callable[[NDArray[Any], int], NDArray[Any]]] = {
+DECODERS: dict[str, Callable[[Any, int], Any]] = {
     "UNORM": lambda stored, bits: stored / (2**bits - 1),
     "SNORM": lambda stored, bits: np.maximum(stored / (2 ** (bits - 1) - 1), -1),
     "SRGB": lambda stored, bits: _linear(stored / (2**bits - 1)),

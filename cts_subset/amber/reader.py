@@ -17,7 +17,8 @@ from vkscope.cts_subset.verdicts import Failure
 
 T = TypeVar("T")
 
-WORD = re.compile(r"[^\s,()]+")
+# A comma between digits stays in its word, so that a decimal comma is refused and not misread.
+WORD = re.compile(r"(?:[^\s,()]|(?<=\d),(?=\d))+")
 INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,32}|[0-9]{1,40})")
 LISTED_CHOICES = 8
 

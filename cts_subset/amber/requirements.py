@@ -26,6 +26,26 @@ KNOWN = (
     | {name: f"supportedStages&{bit}" for name, bit in _STAGES.items()}
 )
 
+# What a device must offer for each of these SPIR-V extensions, which scripts often leave unsaid.
+SPIRV_EXTENSIONS = {
+    "SPV_EXT_shader_atomic_float_add": "VK_EXT_shader_atomic_float",
+    "SPV_EXT_shader_atomic_float_min_max": "VK_EXT_shader_atomic_float2",
+    "SPV_EXT_shader_atomic_float16_add": "VK_EXT_shader_atomic_float2",
+    "SPV_EXT_shader_image_int64": "VK_EXT_shader_image_atomic_int64",
+    "SPV_KHR_cooperative_matrix": "cooperativeMatrix",
+    "SPV_KHR_expect_assume": "shaderExpectAssume",
+    "SPV_KHR_float_controls2": "shaderFloatControls2",
+    "SPV_KHR_maximal_reconvergence": "shaderMaximalReconvergence",
+    "SPV_KHR_shader_clock": "VK_KHR_shader_clock",
+    "SPV_KHR_subgroup_rotate": "shaderSubgroupRotate",
+    "SPV_KHR_subgroup_uniform_control_flow": "shaderSubgroupUniformControlFlow",
+    "SPV_KHR_workgroup_memory_explicit_layout": "workgroupMemoryExplicitLayout",
+}
+
+
+def implied_by(code: bytes) -> list[str]:
+    return [need for name, need in SPIRV_EXTENSIONS.items() if f"{name}\0".encode() in code]
+
 
 def read_feature(reader: Reader) -> str:
     """`Structure.member` or a member alone. No driver meets an unknown member of a structure."""

@@ -154,7 +154,7 @@ def _summarize(results: Sequence[Result]) -> None:
     "--junit",
     "report",
     metavar="FILE",
-    type=click.File("wb", lazy=True),
+    type=click.File("wb", lazy=False),
     help="Also write the results as JUnit XML.",
 )
 @click.option("--list", "list_only", is_flag=True, help="Print the names and run nothing.")
