@@ -64,7 +64,9 @@ def opcode_row(entry: dict[str, Any]) -> str:
 
 
 def capability_row(entries: list[dict[str, Any]]) -> str:
-    names = tuple(name for each in entries for name in (each["enumerant"], *each.get("aliases", ())))
+    names = tuple(
+        name for each in entries for name in (each["enumerant"], *each.get("aliases", ()))
+    )
     return f"Capability{(names, tuple(entries[0].get('capabilities', ())))!r}"
 
 

@@ -73,6 +73,7 @@ class Module(Named):
         self.imports: dict[int, str] = {}
         self.strings: dict[int, str] = {}
         self.names: dict[int, str] = {}
+        self.type_ids: dict[int, int] = {}  # by result id
         self.decorations: dict[int, Decorations] = defaultdict(dict)
         self.member_decorations: dict[tuple[int, int], Decorations] = defaultdict(dict)
         self.declarations: list[Instruction] = []  # types, constants and global variables
@@ -107,6 +108,7 @@ class Module(Named):
                 location = None
             elif opname not in _WITHOUT_EFFECT:
                 instruction.location = location
+                self.type_ids[instruction.result_id] = instruction.type_id
                 if opname in TERMINATORS:
                     location = None
                 yield instruction

@@ -1,0 +1,58 @@
+"""A program made ready for the interpreter, and its dispatch in batches."""
+
+import math
+
+import numpy as np
+
+from vkscope.runtime.interpreter import control
+from vkscope.runtime.interpreter.batch import Batch, Dispatch
+from vkscope.runtime.interpreter.registers import Registers
+from vkscope.runtime.interpreter.storage import Storage
+from vkscope.runtime.ir import operations as op
+from vkscope.runtime.ir.details import Region, Space
+from vkscope.runtime.ir.polling import find_contention
+from vkscope.runtime.ir.program import Program
+from vkscope.runtime.ir.scalars import Scalar
+from vkscope.runtime.launch import Launch
+from vkscope.runtime.watchdog import Watchdog
+
+# Enough lanes to hide the cost of a NumPy call, and few enough for its arrays to stay in cache.
+MAX_BATCH_LANES = 1 << 15
+MAX_BATCH_BYTES = 128 << 20
+
+
+def _bytes_per_workgroup(program: Program, registers: Registers, width: int) -> int:
+    planes: set[tuple[Region, Scalar]] = set()
+    for instruction in program.instructions:
+        if instruction.operation in (op.LOAD, op.STORE, op.ATOMIC):
+            access = getattr(instruction.detail, "access", instruction.detail)
+            planes.add((access.region, (instruction.results or instruction.operands)[-1].type))
+    variables = sum(r.size * (width if r.space is Space.PRIVATE else 1) for r, _ in planes)
+    # Lanes that have parted hold a second copy of the registers.
+    return variables + 2 * 4 * width * (registers.variable_count + 1)
+
+
+class Executable:
+    def __init__(self, program: Program, width: int, subgroup_size: int) -> None:
+        self._width, self._subgroup_size = width, subgroup_size
+        registers, contention = Registers(program), find_contention(program)
+        self._initial = registers.initial
+        self._start = control.link(program, registers, contention.retrying)
+        self._tables: dict[tuple[Region, Scalar], Storage] = {}
+        fitting = MAX_BATCH_BYTES // _bytes_per_workgroup(program, registers, width)
+        self.batch_workgroups = (
+            1 if contention.polling else max(1, min(fitting, MAX_BATCH_LANES // width))
+        )
+
+    def run(self, launch: Launch, watchdog: Watchdog) -> None:
+        dispatch = Dispatch(launch, watchdog, self._width, self._subgroup_size, self._tables)
+        total = math.prod(launch.groups)
+        try:
+            with np.errstate(all="ignore"):
+                for first in range(0, total, self.batch_workgroups):
+                    watchdog.progress(first, total)
+                    batch = Batch(dispatch, first, min(self.batch_workgroups, total - first))
+                    control.run(batch, self._start, [batch.all_lanes(), *self._initial[1:]])
+        finally:
+            for written in dispatch.written.values():
+                written.note_device_write()

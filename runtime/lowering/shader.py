@@ -1,0 +1,99 @@
+"""Lowers a compute entry point, or refuses it in one line."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from vkscope.runtime.errors import InvalidShaderError, UnsupportedError
+from vkscope.runtime.ir.builder import OperandError
+from vkscope.runtime.ir.program import Program
+from vkscope.runtime.lowering.call_tree import reachable_functions, used_ids
+from vkscope.runtime.lowering.context import Context
+from vkscope.runtime.lowering.control import lower_entry_point
+from vkscope.runtime.lowering.declarations import declare
+from vkscope.runtime.lowering.interface import Interface
+from vkscope.runtime.spirv.grammar import BUILT_INS
+from vkscope.runtime.spirv.module import Module, malformed
+
+MAX_WORKGROUP_INVOCATIONS = 1024
+MAX_SHARED_BYTES = 64 << 10
+
+# Besides the size, these ask only for what the engine always does.
+_EXECUTION_MODES = frozenset(
+    {"LocalSize", "LocalSizeId", "DenormPreserve", "SignedZeroInfNanPreserve", "RoundingModeRTE"}
+    | {"SubgroupUniformControlFlowKHR", "MaximallyReconvergesKHR", "FPFastMathDefault"}
+    | {"ContractionOff", "LocalSizeHint"}
+)
+
+
+@dataclass(frozen=True)
+class Shader:
+    program: Program
+    local_size: tuple[int, int, int]
+    subgroup_size: int
+    shared_size: int
+    bindings: frozenset[tuple[int, int]]
+
+
+def lower(
+    module: Module, entry_point: str, specialization: Mapping[int, bytes], subgroup_size: int
+) -> Shader:
+    function_id = module.entry_point(entry_point, "GLCompute").function_id
+    context = Context(module, subgroup_size)
+    try:
+        with np.errstate(all="ignore"):
+            return _lower(context, function_id, specialization)
+    except OperandError as error:
+        raise malformed(f"{context.builder.origin}: {error}") from None
+    except (LookupError, ValueError, TypeError, OverflowError) as error:
+        # Too few operands, vectors of unequal length and the like: no handler counts for itself.
+        raise malformed(f"{context.builder.origin}: its operands do not fit it") from error
+
+
+def _lower(context: Context, function_id: int, specialization: Mapping[int, bytes]) -> Shader:
+    module = context.module
+    used = used_ids(module, reachable_functions(module, function_id))
+    variables = []
+    for instruction in module.declarations:
+        if instruction.opname == "OpVariable":
+            variables.append(instruction)
+            used.update(instruction.operands[1:])
+        else:
+            declare(context, instruction, specialization)
+    local_size = _local_size(context, function_id)
+    interface = Interface(context, local_size)
+    interface.declare(each for each in variables if each.result_id in used)
+    if interface.shared_size > MAX_SHARED_BYTES:
+        raise InvalidShaderError(
+            f"{interface.shared_size} bytes of shared memory are beyond the limit of "
+            f"{MAX_SHARED_BYTES}"
+        )
+    lower_entry_point(context, module.functions[function_id])
+    return Shader(
+        context.builder.finish(),
+        local_size,
+        context.subgroup_size,
+        interface.shared_size,
+        frozenset(interface.bindings),
+    )
+
+
+def _local_size(context: Context, function_id: int) -> tuple[int, int, int]:
+    modes = context.module.execution_modes[function_id]
+    if unknown := modes.keys() - _EXECUTION_MODES:
+        raise UnsupportedError(f"execution mode {min(unknown)} is not supported")
+    size = modes.get("LocalSize") or tuple(map(context.integer, modes.get("LocalSizeId", ())))
+    for result_id, item in context.items.items():
+        built_in = context.module.decorations.get(result_id, {}).get("BuiltIn")
+        if built_in and BUILT_INS.get(built_in[0]) == "WorkgroupSize" and isinstance(item, list):
+            size = tuple(int(each.constant) for each in item)
+    if len(size) != 3:
+        raise malformed("the entry point has no workgroup size")
+    if not 0 < math.prod(size) <= MAX_WORKGROUP_INVOCATIONS:
+        raise InvalidShaderError(
+            f"workgroup size {size} is not between 1 and the limit of "
+            f"{MAX_WORKGROUP_INVOCATIONS} invocations"
+        )
+    return size

@@ -1,0 +1,59 @@
+"""A compute pipeline: the way into the engine."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from vkscope.runtime.errors import UnsupportedError
+from vkscope.runtime.interpreter.executable import Executable
+from vkscope.runtime.ir.optimize import optimize
+from vkscope.runtime.ir.program import Program
+from vkscope.runtime.launch import Launch
+from vkscope.runtime.lowering.shader import lower
+from vkscope.runtime.named import Named
+from vkscope.runtime.settings import Settings
+from vkscope.runtime.spirv.module import Module
+from vkscope.runtime.watchdog import Watchdog
+
+
+class ComputePipeline(Named):
+    """Lowers at creation, which is what finds a bad shader; the rest waits for a dispatch."""
+
+    kind = "pipeline"
+
+    def __init__(
+        self,
+        module: Module,
+        entry_point: str,
+        *,
+        specialization: Mapping[int, bytes],
+        settings: Settings,
+        subgroup_size: int | None = None,
+        capabilities: frozenset[str] | None = None,
+    ) -> None:
+        super().__init__()
+        for capability in module.capabilities:
+            if capabilities is not None and capabilities.isdisjoint(capability.names):
+                raise UnsupportedError(f"SPIR-V capability {capability.names[0]} is not supported")
+        self._settings = settings
+        subgroup_size = subgroup_size or settings.subgroup_size
+        self._shader = lower(module, entry_point, specialization, subgroup_size)
+        self.local_size = self._shader.local_size
+        self.shared_size = self._shader.shared_size
+        self.bindings = self._shader.bindings
+
+    def program(self) -> Program:
+        with np.errstate(all="ignore"):
+            lowered = self._shader.program
+            return optimize(lowered) if self._settings.optimize else lowered
+
+    @cached_property
+    def executable(self) -> Executable:
+        return Executable(self.program(), math.prod(self.local_size), self._shader.subgroup_size)
+
+    def dispatch(self, launch: Launch) -> None:
+        executable = self.executable
+        with Watchdog(self, self._settings.timeout, launch.checkpoint) as watchdog:
+            executable.run(launch, watchdog)
