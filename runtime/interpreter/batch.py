@@ -80,7 +80,7 @@ def _table(region: Region, scalar: Scalar) -> Storage:
 
 
 class Batch(dict[StorageKey, Storage]):
-    """Consecutive workgroups, from number `first` of the dispatch. It maps keys to their storage."""
+    """Consecutive workgroups, from number `first` of the dispatch. It maps keys to storage."""
 
     def __init__(self, dispatch: Dispatch, first: int, workgroups: int) -> None:
         self.dispatch, self.first, self.workgroups = dispatch, first, workgroups

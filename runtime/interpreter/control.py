@@ -75,7 +75,7 @@ def link(program: Program, registers: Registers, retrying: set[Instruction]) -> 
         elif operation is op.IF:
             after, live_after, _ = outside.pop()
             sides = [(after, live_after), (node, live)][:: 1 if instruction.detail else -1]
-            nodes.append(node := Node(_branch(*registers(instruction.operands), *sides)))
+            nodes.append(node := Node(_branch(registers(instruction.operands)[0], *sides)))
             live |= live_after
         elif operation is op.LOOP:
             last, _, end = outside.pop()

@@ -20,7 +20,8 @@ def _formatted(conversion: str, value: Lanewise) -> str:
         return float(value).hex() if letter == "a" else float(value).hex().upper()
     if letter == "p":
         return f"{int(value):#x}"
-    return f"%{options}{letter}" % (signed(value) if letter in "di" else value).item()
+    number: float = (signed(value) if letter in "di" else value).item()
+    return f"%{options}{letter}" % number
 
 
 def print_lanes(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> tuple[()]:

@@ -16,12 +16,13 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from vkscope.runtime.ir.operations import Operation
 from vkscope.runtime.ir.scalars import Lanewise, Scalar
-from vkscope.runtime.spirv.instruction import Instruction as Origin
+from vkscope.runtime.spirv import instruction as spirv
 
+Origin: TypeAlias = spirv.Instruction
 _serials = itertools.count(1)
 
 

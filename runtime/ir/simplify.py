@@ -53,8 +53,8 @@ class _Simplifier:
 
     def run(self) -> Program:
         replaced = self._replaced
-        for self._position, instruction in enumerate(self._input):
-            operation = instruction.operation
+        for position, instruction in enumerate(self._input):
+            self._position, operation = position, instruction.operation
             if self._skipped or not (self._reachable or operation in op.CLOSERS):
                 self._skipped += (operation in op.OPENERS) - (operation in op.CLOSERS)
                 continue

@@ -242,7 +242,8 @@ class _Call:
 
 
 def _in_falling_order(following: dict[int, int | None]) -> list[int]:
-    order, entered = [], set(following.values())
+    order: list[int] = []
+    entered = set(following.values())
     for first in following:
         case = None if first in entered else first
         while case is not None and len(order) <= len(following):

@@ -197,7 +197,8 @@ _QUERIES = {
 
 @lowers(*_QUERIES)
 def _query(context: Context, instruction: Instruction) -> Scalars:
-    arguments = {"level": context.scalars(each) for each in instruction.operands[1:]}
+    _, *level = instruction.operands
+    arguments = {"level": context.scalars(level[0])} if level else {}
     return _fetch_texel(context, instruction, _QUERIES[instruction.opname], arguments)
 
 

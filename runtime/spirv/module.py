@@ -178,7 +178,9 @@ def _read_function(definition: Instruction, instructions: Iterator[Instruction])
 
 
 def _read_block(label: Instruction, instructions: Iterator[Instruction]) -> Block:
-    phis, body, merge = [], [], None
+    phis: list[Instruction] = []
+    body: list[Instruction] = []
+    merge = None
     for instruction in instructions:
         opname = instruction.opname
         if opname in TERMINATORS:
