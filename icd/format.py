@@ -1,5 +1,6 @@
 """What the device can do with each format, and which images it can create."""
 
+import functools
 from typing import Any
 
 from vkscope.icd import constants
@@ -35,6 +36,7 @@ _MAX_EXTENTS = {
     constants.VK_IMAGE_TYPE_2D: (limits.MAX_EXTENT, limits.MAX_EXTENT, 1),
     constants.VK_IMAGE_TYPE_3D: (limits.MAX_EXTENT_3D,) * 3,
 }
+_REFUSAL = Result(constants.VK_ERROR_FORMAT_NOT_SUPPORTED, {})
 _BY_VALUE = {constants.value_of(str(format)): format for format in FORMATS.values()}
 
 
@@ -50,8 +52,7 @@ def image_limits(
     """VkImageFormatProperties, or the reason why no such image can exist."""
     if info and (stencil := info.find("VkImageStencilUsageCreateInfo")):
         usage |= stencil.stencilUsage
-    features = _view_features(format, flags)
-    if missing := usage & ~sum(bit for bit, needed in _USAGES.items() if features & needed):
+    if missing := usage & ~_usages(format, flags):
         name = constants.name_of("VkImageUsageFlagBits", missing & -missing)
         raise FormatNotSupportedError(f"{format} does not support {name}")
     if refused := flags & _UNSUPPORTED_FLAGS:
@@ -77,7 +78,8 @@ def image_limits(
     }
 
 
-def _view_features(format: Format, flags: int) -> Feature:
+@functools.lru_cache
+def _usages(format: Format, flags: int) -> int:
     """With extended usage, an image may have any usage that one of its views could."""
     features = format.image_features
     if flags & constants.VK_IMAGE_CREATE_EXTENDED_USAGE_BIT and format.aspects is Aspect.COLOR:
@@ -86,7 +88,7 @@ def _view_features(format: Format, flags: int) -> Feature:
             is_alike = (other.aspects, other.size) == (format.aspects, format.size)
             if is_alike and (by_block or other.block == format.block):
                 features |= other.image_features
-    return features
+    return sum(bit for bit, needed in _USAGES.items() if features & needed)
 
 
 def _query(value: int, *parameters: Any) -> Record | Result:
@@ -95,9 +97,6 @@ def _query(value: int, *parameters: Any) -> Record | Result:
         return image_limits(format_of(value), *parameters)
     except FormatNotSupportedError:
         return _REFUSAL
-
-
-_REFUSAL = Result(constants.VK_ERROR_FORMAT_NOT_SUPPORTED, {})
 
 
 @entry_point

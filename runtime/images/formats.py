@@ -69,7 +69,7 @@ class Field:
     bits: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Format:
     name: str  # without VK_FORMAT_
     numeric: Numeric
