@@ -1,0 +1,1 @@
+"""Objects and commands, as the host sees them."""

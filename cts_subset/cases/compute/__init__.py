@@ -1,0 +1,1 @@
+"""Dispatches, workgroups, and the ways that data reaches a compute shader."""

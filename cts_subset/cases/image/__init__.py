@@ -1,0 +1,1 @@
+"""Images and texel buffers, through shaders and through transfer commands."""
