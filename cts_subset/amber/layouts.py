@@ -199,7 +199,8 @@ def format_layout(name: str) -> Layout | None:
 
 
 def _linear(encoded: NDArray[Any]) -> NDArray[Any]:
-    return np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
+    curve = ((encoded + 0.055) / 1.055) ** 2.4
+    return np.asarray(np.where(encoded <= 0.04045, encoded / 12.92, curve))
 
 
 DECODERS: dict[str, Callable[[Any, int], Any]] = {
