@@ -8,7 +8,6 @@
  */
 #include <limits.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,7 +16,8 @@
 #include "python.h"
 
 enum { NOT_READY = 1, TIMEOUT = 2, WAIT_ANY = 1, ASK_PYTHON = INT32_MIN };
-enum { COUNTERS = 1 << 20, SECOND = 1000000000, NAP = 200000, PATIENCE = SECOND / 20 };
+enum { COUNTERS = 1 << 20, POLLS_PER_NAP = 256 };
+enum { SECOND = 1000000000, NAP = 200000, PATIENCE = SECOND / 20 };
 
 struct counter {
     _Atomic uint64_t value, observed, target;
@@ -68,10 +68,11 @@ static void sleep_without_gil(uint32_t seen, uint64_t nanoseconds) {
     if (thread) python.PyEval_RestoreThread(thread);
 }
 
-/* The caller is probably spinning: leave the queue's thread the GIL, and the core. */
+/* A poll found nothing new. The queue's thread needs the GIL, and the core if we are spinning. */
 static void relax(void) {
-    if (vkscope_holds_python_lock()) sleep_without_gil(generation, NAP);
-    else sched_yield();
+    static _Thread_local unsigned polls;
+    if (++polls % POLLS_PER_NAP == 0 || vkscope_holds_python_lock())
+        sleep_without_gil(generation, NAP);
 }
 
 static uint64_t now(void) {
