@@ -61,7 +61,8 @@ def assert_same_as_lavapipe(module, scene):
     ours, theirs = (results[str(scene)] for results in both)
     assert not isinstance(theirs, str), theirs
     assert not isinstance(ours, str), ours + stderr
-    assert any(np.any(each) for each in theirs)
+    assert stderr == ""
+    assert any(each.view(np.uint8).any() for each in theirs)
     for index, pair in enumerate(zip(ours, theirs, strict=True)):
         if scene.tolerance:
             np.testing.assert_allclose(*pair, 0, scene.tolerance, err_msg=f"result {index}")
