@@ -97,7 +97,7 @@ def vkAllocateDescriptorSets(device: Device, info: Struct) -> list[DescriptorSet
     variable = info.find("VkDescriptorSetVariableDescriptorCountAllocateInfo")
     layouts = info.pSetLayouts
     counts = (variable and variable.pDescriptorCounts) or [0] * len(layouts)
-    return pool.allocate(list(zip(layouts, counts, strict=True)))
+    return pool.allocate(zip(layouts, counts, strict=True))
 
 
 @entry_point

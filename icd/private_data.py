@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 from vkscope.icd.boundary import Struct, entry_point, lookup
 from vkscope.runtime.device import Device
+from vkscope.runtime.errors import InvalidUsageError
 from vkscope.runtime.named import Named
 
 
@@ -15,6 +16,12 @@ class PrivateDataSlot(Named):
         self.values: WeakKeyDictionary[object, int] = WeakKeyDictionary()
 
 
+def _owner(object_type: int, handle: int) -> object:
+    if not handle:
+        raise InvalidUsageError("VK_NULL_HANDLE has no private data")
+    return lookup(object_type, handle)
+
+
 @entry_point
 def vkCreatePrivateDataSlot(device: Device, info: Struct) -> PrivateDataSlot:
     return PrivateDataSlot()
@@ -24,9 +31,9 @@ def vkCreatePrivateDataSlot(device: Device, info: Struct) -> PrivateDataSlot:
 def vkSetPrivateData(
     device: Device, object_type: int, handle: int, slot: PrivateDataSlot, value: int
 ) -> None:
-    slot.values[lookup(object_type, handle)] = value
+    slot.values[_owner(object_type, handle)] = value
 
 
 @entry_point
 def vkGetPrivateData(device: Device, object_type: int, handle: int, slot: PrivateDataSlot) -> int:
-    return slot.values.get(lookup(object_type, handle), 0)
+    return slot.values.get(_owner(object_type, handle), 0)

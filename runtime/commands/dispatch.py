@@ -94,7 +94,7 @@ class DispatchIndirect(ComputeCommand):
     arguments: MemoryRange
 
     def execute(self, context: Context) -> None:
-        groups = INDIRECT_ARGUMENTS.unpack(bytes(self.arguments.read()))
+        groups = INDIRECT_ARGUMENTS.unpack(self.arguments.data.tobytes())
         _check_groups(groups, (0, 0, 0))
         self.state.launch(context, groups)
 

@@ -69,6 +69,8 @@ class SetLayout(Named):
         self.bindings = dict(sorted(bindings.items()))
         self.push = push
         self.limit = MAX_PUSH_DESCRIPTORS if push else MAX_DESCRIPTORS
+        self._counts = {number: each.count for number, each in self.bindings.items()}
+        self._variable = next((n for n, each in self.bindings.items() if each.variable), None)
         self.dynamic = [number for number, each in self.bindings.items() if each.type in DYNAMIC]
 
     def excess(self) -> str | None:
@@ -86,26 +88,23 @@ class SetLayout(Named):
 
     def max_variable_count(self) -> int:
         """The largest count that the variable binding could have. Zero if there is none."""
-        variable = next((each for each in self.bindings.values() if each.variable), None)
-        if variable is None:
+        if self._variable is None:
             return 0
-        if variable.type is INLINE:
+        if self.bindings[self._variable].type is INLINE:
             return MAX_INLINE_BLOCK_SIZE
         fixed = sum(each.descriptors for each in self.bindings.values() if not each.variable)
         return max(self.limit - fixed, 0)
 
-    def counts(self, variable_count: int) -> dict[int, int]:
+    def counts(self, variable_count: int) -> Mapping[int, int]:
         """The length of each binding in a set allocated with `variable_count`."""
-        for number, binding in self.bindings.items():
-            if binding.variable and variable_count > binding.count:
-                raise InvalidUsageError(
-                    f"a variable count of {variable_count} for binding {number} of {self}, "
-                    f"which allows {binding.count}"
-                )
-        return {
-            number: variable_count if binding.variable else binding.count
-            for number, binding in self.bindings.items()
-        }
+        if self._variable is None:
+            return self._counts
+        if variable_count > (most := self._counts[self._variable]):
+            raise InvalidUsageError(
+                f"a variable count of {variable_count} for binding {self._variable} of {self}, "
+                f"which allows {most}"
+            )
+        return self._counts | {self._variable: variable_count}
 
 
 def check_push_range(offset: int, size: int) -> None:

@@ -12,6 +12,8 @@ from vkscope.runtime.named import Named
 _SETS = -1
 _INLINE_BINDINGS = -2
 
+Cost = Sequence[tuple[int, int]]  # resources, each with a count
+
 
 class OutOfPoolMemoryError(DriverError):
     """Has no message: applications fill a pool on purpose, and then make another."""
@@ -27,37 +29,41 @@ class DescriptorPool(Named):
     ) -> None:
         """`sizes` pairs a descriptor type with a count. A type may come more than once."""
         super().__init__()
-        self._free = Counter({_SETS: max_sets, _INLINE_BINDINGS: max_inline_bindings})
+        self._capacity = Counter({_SETS: max_sets, _INLINE_BINDINGS: max_inline_bindings})
         for type, count in sizes:
-            self._free[type] += count
-        self.sets: dict[DescriptorSet, Counter[int]] = {}  # each with what it costs
-
-    def allocate(self, requests: Sequence[tuple[SetLayout, int]]) -> list[DescriptorSet]:
-        """A set for each layout and variable count: all of them, or none."""
-        costs = [_cost(*request) for request in requests]
-        total: Counter[int] = Counter()
-        for cost in costs:
-            total.update(cost)
-        if any(count > self._free[resource] for resource, count in total.items()):
-            raise OutOfPoolMemoryError
-        sets = [DescriptorSet(*request) for request in requests]
-        self._free.subtract(total)
-        self.sets.update(zip(sets, costs, strict=True))
-        return sets
-
-    def free(self, descriptor_set: DescriptorSet) -> None:
-        self._free.update(self.sets.pop(descriptor_set, None))
+            self._capacity[type] += count
+        self.reset()
 
     def reset(self) -> None:
-        for descriptor_set in list(self.sets):
-            self.free(descriptor_set)
+        self._free = dict(self._capacity)
+        self._costs: dict[DescriptorSet, Cost] = {}
+
+    def allocate(self, requests: Iterable[tuple[SetLayout, int]]) -> list[DescriptorSet]:
+        """A set for each layout and variable count: all of them, or none."""
+        free = self._free.copy()
+        costs: dict[DescriptorSet, Cost] = {}
+        for layout, variable_count in requests:
+            cost = _cost(layout, variable_count)
+            for resource, count in cost:
+                if count > free.get(resource, 0):
+                    raise OutOfPoolMemoryError
+                free[resource] -= count
+            costs[DescriptorSet(layout, variable_count)] = cost
+        self._free = free
+        self._costs |= costs
+        return list(costs)
+
+    def free(self, descriptor_set: DescriptorSet) -> None:
+        for resource, count in self._costs.pop(descriptor_set, ()):
+            self._free[resource] += count
 
 
-def _cost(layout: SetLayout, variable_count: int) -> Counter[int]:
-    cost = Counter({_SETS: 1})
+def _cost(layout: SetLayout, variable_count: int) -> Cost:
+    cost = [(_SETS, 1)]
     for number, count in layout.counts(variable_count).items():
-        type = layout.bindings[number].type
-        cost[type] += count
-        if type is INLINE and count:
-            cost[_INLINE_BINDINGS] += 1
+        if count:
+            type = layout.bindings[number].type
+            cost.append((type, count))
+            if type is INLINE:
+                cost.append((_INLINE_BINDINGS, 1))
     return cost

@@ -254,7 +254,7 @@ def test_a_pool_runs_out_silently_and_takes_back_what_is_freed(device):
         info = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=layouts)
         sets = ffi.new("VkDescriptorSet[]", [ffi.cast("VkDescriptorSet", 1)] * len(layouts))
         code = vk.lib.vkAllocateDescriptorSets(device.handle, [info], sets)
-        return code == vk.VK_ERROR_OUT_OF_POOL_MEMORY and not any(sets)
+        return code == vk.lib.VK_ERROR_OUT_OF_POOL_MEMORY and not any(sets)
 
     assert runs_out(two, two, two)
     first, *_ = allocate(device, pool, two, two, empty)
