@@ -8,6 +8,7 @@ import functools
 import hashlib
 import inspect
 import os
+import platform
 import re
 import runpy
 import subprocess
@@ -34,7 +35,8 @@ def vkscope_manifest():
 
 @functools.cache
 def lavapipe_manifest():
-    found = sorted(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
+    names = (f"lvp_icd.{platform.machine()}.json", "lvp_icd.json")  # Debian 12's, Debian 13's
+    found = [path for name in names if (path := Path("/usr/share/vulkan/icd.d", name)).exists()]
     assert found, "lavapipe is missing: install mesa-vulkan-drivers"
     return found[0]
 
