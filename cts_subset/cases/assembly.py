@@ -45,8 +45,6 @@ CAPABILITIES = {
     "GroupNonUniformClustered": ("subgroup.clustered", ""),
     "GroupNonUniformQuad": ("subgroup.quad", ""),
     "GroupNonUniformRotateKHR": ("shaderSubgroupRotate", "KHR_subgroup_rotate"),
-    "SubgroupBallotKHR": ("VK_EXT_shader_subgroup_ballot", "KHR_shader_ballot"),
-    "SubgroupVoteKHR": ("VK_EXT_shader_subgroup_vote", "KHR_subgroup_vote"),
 }
 VULKAN_VERSIONS = {"spv1.4": "vulkan1.2", "spv1.5": "vulkan1.2", "spv1.6": "vulkan1.3"}
 

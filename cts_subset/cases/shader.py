@@ -199,10 +199,11 @@ class Shader(Module):
     def run(self, device: Device, *resources: Array | Descriptor, **options: Any) -> list[Array]:
         """Dispatch and compare. `resources` are bindings 1 and up, and their arrays are returned.
 
-        The shader gets a device of its own if it needs more than `device` has enabled, so a case
-        that makes Vulkan objects for it must name all of its requirements.
+        The shader gets a device of its own if it needs a feature that `device` has not enabled, so
+        a case that makes Vulkan objects for it must name all of its features.
         """
-        if not self.requirements - {"vulkan1.1"} <= device.enabled:
+        device.instance.require(*sorted(self.requirements))
+        if self.requirements & device.instance.features - device.enabled:
             with Device(device.instance, *device.enabled, *self.requirements) as able:
                 return self.run(able, *resources, **options)
         self.block("arrays", 0, *self._members)

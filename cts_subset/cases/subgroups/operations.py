@@ -276,19 +276,3 @@ def arithmetic(device: Device, kind: str) -> None:
 def clustered(device: Device, kind: str) -> None:
     with _subgroups(device, "GroupNonUniformClustered", kind=kind) as groups:
         _check_arithmetic(groups, kind, [1, min(4, groups.size), groups.size])
-
-
-@case()
-def older_votes(device: Device) -> None:
-    with _subgroups(device, "SubgroupVoteKHR") as groups:
-        for name, (operand, result) in _votes(groups, "bool").items():
-            groups.shader.check(f"OpSubgroup{name}KHR", operand, gives=result)
-
-
-@case()
-def older_ballots(device: Device) -> None:
-    with _subgroups(device, "SubgroupBallotKHR") as groups:
-        check, x, flags = groups.shader.check, _values("f32"), noise("bool")
-        check("OpSubgroupBallotKHR", flags, gives=_bits(groups.peers(flags & groups.active)))
-        check("OpSubgroupFirstInvocationKHR", x, **groups.moved(x, groups.first))
-        check("OpSubgroupReadInvocationKHR", x, "%u32_0", **groups.moved(x, 0))

@@ -1,0 +1,124 @@
+"""The built-in cases pass here and on lavapipe, and between them run every instruction."""
+
+import functools
+import json
+import re
+import sys
+
+import numpy as np
+import pytest
+
+from tests import harness
+from vkscope.cts_subset.case import discover
+from vkscope.cts_subset.cases.operands import INVOCATIONS
+from vkscope.cts_subset.cases.shader import Shader
+from vkscope.cts_subset.harness import Device, Instance
+from vkscope.cts_subset.verdicts import Failure, Skip
+from vkscope.icd.boundary import registry
+from vkscope.runtime import features
+from vkscope.runtime.settings import Settings
+from vkscope.runtime.spirv import grammar
+from vkscope.runtime.spirv.instruction import decode
+
+GROUPS = sorted({name.partition(".")[0] for name in discover()})
+
+# What the grammar would allow, and the specifications do not.
+NOT_IN_COMPUTE = {
+    "needs derivatives": r"OpDPd.*|OpFwidth.*|Op.*ImplicitLod|OpImageQueryLod",
+    "is for fragments": r"OpKill|OpTerminateInvocation|Op.*HelperInvocation.*|InterpolateAt.*",
+    "needs an extension that we lack": r"OpExtInstWithForwardRefsKHR|Op.*AMD",
+    "is reserved": r"IMix",
+}
+
+
+def instructions(code):
+    imports = {}
+    for instruction in decode(code):
+        yield instruction.opname
+        if instruction.opname == "OpExtInstImport":
+            imports[instruction.result_id] = instruction.string(0)[0]
+        if instruction.opname == "OpExtInst" and imports[instruction.operands[0]] == "GLSL.std.450":
+            yield grammar.GLSL_INSTRUCTIONS[instruction.operands[1]]
+
+
+def report(group):
+    """In a child: print the group's failures and skips, and the instructions of what passed."""
+    create, modules = Device.create, []
+    failed, skipped, executed = {}, {}, set()
+
+    def recording(device, kind, **members):
+        if kind == "ShaderModule":
+            modules.append(members["pCode"])
+        return create(device, kind, **members)
+
+    Device.create = recording
+    with Instance() as instance:
+        for name, case in discover().items():
+            if name.startswith(f"{group}."):
+                modules.clear()
+                try:
+                    with Device(instance, *case.requirements) as device:
+                        case.run(device)
+                    executed.update(*map(instructions, modules))
+                except Skip as reason:
+                    skipped[name] = str(reason)
+                except Exception as error:
+                    failed[name] = repr(error)
+    print(json.dumps({"failed": failed, "skipped": skipped, "executed": sorted(executed)}))
+
+
+@functools.cache
+def on_vkscope(group):
+    return json.loads(harness.run_python(report, group).stdout)
+
+
+def cts(*arguments, **options):
+    """The numbers passed and skipped by a run in which nothing fails."""
+    done = harness.run(sys.executable, "-m", "vkscope", "cts", *arguments, **options)
+    summary = re.fullmatch(r"(\d+) passed, 0 failed, (\d+) skipped", done.stdout.splitlines()[-1])
+    return tuple(map(int, summary.groups()))
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_every_case_passes_on_vkscope(group):
+    assert on_vkscope(group)["failed"] == on_vkscope(group)["skipped"] == {}
+
+
+@pytest.mark.parametrize("size", [4, 128])
+def test_subgroup_cases_pass_at_the_extreme_sizes(size):
+    passed, skipped = cts("-k", "subgroups.", VKSCOPE_SUBGROUP_SIZE=size)
+    assert passed and not skipped
+
+
+@pytest.mark.parametrize("shard", [1, 2])
+def test_lavapipe_agrees_with_the_references(shard):
+    passed, skipped = cts("--driver", harness.lavapipe_manifest(), "--shard", f"{shard}/2")
+    assert passed > 4 * skipped
+
+
+def test_passing_cases_have_every_instruction_of_every_advertised_capability():
+    record = features.describe(Settings())
+    capabilities = registry.spirv_capabilities(
+        features.API_VERSION, features.DEVICE_EXTENSIONS, record
+    )
+    enabled = {
+        opcode.name
+        for opcode in grammar.OPCODES.values()
+        if not opcode.capabilities or capabilities.intersection(opcode.capabilities)
+    }
+    excluded = re.compile("|".join(NOT_IN_COMPUTE.values()))
+    names = enabled | set(grammar.GLSL_INSTRUCTIONS.values())
+    required = {name for name in names if not excluded.fullmatch(name)}
+    assert {"OpIAdd", "OpGroupNonUniformRotateKHR", "OpAtomicFAddEXT", "Refract"} <= required
+    assert required - set().union(*(on_vkscope(group)["executed"] for group in GROUPS)) == set()
+
+
+@harness.hosted()
+def test_one_wrong_value_fails_a_check_and_shows_its_operands(device):
+    x = np.arange(INVOCATIONS, dtype=np.float32)
+    shader = Shader()
+    shader.check("OpFAdd", x, x, gives=x + x + (x == 70), within=0.5)
+    with pytest.raises(
+        Failure, match=r"OpFAdd 70.0 70.0 in invocation 70: got 140.0, expected 141"
+    ):
+        shader.run(device)
