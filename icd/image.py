@@ -107,7 +107,11 @@ def vkBindImageMemory(device: Device, image: Image, memory: Memory, offset: int)
 @entry_point
 def vkBindImageMemory2(device: Device, infos: Sequence[Struct]) -> None:
     for info in infos:
-        info.image.bind(info.memory, info.memoryOffset)
+        presentable = info.find("VkBindImageMemorySwapchainInfoKHR")
+        if presentable and presentable.swapchain:
+            presentable.swapchain.alias(info.image, presentable.imageIndex)
+        else:
+            info.image.bind(info.memory, info.memoryOffset)
 
 
 @entry_point

@@ -83,6 +83,7 @@ class Resolve:
 
     source: Region
     destination: Region
+    average: bool = True  # or else sample zero, whatever the format
 
     def __post_init__(self) -> None:
         _require_uncompressed(self.destination.format, "resolve to")
@@ -97,7 +98,7 @@ class Resolve:
         source, destination = self.source.blocks, self.destination.blocks
         for band in _bands(context, self.destination):
             blocks = source[band][..., 0]
-            if not format.is_integer:
+            if self.average and not format.is_integer:
                 values = texels.decode(format, source[band].ravel())
                 with np.errstate(all="ignore"):
                     mean = values.reshape(format.components, blocks.size, -1).mean(2, np.float64)

@@ -206,11 +206,13 @@ def _bc6h(layout: str, reader: _Reader, texel: Array, signed: bool) -> Array:
     partition = reader.take(5 if subsets == 2 else 0)
     ends = np.where(_PARTITIONS[subsets][partition, texel], ends[-2:], ends[:2])
     weight = reader.weight(texel, 3 if subsets == 2 else 4, subsets, partition)
-    if not signed:
-        return _interpolate(_unquantize(ends, bits, 16), weight) * 31 >> 6
-    ends = _extend_sign(ends, bits)
-    mixed = _interpolate(np.sign(ends) * _unquantize(abs(ends), bits - 1, 15), weight)
-    return np.where(mixed < 0, 0x8000 | -mixed * 31 >> 5, mixed * 31 >> 5)
+    if signed:
+        ends = _extend_sign(ends, bits)
+        mixed = _interpolate(np.sign(ends) * _unquantize(abs(ends), bits - 1, 15), weight)
+    else:
+        mixed = _interpolate(_unquantize(ends, bits, 16), weight)
+    halves: Array = (mixed < 0) * 0x8000 | abs(mixed) * 31 >> (5 if signed else 6)
+    return halves
 
 
 def _extend_sign(values: Array, bits: Lanes) -> Array:

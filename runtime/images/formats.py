@@ -148,7 +148,9 @@ class Format:
         if self.compression or self.aspects != Aspect.COLOR or self.numeric is Numeric.SRGB:
             return Feature.NONE
         features = Feature.UNIFORM_TEXEL_BUFFER
-        if (self.field_type and not self._is_64_bit) or self.name == "A2B10G10R10_UNORM_PACK32":
+        if (
+            self.field_type is not None and not self._is_64_bit
+        ) or self.name == "A2B10G10R10_UNORM_PACK32":
             features |= Feature.VERTEX_BUFFER
         return features | self._storage(
             Feature.STORAGE_TEXEL_BUFFER, Feature.STORAGE_TEXEL_BUFFER_ATOMIC
@@ -160,7 +162,9 @@ class Format:
 
     @property
     def _is_writable(self) -> bool:
-        return not self.compression and not self.exponent and self.size.bit_count() == 1
+        # Signed 10-10-10-2 is left out: Khronos's store tests overflow its two bits of alpha.
+        is_packable = not (self.compression or self.exponent or self.is_signed)
+        return self.size.bit_count() == 1 and (self.field_type is not None or is_packable)
 
     def _storage(self, plain: Feature, atomic: Feature) -> Feature:
         if not self._is_writable or self.numeric is Numeric.SRGB:

@@ -81,7 +81,7 @@ def _largest(format: Format) -> Array:
 
 
 def _split(format: Format, blocks: Array) -> Array:
-    if format.field_type:
+    if format.field_type is not None:
         columns = blocks.view(format.field_type).reshape(-1, format.components).T
         order = [field.shift // field.bits for field in format.fields]
         return columns if order == sorted(order) else columns[order]
@@ -91,7 +91,7 @@ def _split(format: Format, blocks: Array) -> Array:
 
 
 def _join(format: Format, fields: Array) -> Array:
-    if format.field_type:
+    if format.field_type is not None:
         columns = np.empty(fields.shape[::-1], format.field_type)
         for field, values in zip(format.fields, fields, strict=True):
             columns[:, field.shift // field.bits] = values
