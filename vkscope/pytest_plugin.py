@@ -1,0 +1,70 @@
+"""`pytest --vkscope`: the tests, and whatever they start, see this driver and no other.
+
+Pytest imports this module on every run, so the rest of vkscope is imported only for the flag.
+The environment is set before any conftest.py is read, since one may create an instance as it is
+imported. The workers of pytest-xdist inherit it, and share the controller's run folder.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("vkscope").addoption(
+        "--vkscope",
+        action="store_true",
+        help="Run Vulkan on vkscope alone. VKSCOPE_* variables configure it.",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    if not early_config.known_args_namespace.vkscope:
+        return
+    from vkscope.cli import RefusalError
+    from vkscope.cli.environment import driver_environment
+    from vkscope.cli.supervision import run_folder
+    from vkscope.manifest import ManifestError
+    from vkscope.runtime.errors import DriverError
+    from vkscope.runtime.plugins.registry import FAILURE_MARK, RUN_FOLDER_VARIABLE
+
+    try:
+        environment = driver_environment({})
+    except (DriverError, ManifestError, RefusalError) as error:
+        raise pytest.UsageError(f"vkscope: {error}") from None
+    cleanup = contextlib.ExitStack()
+    early_config.add_cleanup(cleanup.close)
+    if RUN_FOLDER_VARIABLE not in environment:
+        environment[RUN_FOLDER_VARIABLE] = str(cleanup.enter_context(run_folder()))
+    patch = cleanup.enter_context(pytest.MonkeyPatch.context())
+    for name in os.environ.keys() - environment.keys():
+        patch.delenv(name)
+    for name, text in environment.items() - os.environ.items():
+        patch.setenv(name, text)
+    mark = Path(environment[RUN_FOLDER_VARIABLE], FAILURE_MARK)
+    early_config.pluginmanager.register(_Report(environment["VK_DRIVER_FILES"], mark))
+
+
+class _Report:
+    def __init__(self, manifest: str, failure_mark: Path) -> None:
+        self._manifest = manifest
+        self._failure_mark = failure_mark
+
+    def pytest_report_header(self) -> str:
+        return f"Vulkan driver: {self._manifest}"
+
+    # Last, so that the workers have ended and closed their plugins.
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if session.exitstatus == pytest.ExitCode.OK and self._failure_mark.exists():
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._failure_mark.exists():
+            line = "vkscope: a plugin failed; pytest -rP shows where"
+            terminalreporter.write_line(line, red=True)
