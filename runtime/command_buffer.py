@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import enum
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from vkscope.runtime.commands.base import Command
     from vkscope.runtime.device import Device
     from vkscope.runtime.pipeline import ComputePipeline
+    from vkscope.runtime.rendering.subpass import Subpass
 
 
 class State(enum.Enum):
@@ -80,6 +81,7 @@ class CommandBuffer(Named):
         self.commands: list[Command] = []
         self.bound: defaultdict[int, Bindings] = defaultdict(Bindings)
         self.push_constants = bytes(MAX_PUSH_CONSTANTS_SIZE)
+        self.subpasses: list[Subpass] = []  # of the render pass instance, from the current one on
 
     def begin(self) -> None:
         self.reset()
@@ -87,10 +89,26 @@ class CommandBuffer(Named):
 
     def record(self, command: Command) -> None:
         self._expect(State.RECORDING)
+        if self.subpasses:
+            command = command.within(self.subpasses[0])
+        elif not self.secondary:  # whose subpass is known when a primary buffer executes it
+            command = command.within(None)
         self.commands.append(command)
+
+    def begin_render_pass(self, subpasses: Sequence[Subpass]) -> None:
+        self._expect_no_render_pass()
+        self.subpasses = list(subpasses)
+
+    def end_subpass(self, *, last: bool) -> Subpass:
+        if not self.subpasses:
+            raise InvalidUsageError(f"{self} is not in a render pass instance")
+        if last != (len(self.subpasses) == 1):
+            raise InvalidUsageError(f"{self} is {'not ' * last}in its render pass's last subpass")
+        return self.subpasses.pop(0)
 
     def end(self) -> None:
         self._expect(State.RECORDING)
+        self._expect_no_render_pass()
         self.state = State.EXECUTABLE
 
     def recording(self) -> list[Command]:
@@ -119,6 +137,10 @@ class CommandBuffer(Named):
         check_push_range(offset, len(values))
         end = offset + len(values)
         self.push_constants = self.push_constants[:offset] + values + self.push_constants[end:]
+
+    def _expect_no_render_pass(self) -> None:
+        if self.subpasses:
+            raise InvalidUsageError(f"{self} is still in a render pass instance")
 
     def _expect(self, state: State) -> None:
         if self.state is not state:

@@ -32,11 +32,16 @@ DEVICE_ID = 0
 
 INSTANCE_EXTENSIONS = _names("""
     VK_EXT_debug_utils
+    VK_EXT_headless_surface
     VK_KHR_device_group_creation
     VK_KHR_external_fence_capabilities
     VK_KHR_external_memory_capabilities
     VK_KHR_external_semaphore_capabilities
     VK_KHR_get_physical_device_properties2
+    VK_KHR_get_surface_capabilities2
+    VK_KHR_surface
+    VK_KHR_xcb_surface
+    VK_KHR_xlib_surface
 """)
 
 _PROMOTED_TO_1_1 = _names("""
@@ -69,7 +74,14 @@ _BEYOND_1_3 = _names("""
     VK_KHR_shader_maximal_reconvergence VK_KHR_shader_subgroup_rotate
     VK_KHR_shader_subgroup_uniform_control_flow VK_KHR_workgroup_memory_explicit_layout
 """)
-DEVICE_EXTENSIONS = _PROMOTED_TO_1_1 | _PROMOTED_TO_1_2 | _PROMOTED_TO_1_3 | _BEYOND_1_3
+_PRESENTATION = _names("""
+    VK_KHR_create_renderpass2 VK_KHR_depth_stencil_resolve VK_KHR_dynamic_rendering
+    VK_KHR_imageless_framebuffer VK_KHR_multiview VK_KHR_separate_depth_stencil_layouts
+    VK_KHR_swapchain VK_KHR_swapchain_mutable_format
+""")
+DEVICE_EXTENSIONS = (
+    _PROMOTED_TO_1_1 | _PROMOTED_TO_1_2 | _PROMOTED_TO_1_3 | _BEYOND_1_3 | _PRESENTATION
+)
 
 _API = _names("""
     hostQueryReset maintenance4 pipelineCreationCacheControl privateData synchronization2
@@ -293,6 +305,8 @@ _IMAGE_LIMITS = {
 }
 
 _GRAPHICS_LIMITS = {
+    "independentResolve": True,
+    "independentResolveNone": True,
     "lineWidthRange": (1.0, 1.0),
     "maxColorAttachments": 8,
     "maxDrawIndexedIndexValue": 2**24 - 1,

@@ -53,6 +53,11 @@ class Struct:
         """Write an output that an input struct points to."""
         filling.fill(self.type_name, self._data, record)
 
+    def write(self, member: str, values: list[int]) -> None:
+        """Write an array of numbers that an input struct points to, unless it is NULL."""
+        if pointer := getattr(self._data, member):
+            pointer[0 : len(values)] = values
+
     def __bytes__(self) -> bytes:
         return bytes(ffi.buffer(ffi.addressof(self._data)))
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from vkscope.runtime.device import Device
+    from vkscope.runtime.rendering.subpass import Subpass
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Command:
     """Holds all that it needs from recording time, so it can execute any number of times."""
 
     name: ClassVar[str]  # the entry point that records it, such as "vkCmdCopyBuffer"
+
+    def within(self, subpass: Subpass | None) -> Command:
+        """What to execute in this subpass, or outside any. Asked as soon as that is known."""
+        return self
 
     def execute(self, context: Context) -> None:
         """Runs on a queue's thread. Any exception loses the device."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from vkscope.runtime.commands.base import Command, Context
@@ -11,6 +11,19 @@ from vkscope.runtime.queries import Queries, ResultFlags, Results
 
 if TYPE_CHECKING:
     from vkscope.runtime.memory import MemoryRange
+    from vkscope.runtime.rendering.subpass import Subpass
+
+
+@dataclass(frozen=True)
+class _PerView(Command):
+    """With multiview, it uses one query for each view."""
+
+    queries: Queries
+
+    def within(self, subpass: Subpass | None) -> Command:
+        if not subpass or not subpass.view_mask:
+            return self
+        return replace(self, queries=replace(self.queries, count=subpass.view_mask.bit_count()))
 
 
 @dataclass(frozen=True)
@@ -22,31 +35,25 @@ class ResetQueryPool(Command):
         self.queries.reset()
 
 
-@dataclass(frozen=True)
-class WriteTimestamp(Command):
+class WriteTimestamp(_PerView):
     name = "vkCmdWriteTimestamp"
-    queries: Queries
 
     def execute(self, context: Context) -> None:
         self.queries.finish(time.monotonic_ns())
         context.device.notify()
 
 
-@dataclass(frozen=True)
-class BeginQuery(Command):
+class BeginQuery(_PerView):
     name = "vkCmdBeginQuery"
-    queries: Queries
 
     def execute(self, context: Context) -> None:
         self.queries.reset()
 
 
-@dataclass(frozen=True)
-class EndQuery(Command):
+class EndQuery(_PerView):
     """Ends an occlusion query. No command can draw, so no sample has passed."""
 
     name = "vkCmdEndQuery"
-    queries: Queries
 
     def execute(self, context: Context) -> None:
         self.queries.finish(0)

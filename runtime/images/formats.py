@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -173,6 +173,7 @@ class Format:
         return plain | _WITHOUT_FORMAT | (atomic if is_one_word else Feature.NONE)
 
 
+@cache  # formats compare by identity, and a combined format's planes are formats too
 def _uncompressed(name: str) -> Format:
     layout = [(letter, int(bits)) for letter, bits in re.findall(r"([RGBADSXE])(\d+)", name)]
     if "_PACK" in name:  # these are named from the most significant bit down

@@ -1,0 +1,103 @@
+"""Recording render pass instances, from a render pass object or dynamically."""
+
+from collections.abc import Sequence
+
+from vkscope.icd import constants
+from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.render_pass import layer_count_of, resolves_depth_stencil
+from vkscope.runtime.command_buffer import CommandBuffer
+from vkscope.runtime.commands import rendering as commands
+from vkscope.runtime.images.formats import Aspect
+from vkscope.runtime.rendering.subpass import Plane, Rectangle, Subpass
+
+
+def _rectangle(rect: Struct) -> Rectangle:
+    return Rectangle(rect.offset.x, rect.offset.y, rect.extent.width, rect.extent.height)
+
+
+@entry_point
+def vkCmdBeginRenderPass(recorder: CommandBuffer, info: Struct, contents: int) -> None:
+    views = info.framebuffer.views
+    if views is None:
+        supplied = info.find("VkRenderPassAttachmentBeginInfo")
+        views = supplied.pAttachments if supplied else []
+    subpasses = info.renderPass.instantiate(
+        info.framebuffer, views, _rectangle(info.renderArea), list(map(bytes, info.pClearValues))
+    )
+    recorder.begin_render_pass(subpasses)
+    recorder.record(commands.BeginRenderPass(tuple(subpasses[0].loads)))
+
+
+@entry_point
+def vkCmdBeginRenderPass2(recorder: CommandBuffer, info: Struct, subpass: Struct) -> None:
+    vkCmdBeginRenderPass(recorder, info, subpass.contents)
+
+
+@entry_point
+def vkCmdNextSubpass(recorder: CommandBuffer, contents: int) -> None:
+    ended = recorder.end_subpass(last=False)
+    recorder.record(commands.NextSubpass((*ended.resolves, *recorder.subpasses[0].loads)))
+
+
+@entry_point
+def vkCmdNextSubpass2(recorder: CommandBuffer, begin: Struct, end: Struct) -> None:
+    vkCmdNextSubpass(recorder, begin.contents)
+
+
+@entry_point
+def vkCmdEndRenderPass(recorder: CommandBuffer) -> None:
+    recorder.record(commands.EndRenderPass(tuple(recorder.end_subpass(last=True).resolves)))
+
+
+@entry_point
+def vkCmdEndRenderPass2(recorder: CommandBuffer, end: Struct) -> None:
+    vkCmdEndRenderPass(recorder)
+
+
+@entry_point
+def vkCmdBeginRendering(recorder: CommandBuffer, info: Struct) -> None:
+    """A suspended instance needs no state: it only leaves loads and resolves to its other parts."""
+    attachments = [*info.pColorAttachments, info.pDepthAttachment, info.pStencilAttachment]
+    aspects = [*[Aspect.COLOR] * info.colorAttachmentCount, Aspect.DEPTH, Aspect.STENCIL]
+    planes = [
+        Plane.of(attachment and attachment.imageView, aspect)
+        for attachment, aspect in zip(attachments, aspects, strict=True)
+    ]
+    *colors, depth, stencil = planes
+    layer_count = 0 if info.viewMask else layer_count_of(info.layerCount)
+    area = _rectangle(info.renderArea)
+    subpass = Subpass(area, layer_count, info.viewMask, colors, depth, stencil)
+    loads = not info.flags & constants.VK_RENDERING_RESUMING_BIT
+    resolves = not info.flags & constants.VK_RENDERING_SUSPENDING_BIT
+    for attachment, plane in zip(attachments, planes, strict=True):
+        if plane is None:
+            continue
+        if loads and attachment.loadOp == constants.VK_ATTACHMENT_LOAD_OP_CLEAR:
+            subpass.loads += plane.clear(area, subpass.layers, bytes(attachment.clearValue))
+        mode = attachment.resolveMode
+        if resolves and (mode if plane.aspect is Aspect.COLOR else resolves_depth_stencil(mode)):
+            subpass.add_resolve(plane, attachment.resolveImageView)
+    recorder.begin_render_pass([subpass])
+    recorder.record(commands.BeginRendering(tuple(subpass.loads)))
+
+
+@entry_point
+def vkCmdEndRendering(recorder: CommandBuffer) -> None:
+    recorder.record(commands.EndRendering(tuple(recorder.end_subpass(last=True).resolves)))
+
+
+@entry_point
+def vkCmdClearAttachments(
+    recorder: CommandBuffer, attachments: Sequence[Struct], rects: Sequence[Struct]
+) -> None:
+    cleared = [
+        commands.ClearAttachment(Aspect(a.aspectMask), a.colorAttachment, bytes(a.clearValue))
+        for a in attachments
+    ]
+    rectangles = [
+        commands.ClearRectangle(
+            _rectangle(each.rect), range(each.baseArrayLayer, each.baseArrayLayer + each.layerCount)
+        )
+        for each in rects
+    ]
+    recorder.record(commands.ClearAttachments(cleared, rectangles))

@@ -1,0 +1,79 @@
+"""The commands that begin and end subpasses, and clears inside one.
+
+A command that depends on its subpass learns of it in `Command.within`: when it is recorded or, in a
+secondary command buffer, when that is executed by a primary one. So nothing is looked up, and
+nothing can be refused, on the queue.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from vkscope.runtime.commands.base import Command
+from vkscope.runtime.commands.images import Clear, ImageTransfer
+from vkscope.runtime.errors import InvalidUsageError
+from vkscope.runtime.images.formats import Aspect
+from vkscope.runtime.rendering.subpass import Rectangle, Subpass
+
+
+class BeginRenderPass(ImageTransfer):
+    name = "vkCmdBeginRenderPass"
+
+
+class NextSubpass(ImageTransfer):
+    name = "vkCmdNextSubpass"
+
+
+class EndRenderPass(ImageTransfer):
+    name = "vkCmdEndRenderPass"
+
+
+class BeginRendering(ImageTransfer):
+    name = "vkCmdBeginRendering"
+
+
+class EndRendering(ImageTransfer):
+    name = "vkCmdEndRendering"
+
+
+class _ClearPlanes(ImageTransfer):
+    name = "vkCmdClearAttachments"
+
+
+@dataclass(frozen=True)
+class ClearAttachment:
+    aspects: Aspect
+    color: int  # which of the subpass's colour attachments
+    value: bytes
+
+
+@dataclass(frozen=True)
+class ClearRectangle:
+    area: Rectangle
+    layers: range  # ignored with multiview, which clears every view
+
+
+@dataclass(frozen=True)
+class ClearAttachments(Command):
+    name = _ClearPlanes.name
+    attachments: Sequence[ClearAttachment]
+    rectangles: Sequence[ClearRectangle]
+
+    def within(self, subpass: Subpass | None) -> Command:
+        if subpass is None:
+            raise InvalidUsageError(f"{self.name} is outside a render pass instance")
+        steps: list[Clear] = []
+        for rectangle in self.rectangles:
+            area, layers = rectangle.area, rectangle.layers
+            if not subpass.area.contains(area):
+                raise InvalidUsageError(f"{area} is outside the render area, {subpass.area}")
+            if not subpass.view_mask and layers.stop > subpass.layer_count:
+                raise InvalidUsageError(
+                    f"layer {layers.stop - 1} is beyond the {subpass.layer_count} being rendered"
+                )
+            for attachment in self.attachments:
+                planes = (subpass.plane(aspect, attachment.color) for aspect in attachment.aspects)
+                for plane in filter(None, planes):
+                    steps += plane.clear(
+                        area, subpass.layers if subpass.view_mask else layers, attachment.value
+                    )
+        return _ClearPlanes(tuple(steps))

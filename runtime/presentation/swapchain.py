@@ -1,0 +1,140 @@
+"""Swapchains: each image is free, then the application's, then queued, then free again.
+
+Presenting is a command, so it follows its queue's earlier work and its own waits. It copies the
+image to the surface and frees it. Acquiring waits on the host for a free image, which is therefore
+ready at once.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vkscope.runtime.commands.base import Command, Context
+from vkscope.runtime.device import Device
+from vkscope.runtime.errors import DeviceLostError, DriverError, InvalidUsageError
+from vkscope.runtime.images.formats import FORMATS, Aspect, Format
+from vkscope.runtime.images.image import Image
+from vkscope.runtime.images.region import Layers
+from vkscope.runtime.memory import MEMORY_TYPES, Memory
+from vkscope.runtime.named import Named
+from vkscope.runtime.presentation.surface import Extent, Surface, SurfaceLostError
+
+MIN_IMAGES, MAX_IMAGES = 2, 16
+# Where red, green and blue are among a texel's four bytes.
+CHANNELS = {
+    FORMATS[f"{layout}_{encoding}"]: channels
+    for layout, channels in (("B8G8R8A8", slice(2, None, -1)), ("R8G8B8A8", slice(3)))
+    for encoding in ("SRGB", "UNORM")
+}
+
+
+class OutOfDateError(DriverError):
+    """Has no message: windows are resized all the time."""
+
+    result = "VK_ERROR_OUT_OF_DATE_KHR"
+
+
+class WindowInUseError(DriverError):
+    result = "VK_ERROR_NATIVE_WINDOW_IN_USE_KHR"
+
+
+class Swapchain(Named):
+    kind = "swapchain"
+
+    def __init__(
+        self, device: Device, surface: Surface, format: Format, extent: Extent, count: int
+    ) -> None:
+        super().__init__()
+        if (rival := surface.swapchain) and not rival.device.closed:
+            raise WindowInUseError(f"{surface} has {rival}: destroy it, or pass it as oldSwapchain")
+        self.device = device
+        self.surface = surface
+        self.extent = extent
+        self.images = [Image(format, (*extent, 1)) for _ in range(count)]
+        size = self.images[0].size
+        self._memory = Memory(device, count * size, MEMORY_TYPES[0])
+        for index, image in enumerate(self.images):
+            image.bind(self._memory, index * size)
+        self._free = deque(range(count))
+        self._acquired: set[int] = set()
+        self._out_of_date = False
+        self._loss: str | None = None  # why showing an image failed
+        self._showing = threading.Lock()
+        surface.swapchain = self
+
+    def alias(self, image: Image, index: int) -> None:
+        """Bind the application's own image to the memory of one of ours."""
+        if index >= len(self.images):
+            raise InvalidUsageError(f"{self} has {len(self.images)} images, so no image {index}")
+        image.bind(self._memory, self.images[index].range.offset)
+
+    def check(self) -> None:
+        """Raises unless images can still be presented. Either failure is for good."""
+        if self._loss:
+            raise SurfaceLostError(self._loss)
+        self._out_of_date |= self.surface.extent() not in (None, self.extent)
+        if self._out_of_date:
+            raise OutOfDateError
+
+    def acquire(self, timeout: float | None) -> int | None:
+        """The index of a free image, or None if there is none within `timeout` seconds."""
+        if self.surface.swapchain is not self:
+            raise OutOfDateError
+        self.check()
+        if timeout is None and len(self._acquired) == len(self.images):
+            raise InvalidUsageError(f"every image of {self} is acquired: the wait would never end")
+        if not self.device.wait(lambda: bool(self._free), timeout):
+            return None
+        if self.device.closed:
+            raise DeviceLostError
+        index = self._free.popleft()
+        self._acquired.add(index)
+        return index
+
+    def expect_acquired(self, index: int) -> None:
+        if index not in self._acquired:
+            raise InvalidUsageError(f"image {index} of {self} is not acquired")
+
+    def release(self, index: int) -> None:
+        """The application gives the image up, and a `Present` must follow."""
+        self._acquired.discard(index)
+
+    def present(self, index: int) -> None:
+        """On a queue's thread. A failure is kept for the application's next call."""
+        with self._showing:
+            if not (self._memory.freed or self._out_of_date or self._loss):
+                region = Layers(self.images[index], Aspect.COLOR).whole()
+                region.note_load()
+                texels = region.span.data.view(np.uint8).reshape(*self.extent[::-1], -1)
+                try:
+                    self.surface.show(texels[..., CHANNELS[region.format]])
+                except SurfaceLostError as error:
+                    self._loss = str(error)
+        self._free.append(index)
+        self.device.notify()
+
+    def retire(self) -> None:
+        """No more images can be acquired, though those that were may be presented."""
+        if self.surface.swapchain is self:
+            self.surface.swapchain = None
+
+    def destroy(self) -> None:
+        """Afterwards the application may close its connection, so queued images are dropped."""
+        self.retire()
+        with self._showing:
+            self._memory.free()
+
+
+@dataclass(frozen=True)
+class Present(Command):
+    name = "vkQueuePresentKHR"
+    images: Sequence[tuple[Swapchain, int]]
+
+    def execute(self, context: Context) -> None:
+        for swapchain, index in self.images:
+            swapchain.present(index)

@@ -1,0 +1,1 @@
+"""Render pass instances. Both kinds are reduced, at recording, to a list of `Subpass`es."""
