@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from vkscope.runtime.ir import operations as op
 from vkscope.runtime.ir.builder import OperandError
-from vkscope.runtime.ir.details import Access, Region
+from vkscope.runtime.ir.details import Access, Region, Space
 from vkscope.runtime.ir.program import Value
 from vkscope.runtime.ir.scalars import I32, I64, Scalar
 from vkscope.runtime.lowering.arithmetic import fold
@@ -77,7 +77,11 @@ def _access_chain(context: Context, instruction: Instruction) -> Pointer:
 
 def _stride(context: Context, pointer_id: int) -> int:
     declared = expect(PointerType, context.type_of(pointer_id), "a pointer")
-    return declared.stride or natural_stride(context.type(declared.pointee_id))
+    # Shared memory has an explicit layout only where it is declared as blocks.
+    is_laid_out = declared.storage_class != "Workgroup" or any(
+        region.space is Space.SHARED_BLOCKS for region in context.region_numbers.get("Workgroup", ())
+    )
+    return (is_laid_out and declared.stride) or natural_stride(context.type(declared.pointee_id))
 
 
 def in_its_region(
