@@ -56,15 +56,16 @@ def _span(part: MemoryRange) -> Span:
 class Events:
     def __init__(self, settings: Settings, plugins: registry.Registry | None = None) -> None:
         """Raises InitializationError if the settings name a plugin that cannot be loaded."""
-        self._plugins = plugins or registry.load(settings.plugins, settings.plugin_path)
-        self._lock = self._plugins.lock
+        self.plugins = plugins or registry.load(settings.plugins, settings.plugin_path)
+        self._lock = self.plugins.lock
         self._page_tracking = settings.page_tracking
-        self._active = any(map(self._plugins.wants, registry.CALLBACKS))
+        self._active = any(map(self.plugins.wants, registry.CALLBACKS))
+        self.watches_shaders = any(map(self.plugins.wants, registry.FROM_SHADERS))
         self._running = _Running()
         self._views: dict[Memory, interface.Memory] = {}
         self._trackers: dict[Memory, Tracker] = {}
         self.tracks_mappings = any(
-            map(self._plugins.wants, ("host_memory_load", "host_memory_store"))
+            map(self.plugins.wants, ("host_memory_load", "host_memory_store"))
         )
         if self.tracks_mappings:
             _tracking[self] = os.getpid()
@@ -87,7 +88,7 @@ class Events:
             with self._lock:
                 public = interface.Command(next(_executions), command.name)
                 self._running.stack.append(_Execution(public))
-                self._plugins.send("command_begin", public)
+                self.plugins.send("command_begin", public)
 
     def command_complete(self, command: NamedCommand) -> None:
         if self._active:
@@ -95,7 +96,7 @@ class Events:
                 execution = self._running.stack.pop()
                 for tracker in execution.claimed:
                     tracker.end_claims(execution)
-                self._plugins.send("command_complete", execution.command)
+                self.plugins.send("command_complete", execution.command)
 
     def memory_allocated(self, memory: Memory) -> None:
         if self._active:
@@ -120,7 +121,7 @@ class Events:
                 if tracker := self._trackers.get(memory):
                     tracker.map(_span(part))
                 view = self._views[memory]
-                self._plugins.send("memory_map", view, memory.base, part.offset, part.size)
+                self.plugins.send("memory_map", view, memory.base, part.offset, part.size)
 
     def memory_unmap(self, memory: Memory) -> None:
         if self._active:
@@ -128,7 +129,7 @@ class Events:
                 self._look(memory)
                 if tracker := self._trackers.get(memory):
                     tracker.unmap()
-                self._plugins.send("memory_unmap", self._views[memory], memory.base)
+                self.plugins.send("memory_unmap", self._views[memory], memory.base)
 
     def memory_flush(self, part: MemoryRange) -> None:
         self._look(part.memory)
@@ -151,17 +152,24 @@ class Events:
                     tracker.device_wrote(_span(part))
 
     def transfer_load(self, part: MemoryRange) -> None:
-        if self._plugins.wants("host_memory_load"):
+        if self.plugins.wants("host_memory_load"):
             self._send_access(part.memory, _span(part), self._transfer(), None)
 
     def transfer_store(self, part: MemoryRange) -> None:
-        if self._plugins.wants("host_memory_store"):
+        if self.plugins.wants("host_memory_store"):
             stored = part.memory.data[part.offset : part.end].tobytes()
             self._send_access(part.memory, _span(part), self._transfer(), stored)
 
     def _transfer(self) -> HostAccess:
+        return HostAccess(Origin.TRANSFER, 1, self.current_command())
+
+    def current_command(self) -> interface.Command | None:
         stack = self._running.stack
-        return HostAccess(Origin.TRANSFER, 1, stack[-1].command if stack else None)
+        return stack[-1].command if stack else None
+
+    def view_of(self, memory: Memory) -> interface.Memory:
+        # Work in flight may use memory that the application has freed, whose view is gone.
+        return self._views.get(memory) or interface.Memory(memory)
 
     def _look_everywhere(self) -> None:
         if self._trackers:
@@ -180,15 +188,13 @@ class Events:
     def _send_access(
         self, memory: Memory, span: Span, access: HostAccess, stored: bytes | None
     ) -> None:
-        # Work in flight may use memory that the application has freed, whose view is gone.
-        view = self._views.get(memory) or interface.Memory(memory)
-        arguments = (view, memory.base + span.start, span.end - span.start)
+        arguments = (self.view_of(memory), memory.base + span.start, span.end - span.start)
         token = interface.current_access.set(access)
         try:
             if stored is None:
-                self._plugins.send("host_memory_load", *arguments)
+                self.plugins.send("host_memory_load", *arguments)
             else:
-                self._plugins.send("host_memory_store", *arguments, stored)
+                self.plugins.send("host_memory_store", *arguments, stored)
         finally:
             interface.current_access.reset(token)
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
+    from vkscope.runtime.events import Events
     from vkscope.runtime.images.sampler import Sampler
     from vkscope.runtime.images.view import ImageView, TexelBufferView
 
@@ -49,6 +50,8 @@ class Launch:
     descriptors: Mapping[tuple[int, int], Sequence[Descriptor]] = field(default_factory=dict)
     push_constants: bytes = b""
     addresses: AddressSpace | None = None
+    events: Events | None = None
+    features: frozenset[str] = frozenset()
     # Called every few milliseconds. It may sleep to let API calls through, or raise to abandon
     # the dispatch.
     checkpoint: Callable[[], None] = lambda: None

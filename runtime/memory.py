@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from vkscope.runtime.named import Named
 from vkscope.runtime.pages import PAGE_SIZE, Pages
 
 if TYPE_CHECKING:
+    from vkscope.runtime.buffer import Buffer
     from vkscope.runtime.events import Events
 
 
@@ -83,6 +85,7 @@ class Memory(Named):
         self.events = device.events
         self.mapping: MemoryRange | None = None
         self.freed = False
+        self.buffers: WeakSet[Buffer] = WeakSet()  # those bound to it
         self._addresses = device.addresses
         self._addresses.insert(self)
         try:

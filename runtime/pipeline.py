@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from vkscope.runtime.named import Named
 from vkscope.runtime.settings import Settings
 from vkscope.runtime.spirv.module import Module
 from vkscope.runtime.watchdog import Watchdog
+
+if TYPE_CHECKING:
+    from vkscope.runtime.events import Events
+    from vkscope.runtime.instrumentation.observed import ObservedPipeline
 
 
 class ComputePipeline(Named):
@@ -40,6 +45,7 @@ class ComputePipeline(Named):
         self._settings = settings
         subgroup_size = subgroup_size or settings.subgroup_size
         self._shader = lower(module, entry_point, specialization, subgroup_size)
+        self._observed: dict[bool, ObservedPipeline] = {}
         self.local_size = self._shader.local_size
         self.shared_size = self._shader.shared_size
         self.bindings = self._shader.bindings
@@ -53,7 +59,18 @@ class ComputePipeline(Named):
     def executable(self) -> Executable:
         return Executable(self.program(), math.prod(self.local_size), self._shader.subgroup_size)
 
+    def observed(self, events: "Events", *, stepping: bool = False) -> "ObservedPipeline":
+        """As the plugins have instrumented it. A pipeline belongs to one device."""
+        from vkscope.runtime.instrumentation.observed import ObservedPipeline
+
+        if stepping not in self._observed:
+            self._observed[stepping] = ObservedPipeline(
+                self, self._shader, self._settings, events, stepping=stepping
+            )
+        return self._observed[stepping]
+
     def dispatch(self, launch: Launch) -> None:
-        executable = self.executable
+        events = launch.events
+        executable = self.observed(events) if events and events.watches_shaders else self.executable
         with Watchdog(self, self._settings.timeout, launch.checkpoint) as watchdog:
             executable.run(launch, watchdog)

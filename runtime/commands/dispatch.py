@@ -56,6 +56,8 @@ class ComputeState:
                 descriptors=self.descriptors(),
                 push_constants=self.push_constants,
                 addresses=context.device.addresses,
+                events=context.device.events,
+                features=context.device.features,
                 checkpoint=context.device.checkpoint,
             )
             self.pipeline.dispatch(launch)

@@ -65,10 +65,13 @@ def write(
 
 
 def texel_bytes(
-    view: View, coordinates: Sequence[Array], sample: Array | None = None
+    view: View,
+    coordinates: Sequence[Array],
+    sample: Array | None = None,
+    level: Array | None = None,
 ) -> tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.bool_]]:
     """OpImageTexelPointer: the view's bytes, each texel's offset, and whether it is in range."""
-    location = _locate(view, coordinates, None, sample)
+    location = _locate(view, coordinates, level, sample)
     index = np.where(location.valid, view.index(location.grid, *location.position), 0)
     return view.range.data, index * view.format.size, location.valid
 

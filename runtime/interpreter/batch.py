@@ -90,7 +90,9 @@ class Batch(dict[StorageKey, Storage]):
         self.arrivals: dict[object, list[Arrival]] = {}  # at the end of each open block
         self.loop_lanes: dict[object, int] = {}  # how many began a retry loop's last iteration
         self._owned: dict[tuple[Region, Scalar], Storage] = {}
-        self._block_bytes: Lanewise = None
+        self._bytes: dict[Region, Lanewise] = {}
+        self.paused = False
+        self.observer: Any = None  # what probes keep for this batch
 
     def all_lanes(self) -> Lanes:
         if self.workgroups > 1 and self.width > 1:
@@ -126,16 +128,25 @@ class Batch(dict[StorageKey, Storage]):
         self[key] = storage
         return storage
 
+    def _owners(self, region: Region) -> int:
+        return self.size if region.space is Space.PRIVATE else self.workgroups
+
+    def variable_bytes(self, region: Region) -> Lanewise:
+        """Of an aliased region: a row for each workgroup or invocation."""
+        if region not in self._bytes:
+            shape = self._owners(region), -(-region.size // 8) * 8
+            self._bytes[region] = np.zeros(shape, np.uint8)
+        return self._bytes[region]
+
     def _allocate(self, region: Region, scalar: Scalar) -> Storage:
         length = region.size // scalar.size
         if region.space is Space.TABLE:
             return _table(region, scalar)
-        if region.space is Space.SHARED_BLOCKS:
-            if self._block_bytes is None:
-                self._block_bytes = np.zeros(self.workgroups * -(-region.size // 8) * 8, np.uint8)
-            return AliasedStorage(_as_cells(self._block_bytes, scalar), length, self.workgroups)
-        owners = self.size if region.space is Space.PRIVATE else self.workgroups
+        owners, private = self._owners(region), region.space is Space.PRIVATE
+        if region.aliased:
+            cells = _as_cells(self.variable_bytes(region).reshape(-1), scalar)
+            return AliasedStorage(cells, length, owners, private)
         if owners == 1:
             return Storage(np.zeros(length, scalar.dtype))
-        kind = PrivateStorage if region.space is Space.PRIVATE else SharedStorage
+        kind = PrivateStorage if private else SharedStorage
         return kind(scalar.dtype, length, owners)

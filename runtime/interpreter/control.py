@@ -32,16 +32,18 @@ class Node:
     steps: list[Step] = field(default_factory=list)
 
 
-def run(batch: Batch, start: Node, frame: Frame) -> None:
-    work = batch.work
-    work.append((start, frame))
-    while work:
-        node: Node | None
-        node, frame = work.pop()
-        while node:
-            for step in node.steps:
-                step(frame)
-            node = node.leave(frame)
+def advance(batch: Batch) -> bool:
+    """Runs until the batch pauses or is done. Returns whether it paused."""
+    work, batch.paused = batch.work, False
+    with np.errstate(all="ignore"):
+        while work and not batch.paused:
+            node: Node | None
+            node, frame = work.pop()
+            while node:
+                for step in node.steps:
+                    step(frame)
+                node = node.leave(frame)
+    return batch.paused
 
 
 @lru_cache(maxsize=4096)
@@ -87,12 +89,23 @@ def link(program: Program, registers: Registers, retrying: set[Instruction]) -> 
                 last.leave = _jump(head, carried, registers(end.operands), end.origin)
             initial = registers(instruction.operands)
             nodes.append(node := Node(_jump(head, carried, initial, end.origin)))
+        elif operation is op.PAUSE:
+            nodes.append(node := Node(_pause(node)))
         elif step := make_step(instruction, registers):
             node.steps.append(step)
         live |= registers.mask(instruction.operands)
     for each in nodes:
         each.steps.reverse()
     return node
+
+
+def _pause(after: Node) -> Leave:
+    def leave(frame: Frame) -> None:
+        batch = frame[0].batch
+        batch.work.append((after, frame))
+        batch.paused = True
+
+    return leave
 
 
 def _enter(label: Label, end: Node) -> Step:

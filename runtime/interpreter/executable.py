@@ -1,8 +1,8 @@
 """A program made ready for the interpreter, and its dispatch in batches."""
 
 import math
-
-import numpy as np
+from collections.abc import Generator
+from contextlib import closing
 
 from vkscope.runtime.interpreter import control
 from vkscope.runtime.interpreter.batch import Batch, Dispatch
@@ -44,15 +44,21 @@ class Executable:
             1 if contention.polling else max(1, min(fitting, MAX_BATCH_LANES // width))
         )
 
-    def run(self, launch: Launch, watchdog: Watchdog) -> None:
+    def batches(self, launch: Launch, watchdog: Watchdog) -> Generator[Batch, None, None]:
+        """Each is ready for `control.advance`. The dispatch ends when this does, or is closed."""
         dispatch = Dispatch(launch, watchdog, self._width, self._subgroup_size, self._tables)
         total = math.prod(launch.groups)
         try:
-            with np.errstate(all="ignore"):
-                for first in range(0, total, self.batch_workgroups):
-                    watchdog.progress(first, total)
-                    batch = Batch(dispatch, first, min(self.batch_workgroups, total - first))
-                    control.run(batch, self._start, [batch.all_lanes(), *self._initial[1:]])
+            for first in range(0, total, self.batch_workgroups):
+                watchdog.progress(first, total)
+                batch = Batch(dispatch, first, min(self.batch_workgroups, total - first))
+                batch.work.append((self._start, [batch.all_lanes(), *self._initial[1:]]))
+                yield batch
         finally:
             for written in dispatch.written.values():
                 written.note_device_write()
+
+    def run(self, launch: Launch, watchdog: Watchdog) -> None:
+        with closing(self.batches(launch, watchdog)) as batches:
+            for batch in batches:
+                control.advance(batch)

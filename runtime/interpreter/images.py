@@ -45,7 +45,7 @@ def perform(
             return [dtype.type(0) for dtype in dtypes]
         if instruction.operation.effect is op.Effect.WRITES:
             dispatch.written[id(view)] = view
-        arguments = _arguments(detail, lanes, values)
+        arguments = named_arguments(detail.arguments, lanes, values)
         if instruction.operation is op.IMAGE_ATOMIC:
             return _atomic(
                 instruction, lanes, view, arguments, values[len(values) - len(arguments["texel"]) :]
@@ -58,10 +58,12 @@ def perform(
     return lanes.by_key(key, operands[2:], with_descriptors)
 
 
-def _arguments(detail: ImageAccess, lanes: Lanes, values: Sequence[Lanewise]) -> dict[str, Any]:
+def named_arguments(
+    names: Sequence[tuple[str, int]], lanes: Lanes, values: Sequence[Lanewise]
+) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     remaining = (lanes.spread(signed(x) if x.dtype.kind == "u" else x) for x in values)
-    for name, count in detail.arguments:
+    for name, count in names:
         scalars = list(islice(remaining, count))
         arguments[name] = scalars if name in _LISTS else scalars[0]
     if "gradient_x" in arguments:

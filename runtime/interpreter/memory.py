@@ -21,7 +21,7 @@ _FAR_AWAY = 1 << 44
 _SMALL_STRIDES = _FAR_AWAY >> 32
 
 
-def _bytes(offset: int, terms: Sequence[tuple[int, int]], frame: Frame) -> Lanewise:
+def byte_address(offset: int, terms: Sequence[tuple[int, int]], frame: Frame) -> Lanewise:
     """An address in 64 bits that wrap."""
     total: Lanewise = np.uint64(offset)
     for register, stride in terms:
@@ -46,7 +46,7 @@ def _addressing(
         or any(stride % size for stride in access.strides)
         or sum(access.strides) // size > _SMALL_STRIDES
     ):
-        return lambda frame: _in_cells(_bytes(offset, terms, frame), size)
+        return lambda frame: _in_cells(byte_address(offset, terms, frame), size)
     first = min(offset // size, _FAR_AWAY)
     terms = [(register, stride // size) for register, stride in terms]
 
@@ -65,7 +65,7 @@ def _addressing(
     return locate
 
 
-def _allocation_starts(space: AddressSpace | None, address: Lanewise) -> Lanewise:
+def allocation_starts(space: AddressSpace | None, address: Lanewise) -> Lanewise:
     """For each lane, the start of the allocation at or before its address; 0 if there is none."""
     if space is None:
         return np.uint64(0)
@@ -116,10 +116,10 @@ def make_step(instruction: Instruction, operands: Sequence[int], results: Sequen
         return act(storage, lanes, *_in_cells(address, scalar.size), list(values), after_address)
 
     def in_chosen_storage(frame: Frame) -> None:
-        lanes, address = frame[0], _bytes(offset, terms, frame)
+        lanes, address = frame[0], byte_address(offset, terms, frame)
         dispatch = lanes.batch.dispatch
         if region.binding is None:
-            which = _allocation_starts(dispatch.launch.addresses, address)
+            which = allocation_starts(dispatch.launch.addresses, address)
         else:
             which = np.minimum(frame[operands[0]], len(dispatch.descriptors(region)))
         values = lanes.by_key(which, [address, *[frame[each] for each in sources]], in_part)

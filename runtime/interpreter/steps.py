@@ -32,6 +32,7 @@ _PERFORMERS: dict[op.Operation, Perform] = {
     op.SUBGROUP_BALLOT: subgroups.ballot,
     op.SUBGROUP_SHUFFLE: subgroups.shuffle,
     op.PRINT: printing.print_lanes,
+    op.PROBE: lambda instruction, lanes, operands: instruction.detail.observe(lanes, operands),
     **dict.fromkeys(images.OPERATIONS, images.perform),
 }
 

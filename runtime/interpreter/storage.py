@@ -189,9 +189,14 @@ class SharedStorage(_Interleaved):
 
 
 class AliasedStorage(_Owned):
-    """Shared memory with a true byte layout: one workgroup's cells follow another's."""
+    """Memory with a true byte layout: one owner's cells follow another's."""
+
+    def __init__(self, cells: Lanewise, length: int, owners: int, private: bool) -> None:
+        super().__init__(cells, length, owners)
+        self._private = private
 
     def place(self, lanes: Lanes, cell: int, index: Lanewise) -> tuple[Lanewise, Lanewise]:
         within = np.add(0 if index is None else index, min(cell, self._length), dtype=np.intp)
         outside = (within >= self._length) * self.cells.size
-        return self.cells, within + outside + lanes.workgroup * (self.cells.size // self._owners)
+        owner = lanes.ids if self._private else lanes.workgroup
+        return self.cells, within + outside + owner * (self.cells.size // self._owners)

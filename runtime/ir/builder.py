@@ -86,8 +86,15 @@ class Builder:
                 f"the shader is beyond the limit of {MAX_SCALAR_OPERATIONS} scalar operations"
             )
 
-    def variable(self, name: str, size: int) -> Region:
-        return Region(name, Space.PRIVATE, size, loop_depth=self._loop_depth)
+    def variable(self, name: str, size: int, variable_id: int = 0) -> Region:
+        return Region(
+            name,
+            Space.PRIVATE,
+            size,
+            loop_depth=self._loop_depth,
+            variable_id=variable_id,
+            starts_undefined=bool(variable_id),
+        )
 
     def _in_scope(self, value: Value) -> Value:
         if value not in self._out_of_scope:

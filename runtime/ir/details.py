@@ -1,7 +1,9 @@
 """The static part of the instructions that are more than arithmetic."""
 
 import enum
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from vkscope.runtime.ir.operations import Combiner
 from vkscope.runtime.ir.scalars import Lanewise
@@ -12,7 +14,6 @@ class Space(enum.Enum):
     PUSH_CONSTANT = enum.auto()
     DEVICE_ADDRESS = enum.auto()
     SHARED = enum.auto()
-    SHARED_BLOCKS = enum.auto()  # explicitly laid out, so that types alias
     PRIVATE = enum.auto()
     TABLE = enum.auto()  # a private variable that only ever holds one constant
 
@@ -30,6 +31,10 @@ class Region:
     # iteration of those to the next.
     loop_depth: int = 0
     contents: tuple[tuple[int, Lanewise], ...] = ()  # of a table, by byte offset
+    # A shared or private variable is held as true bytes, so that its types alias one another.
+    aliased: bool = False
+    variable_id: int = 0  # of the OpVariable, if it is one
+    starts_undefined: bool = False
 
     def __repr__(self) -> str:
         return f"{self.space.name.lower()} {self.name!r}"
@@ -116,3 +121,10 @@ class Message:
 
     texts: tuple[str, ...]
     conversions: tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """Of PROBE: a tool's function from the active lanes and the operands to the results."""
+
+    observe: Callable[[Any, Sequence[Lanewise]], Sequence[Lanewise]]

@@ -8,11 +8,12 @@ from vkscope.runtime.ir.scalars import BOOL, Scalar
 # With this on the right, the result is the left operand. -1 stands for all ones.
 _NEUTRAL = {
     **dict.fromkeys((op.IADD, op.ISUB, op.OR, op.XOR, op.SHL, op.USHR, op.SSHR), 0),
+    op.UMAX: 0,
     **dict.fromkeys((op.IMUL, op.UDIV, op.SDIV, op.FMUL, op.FDIV), 1),
     op.AND: -1,
 }
 # With this on the right, the result is that constant.
-_ABSORBING = {op.IMUL: 0, op.AND: 0, op.OR: -1}
+_ABSORBING = {op.IMUL: 0, op.UMIN: 0, op.AND: 0, op.OR: -1}
 
 
 def known_result(

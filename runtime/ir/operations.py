@@ -19,6 +19,16 @@ class Effect(enum.Enum):
     CONTROL = enum.auto()
 
 
+class Propagation(enum.Enum):
+    """How an undefined operand reaches the result."""
+
+    COMPUTES = enum.auto()
+    COPIES = enum.auto()
+    CHOOSES = enum.auto()  # only from the condition and the operand that it picks
+    UNLESS_ZERO = enum.auto()  # computes, unless the other operand is a defined zero
+    UNLESS_ONES = enum.auto()  # or all ones
+
+
 # The result's type, given the operands' and a conversion's target; None if they do not fit.
 Signature = Callable[[Sequence[Scalar], Scalar | None], Scalar | None]
 
@@ -59,6 +69,7 @@ class Operation:
     signature: Signature | None = None
     evaluate: ev.Evaluate | None = None
     undefined_when: ev.Evaluate | None = None  # takes what `evaluate` takes
+    propagation: Propagation = Propagation.COMPUTES
     effect: Effect = Effect.PURE
     converts: bool = False  # `evaluate` takes the result's dtype first
     commutes: bool = False
@@ -83,7 +94,7 @@ _converting = partial(Operation, converts=True)
 
 IADD = _commutative("iadd", integer_binary, operator.add)
 ISUB = Operation("isub", integer_binary, operator.sub)
-IMUL = _commutative("imul", integer_binary, operator.mul)
+IMUL = _commutative("imul", integer_binary, operator.mul, propagation=Propagation.UNLESS_ZERO)
 UDIV = _costly("udiv", integer_binary, operator.floordiv, ev.divisor_is_zero)
 UREM = _costly("urem", integer_binary, ev.unsigned_remainder, ev.divisor_is_zero)
 SDIV = _costly("sdiv", integer_binary, ev.divide_toward_zero, ev.zero_or_overflow)
@@ -95,8 +106,8 @@ UMAX = _commutative("umax", integer_binary, np.maximum)
 SMIN = _commutative("smin", integer_binary, ev.on_signed(np.minimum))
 SMAX = _commutative("smax", integer_binary, ev.on_signed(np.maximum))
 
-AND = _commutative("and", bitwise_binary, operator.and_)
-OR = _commutative("or", bitwise_binary, operator.or_)
+AND = _commutative("and", bitwise_binary, operator.and_, propagation=Propagation.UNLESS_ZERO)
+OR = _commutative("or", bitwise_binary, operator.or_, propagation=Propagation.UNLESS_ONES)
 XOR = _commutative("xor", bitwise_binary, operator.xor)
 NOT = Operation("not", _alike("ub", 1), operator.invert)
 SHL = Operation("shl", integer_binary, ev.shift_left, ev.shift_is_oversized)
@@ -113,7 +124,7 @@ LT = Operation("lt", ordering, operator.lt)
 LE = Operation("le", ordering, operator.le)
 SLT = Operation("slt", signed_ordering, ev.comparing_signed(operator.lt))
 SLE = Operation("sle", signed_ordering, ev.comparing_signed(operator.le))
-SELECT = Operation("select", _choice, ev.select)
+SELECT = Operation("select", _choice, ev.select, propagation=Propagation.CHOOSES)
 
 FADD = _commutative("fadd", float_binary, operator.add)
 FSUB = Operation("fsub", float_binary, operator.sub)
@@ -160,7 +171,7 @@ SCONVERT = _converting("sconvert", _conversion("u", "uf"), ev.convert_signed)
 FCONVERT = _converting("fconvert", _conversion("f", "f"), ev.convert)
 F_TO_U = _converting("f_to_u", _conversion("f", "u"), ev.convert, ev.outside_unsigned)
 F_TO_S = _converting("f_to_s", _conversion("f", "u"), ev.convert_to_signed, ev.outside_signed)
-BITCAST = _converting("bitcast", _same_size, ev.reinterpret)
+BITCAST = _converting("bitcast", _same_size, ev.reinterpret, propagation=Propagation.COPIES)
 
 # The rest take their types and meaning from the instruction's `detail`; see `details`.
 _reading = partial(Operation, effect=Effect.READS, cheap=False)
@@ -189,6 +200,13 @@ IMAGE_WRITE = _writing("image_write")
 IMAGE_ATOMIC = _writing("image_atomic")
 
 PRINT = _writing("print")
+
+PROBE = _writing("probe")
+PAUSE = _writing("pause")  # hands control back to whoever is stepping
+# `definedness` replaces these three, so no engine sees them.
+UNDEFINED = _reading("undefined")  # a value from nowhere; the detail is its origin's id
+GET_TAG = _reading("get_tag")
+SET_TAG = _reading("set_tag")  # the first operand, with the second as its tag
 
 BLOCK, END_BLOCK = _control("block"), _control("end_block")
 LOOP, END_LOOP = _control("loop"), _control("end_loop")

@@ -65,7 +65,11 @@ class Survey:
                 self._stores[access.access.region].append(instruction)
             elif isinstance(access, Access) and access.region.space is Space.PRIVATE:
                 region = access.region
-                if access.strides or access.offset + max(access.fields) >= region.size:
+                if (
+                    region.aliased
+                    or access.strides
+                    or access.offset + max(access.fields) >= region.size
+                ):
                     self.in_memory.add(region)
                 enclosing = loops[region.loop_depth :]
                 if operation is op.STORE:
@@ -87,7 +91,7 @@ class Survey:
         return {region: table for region, table in found.items() if table}
 
     def _table(self, region: Region) -> Region | None:
-        if region.space is not Space.PRIVATE:
+        if region.space is not Space.PRIVATE or region.aliased:
             return None
         contents: dict[int, Value] = {}
         for store in self._stores[region]:

@@ -23,6 +23,8 @@ def _span(composite: Type, indices: Sequence[int]) -> slice:
 @lowers("OpUndef", "OpConstantNull")
 def zeros(context: Context, instruction: Instruction) -> Scalars:
     scalars = context.type(instruction.type_id).scalars
+    if instruction.opname == "OpUndef" and context.probes.tracks_definedness:
+        return context.builder.emit(op.UNDEFINED, (), scalars, instruction.result_id)
     return [context.builder.constant(scalar, 0) for scalar in scalars]
 
 

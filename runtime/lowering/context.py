@@ -34,6 +34,8 @@ class Pointer:
     offset: int = 0
     indices: tuple[tuple[Value, int], ...] = ()
     coherent: bool = False
+    # For tools: each index that may be out of bounds, with its array's length (0 if unknown).
+    bounded: tuple[tuple[Value, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,31 @@ def expect(kind: type[Kind], item: object, what: str) -> Kind:
     return item
 
 
+class Probes:
+    """What tools ask of a lowering. By itself, nothing."""
+
+    exposes_memory = False  # hold shared and private variables as bytes that can be read
+    tracks_definedness = False
+
+    def before(self, context: "Context", instruction: Instruction) -> None:
+        """Called for each instruction in a block, as often as it is inlined."""
+
+    def after(self, context: "Context", instruction: Instruction) -> None:
+        """Likewise, except for a block's last instruction."""
+
+    def defined(self, context: "Context", result_id: int) -> None:
+        """A result has just been given its value."""
+
+    def current(self, context: "Context", result_id: int) -> Item:
+        """A tool may have changed the value since."""
+        return context.items[result_id]
+
+
 class Context:
-    def __init__(self, module: Module, subgroup_size: int) -> None:
+    def __init__(self, module: Module, subgroup_size: int, probes: Probes) -> None:
         self.module = module
+        self.probes = probes
+        self.exposed: dict[int, Region] = {}  # by variable, if `probes.exposes_memory`
         self.subgroup_size = subgroup_size
         self.builder = Builder()
         self.zero = self.builder.constant(I32, 0)
@@ -75,6 +99,7 @@ class Context:
         # What a variable pointer may point into, by storage class. 0 is the null pointer's number.
         self.region_numbers: dict[str, dict[Region, int]] = {}
         self.subgroup_lane = self.zero
+        self.has_shared_blocks = False  # explicitly laid out ones
 
     def type(self, type_id: int) -> Type:
         if type_id not in self.types:
@@ -84,7 +109,7 @@ class Context:
     def item(self, result_id: int) -> Item:
         if result_id not in self.items:
             raise OperandError(f"%{result_id} is not defined here")
-        return self.items[result_id]
+        return self.probes.current(self, result_id)
 
     def type_of(self, result_id: int) -> Type:
         self.item(result_id)
@@ -96,6 +121,7 @@ class Context:
             raise OperandError("the result does not have the declared type")
         self.items[instruction.result_id] = item
         self.item_types[instruction.result_id] = declared
+        self.probes.defined(self, instruction.result_id)
 
     def scalars(self, result_id: int) -> Scalars:
         item = self.item(result_id)

@@ -23,7 +23,7 @@ from vkscope.runtime.lowering.arithmetic import fold
 from vkscope.runtime.lowering.context import Context, Item
 from vkscope.runtime.lowering.instructions import lower_instruction
 from vkscope.runtime.spirv.instruction import Instruction
-from vkscope.runtime.spirv.module import Block, Function
+from vkscope.runtime.spirv.module import Block, Function, switch_cases
 
 MAX_NESTING = 1023  # of constructs and calls together
 OPNAMES = frozenset(
@@ -127,18 +127,27 @@ class _Call:
     def _body(self, block: Block) -> Work:
         context = self._context
         for phi in block.phis:
-            self._build.origin = phi
+            self._begin(phi)
             context.define(phi, memory.load(context, self._phis[phi]))
+            context.probes.after(context, phi)
         for instruction in block.body:
-            if instruction.opname != "OpFunctionCall":
+            self._begin(instruction)
+            if instruction.opname == "OpFunctionCall":
+                function_id, *arguments = instruction.operands
+                call = _Call(context, context.module.functions[function_id], self._depth)
+                yield call.inline([context.item(each) for each in arguments], instruction)
+                if not self._build.reachable:
+                    return
+            else:
                 lower_instruction(context, instruction)
-                continue
-            self._build.origin = instruction
-            function_id, *arguments = instruction.operands
-            call = _Call(context, context.module.functions[function_id], self._depth)
-            yield call.inline([context.item(each) for each in arguments], instruction)
-            if not self._build.reachable:
-                return
+            context.probes.after(context, instruction)
+        if block.merge:
+            self._begin(block.merge)
+            context.probes.after(context, block.merge)
+
+    def _begin(self, instruction: Instruction) -> None:
+        self._build.origin = instruction
+        self._context.probes.before(self._context, instruction)
 
     def _edge(self, source: Block, label: int) -> int:
         for phi in self._block(label).phis:
@@ -153,7 +162,7 @@ class _Call:
         """Returns the label at which the lanes that are left go on."""
         if not self._build.reachable:
             return None
-        terminator = self._build.origin = block.terminator
+        self._begin(terminator := block.terminator)
         match terminator.opname:
             case "OpBranch":
                 return self._edge(block, terminator.operands[0])
@@ -188,13 +197,8 @@ class _Call:
         return self._edge(block, onward)
 
     def _literals(self, switch: Instruction) -> dict[int, int]:
-        """The label of each case."""
-        selector_id, _, *words = switch.operands
-        bits = self._context.type(self._context.module.type_ids[selector_id]).scalar.bits
-        if bits == 64:
-            literals = [low | high << 32 for low, high in zip(words[::3], words[1::3], strict=True)]
-            return dict(zip(literals, words[2::3], strict=True))
-        return dict(zip([word % (1 << bits) for word in words[::2]], words[1::2], strict=True))
+        selector = self._context.type(self._context.module.type_ids[switch.operands[0]])
+        return switch_cases(switch, selector.scalar.bits)
 
     def _successors(self, terminator: Instruction) -> Sequence[int]:
         if terminator.opname == "OpSwitch":

@@ -69,16 +69,19 @@ def _type(context: Context, instruction: Instruction) -> types.Type:
         case "OpTypeBool":
             return types.ScalarType(BOOL)
         case "OpTypeInt" if operands[0] in INTEGERS:
-            return types.ScalarType(INTEGERS[operands[0]])
+            return types.ScalarType(INTEGERS[operands[0]], bool(operands[1]))
         case "OpTypeFloat" if operands[0] in FLOATS and len(operands) == 1:
             return types.ScalarType(FLOATS[operands[0]])
         case "OpTypeVector" | "OpTypeMatrix" if 2 <= operands[1] <= 4:
             element = context.type(operands[0])
-            return types.ArrayType(element, operands[1], element.size)
+            kind = instruction.opname.removeprefix("OpType").lower()
+            return types.ArrayType(element, operands[1], element.size, kind)
         case "OpTypeArray" | "OpTypeRuntimeArray":
             element = context.type(operands[0])
             length = context.integer(operands[1]) if operands[1:] else 0
-            return types.ArrayType(element, length, stride or types.natural_stride(element))
+            return types.ArrayType(
+                element, length, stride or types.natural_stride(element), "array"
+            )
         case "OpTypeStruct":
             return _structure(context, instruction)
         case "OpTypePointer":
@@ -109,4 +112,6 @@ def _structure(context: Context, instruction: Instruction) -> types.StructType:
         for number in range(len(members))
     )
     decorations = context.module.decorations[instruction.result_id]
-    return types.StructType(members, offsets, frozenset(decorations), coherent)
+    return types.StructType(
+        instruction.result_id, members, offsets, frozenset(decorations), coherent
+    )

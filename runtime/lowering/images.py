@@ -139,26 +139,32 @@ def _image(context: Context, instruction: Instruction) -> Handle:
     return _handle(context, instruction.operands[0])
 
 
-@lowers("OpImageRead", "OpImageFetch")
-def _read(context: Context, instruction: Instruction) -> Scalars:
+def texel_place(context: Context, instruction: Instruction) -> Arguments:
+    """The coordinates, and any level and sample, of a read, fetch or write."""
     image_id, coordinate_id, *options = instruction.operands
     image = _handle(context, image_id).descriptor
-    coordinates = list(_texel_coordinates(image, context.scalars(coordinate_id)))
-    arguments = _optional_arguments(context, options)
+    coordinates = _texel_coordinates(image, context.scalars(coordinate_id))
+    coordinates = [_widened(context, each) for each in coordinates]
+    arguments = _optional_arguments(context, options[instruction.opname == "OpImageWrite" :])
     for axis, offset in enumerate(arguments.pop("offset", ())):
-        terms = (_widened(context, each) for each in (coordinates[axis], offset))
-        coordinates[axis] = context.builder(op.IADD, *terms)
-    arguments["coordinates"] = coordinates
+        coordinates[axis] = context.builder(op.IADD, coordinates[axis], _widened(context, offset))
+    return arguments | {"coordinates": coordinates}
+
+
+@lowers("OpImageRead", "OpImageFetch")
+def _read(context: Context, instruction: Instruction) -> Scalars:
+    options, arguments = instruction.operands[2:], texel_place(context, instruction)
     coherent = bool(options and options[0] & _AWAITABLE)
     return _fetch_texel(context, instruction, op.IMAGE_READ, arguments, coherent)
 
 
 @lowers("OpImageWrite")
 def _write(context: Context, instruction: Instruction) -> None:
-    image_id, coordinate_id, texel_id, *options = instruction.operands
-    handle, texel = _handle(context, image_id), context.scalars(texel_id)
-    arguments = _optional_arguments(context, options)
-    arguments["coordinates"] = _texel_coordinates(handle.descriptor, context.scalars(coordinate_id))
+    handle, texel = (
+        _handle(context, instruction.operands[0]),
+        context.scalars(instruction.operands[2]),
+    )
+    arguments = texel_place(context, instruction)
     arguments["texel"] = [x if x.type is I64 else _widened(context, x) for x in texel]
     _emit(context, op.IMAGE_WRITE, handle, arguments, ())
 

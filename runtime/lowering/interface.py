@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 from vkscope.runtime.errors import UnsupportedError
 from vkscope.runtime.ir import operations as op
@@ -40,9 +41,11 @@ class Interface:
             declared = expect(PointerType, context.type(variable.type_id), "a pointer type")
             typed.append((variable, declared.storage_class, context.type(declared.pointee_id)))
         # Explicitly laid out blocks all share one piece of memory.
-        if sizes := [of.size for _, kind, of in typed if kind == "Workgroup" and _is_block(of)]:
-            self._blocks = Region("blocks", Space.SHARED_BLOCKS, max(sizes))
-            self.shared_size = self._blocks.size
+        if blocks := {v: of for v, kind, of in typed if kind == "Workgroup" and _is_block(of)}:
+            largest = max(blocks, key=lambda each: blocks[each].size)
+            self._blocks = replace(self._shared(largest, blocks[largest]), aliased=True)
+            context.exposed.update({each.result_id: self._blocks for each in blocks})
+            self.shared_size, context.has_shared_blocks = self._blocks.size, True
         for variable, storage_class, of in typed:
             context.builder.origin = variable
             pointer = self._variable(variable, storage_class, of)
@@ -50,6 +53,16 @@ class Interface:
             if storage_class in _VARIABLE_POINTER_CLASSES and isinstance(pointer.region, Region):
                 numbers = context.region_numbers.setdefault(storage_class, {})
                 numbers.setdefault(pointer.region, len(numbers) + 1)
+
+    def _shared(self, variable: Instruction, of: Type) -> Region:
+        """It starts zeroed, which is all that an initialiser may ask."""
+        return Region(
+            self._context.module.name_of(variable.result_id),
+            Space.SHARED,
+            of.size,
+            variable_id=variable.result_id,
+            starts_undefined=not variable.operands[1:],
+        )
 
     def _variable(self, variable: Instruction, storage_class: str, of: Type) -> Pointer:
         context = self._context
@@ -63,20 +76,31 @@ class Interface:
                 self.bindings.add(binding)
                 block = of.element if isinstance(of, ArrayType) else of
                 read_only = storage_class == "Uniform" and _is_block(block)
-                region = Region(name, Space.DESCRIPTOR, binding=binding, read_only=read_only)
+                region = Region(
+                    name,
+                    Space.DESCRIPTOR,
+                    binding=binding,
+                    read_only=read_only,
+                    variable_id=variable.result_id,
+                )
                 coherent = not COHERENT.isdisjoint(decorations) or (
                     isinstance(block, StructType) and block.has_coherent_member
                 )
                 return Pointer(of, region, context.zero if block is of else None, coherent=coherent)
             case "PushConstant":
-                return Pointer(of, Region(name, Space.PUSH_CONSTANT, read_only=True), context.zero)
+                region = Region(
+                    name, Space.PUSH_CONSTANT, read_only=True, variable_id=variable.result_id
+                )
+                return Pointer(of, region, context.zero)
             case "Workgroup" if self._blocks and _is_block(of):
                 return Pointer(of, self._blocks, context.zero)
-            case "Workgroup":  # starts zeroed, which is all that an initialiser may ask
+            case "Workgroup":
                 self.shared_size += of.size
-                return Pointer(of, Region(name, Space.SHARED, of.size), context.zero)
+                return Pointer(
+                    of, memory.exposing(context, self._shared(variable, of)), context.zero
+                )
             case "Private" | "Input":
-                pointer = memory.new_variable(context, name, of)
+                pointer = memory.new_variable(context, name, of, variable.result_id)
                 if storage_class == "Input":
                     number = decorations["BuiltIn"][0]
                     memory.store(

@@ -1,10 +1,11 @@
 """Access chains, loads and stores."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from vkscope.runtime.ir import operations as op
 from vkscope.runtime.ir.builder import OperandError
-from vkscope.runtime.ir.details import Access, Region, Space
+from vkscope.runtime.ir.details import Access, Region
 from vkscope.runtime.ir.program import Value
 from vkscope.runtime.ir.scalars import I32, I64, Scalar
 from vkscope.runtime.lowering.arithmetic import fold
@@ -31,19 +32,30 @@ _AWAITABLE = sum(
 )
 
 
-def new_variable(context: Context, name: str, of: Type) -> Pointer:
+def new_variable(context: Context, name: str, of: Type, variable_id: int = 0) -> Pointer:
     if of.size > MAX_PRIVATE_BYTES:
         raise OperandError(f"{of.size} bytes are beyond a variable's limit of {MAX_PRIVATE_BYTES}")
-    return Pointer(of, context.builder.variable(name, of.size), context.zero)
+    region = context.builder.variable(name, of.size, variable_id)
+    return Pointer(of, exposing(context, region), context.zero)
 
 
-def _advance(base: Pointer, index: Value, stride: int, to: Type) -> Pointer:
-    offset, indices = base.offset, base.indices
+def exposing(context: Context, region: Region) -> Region:
+    """Without recursion, every call can keep an exposed variable in the same place."""
+    if not (region.variable_id and context.probes.exposes_memory):
+        return region
+    exposed = replace(region, aliased=True, loop_depth=0)
+    return context.exposed.setdefault(region.variable_id, exposed)
+
+
+def _advance(base: Pointer, index: Value, stride: int, to: Type, length: int = 0) -> Pointer:
+    offset, indices, bounded = base.offset, base.indices, base.bounded
+    if length and (index.constant is None or index.constant >= length):
+        bounded += ((index, length),)
     if index.constant is None:
         indices += ((index, stride),)
     else:
         offset = (offset + int(index.constant) * stride) % (1 << 64)
-    return Pointer(to, base.region, base.element, offset, indices, base.coherent)
+    return Pointer(to, base.region, base.element, offset, indices, base.coherent, bounded)
 
 
 def _step(context: Context, base: Pointer, index_id: int) -> Pointer:
@@ -51,16 +63,19 @@ def _step(context: Context, base: Pointer, index_id: int) -> Pointer:
     if isinstance(composite, StructType):
         member = context.integer(index_id)
         to, offset = composite.part(member)[1], base.offset + composite.offsets[member]
-        return Pointer(to, base.region, base.element, offset, base.indices, base.coherent)
+        return Pointer(
+            to, base.region, base.element, offset, base.indices, base.coherent, base.bounded
+        )
     array = expect(ArrayType, composite, "a pointer to a composite")
     if base.element is None:
         element = context.builder(op.SCONVERT, index, to=I32)
-        return Pointer(array.element, base.region, element, coherent=base.coherent)
+        bounded = ((element, array.length),)
+        return Pointer(array.element, base.region, element, 0, (), base.coherent, bounded)
     # Within a variable a negative index may as well be huge; an address can really go back.
     to_type = I64 if base.region is DEVICE_MEMORY or index.type is I64 else I32
     if index.type is not to_type:
         index = context.builder(op.SCONVERT, index, to=to_type)
-    return _advance(base, index, array.stride, array.element)
+    return _advance(base, index, array.stride, array.element, array.length)
 
 
 @lowers("OpAccessChain", "OpInBoundsAccessChain", "OpPtrAccessChain")
@@ -78,9 +93,7 @@ def _access_chain(context: Context, instruction: Instruction) -> Pointer:
 def _stride(context: Context, pointer_id: int) -> int:
     declared = expect(PointerType, context.type_of(pointer_id), "a pointer")
     # Shared memory has an explicit layout only where it is declared as blocks.
-    is_laid_out = declared.storage_class != "Workgroup" or any(
-        region.space is Space.SHARED_BLOCKS for region in context.region_numbers.get("Workgroup", ())
-    )
+    is_laid_out = declared.storage_class != "Workgroup" or context.has_shared_blocks
     return (is_laid_out and declared.stride) or natural_stride(context.type(declared.pointee_id))
 
 
@@ -157,7 +170,7 @@ def store(context: Context, pointer: Pointer, scalars: Scalars) -> None:
 def _function_variable(context: Context, instruction: Instruction) -> Pointer:
     declared = expect(PointerType, context.type(instruction.type_id), "a pointer type")
     name = context.module.name_of(instruction.result_id)
-    pointer = new_variable(context, name, context.type(declared.pointee_id))
+    pointer = new_variable(context, name, context.type(declared.pointee_id), instruction.result_id)
     for initializer in instruction.operands[1:]:
         store(context, pointer, context.scalars(initializer))
     return pointer

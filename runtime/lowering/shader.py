@@ -8,14 +8,17 @@ import numpy as np
 
 from vkscope.runtime.errors import InvalidShaderError, UnsupportedError
 from vkscope.runtime.ir.builder import OperandError
+from vkscope.runtime.ir.details import Region
 from vkscope.runtime.ir.program import Program
 from vkscope.runtime.lowering.call_tree import reachable_functions, used_ids
-from vkscope.runtime.lowering.context import Context
+from vkscope.runtime.lowering.context import Context, Item, Probes
 from vkscope.runtime.lowering.control import lower_entry_point
 from vkscope.runtime.lowering.declarations import declare
 from vkscope.runtime.lowering.interface import Interface
+from vkscope.runtime.lowering.types import Type
 from vkscope.runtime.spirv.grammar import BUILT_INS
-from vkscope.runtime.spirv.module import Module, malformed
+from vkscope.runtime.spirv.instruction import Instruction
+from vkscope.runtime.spirv.module import Function, Module, malformed
 
 MAX_WORKGROUP_INVOCATIONS = 1024
 MAX_SHARED_BYTES = 64 << 10
@@ -35,16 +38,28 @@ class Shader:
     subgroup_size: int
     shared_size: int
     bindings: frozenset[tuple[int, int]]
+    # For tools.
+    module: Module
+    entry_point: str
+    specialization: Mapping[int, bytes]
+    functions: list[Function]  # the entry point's is last
+    variables: list[Instruction]  # the global ones that they use
+    types: Mapping[int, Type]
+    constants: Mapping[int, Item]
+    exposed: Mapping[int, Region]
 
 
 def lower(
-    module: Module, entry_point: str, specialization: Mapping[int, bytes], subgroup_size: int
+    module: Module,
+    entry_point: str,
+    specialization: Mapping[int, bytes],
+    subgroup_size: int,
+    probes: Probes | None = None,
 ) -> Shader:
-    function_id = module.entry_point(entry_point, "GLCompute").function_id
-    context = Context(module, subgroup_size)
+    context = Context(module, subgroup_size, probes or Probes())
     try:
         with np.errstate(all="ignore"):
-            return _lower(context, function_id, specialization)
+            return _lower(context, entry_point, specialization)
     except OperandError as error:
         raise malformed(f"{context.builder.origin}: {error}") from None
     except (LookupError, ValueError, TypeError, OverflowError) as error:
@@ -52,9 +67,11 @@ def lower(
         raise malformed(f"{context.builder.origin}: its operands do not fit it") from error
 
 
-def _lower(context: Context, function_id: int, specialization: Mapping[int, bytes]) -> Shader:
+def _lower(context: Context, entry_point: str, specialization: Mapping[int, bytes]) -> Shader:
     module = context.module
-    used = used_ids(module, reachable_functions(module, function_id))
+    function_id = module.entry_point(entry_point, "GLCompute").function_id
+    functions = reachable_functions(module, function_id)
+    used = used_ids(module, functions)
     variables = []
     for instruction in module.declarations:
         if instruction.opname == "OpVariable":
@@ -64,7 +81,9 @@ def _lower(context: Context, function_id: int, specialization: Mapping[int, byte
             declare(context, instruction, specialization)
     local_size = _local_size(context, function_id)
     interface = Interface(context, local_size)
-    interface.declare(each for each in variables if each.result_id in used)
+    constants = dict(context.items)
+    variables = [each for each in variables if each.result_id in used]
+    interface.declare(variables)
     if interface.shared_size > MAX_SHARED_BYTES:
         raise InvalidShaderError(
             f"{interface.shared_size} bytes of shared memory are beyond the limit of "
@@ -77,6 +96,14 @@ def _lower(context: Context, function_id: int, specialization: Mapping[int, byte
         context.subgroup_size,
         interface.shared_size,
         frozenset(interface.bindings),
+        module,
+        entry_point,
+        specialization,
+        functions,
+        variables,
+        context.types,
+        constants,
+        context.exposed,
     )
 
 

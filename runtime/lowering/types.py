@@ -60,6 +60,7 @@ class Type:
 @dataclass(eq=False)
 class ScalarType(Type):
     kind: Scalar
+    is_signed: bool = False
 
     def __post_init__(self) -> None:
         self.size = self.alignment = self.kind.size
@@ -76,6 +77,7 @@ class ArrayType(Type):
     element: Type
     length: int
     stride: int
+    kind: str  # "vector", "matrix" or "array"
 
     def __post_init__(self) -> None:
         self.size = self.length * self.stride
@@ -95,6 +97,7 @@ class ArrayType(Type):
 
 @dataclass(eq=False)
 class StructType(Type):
+    type_id: int
     members: list[Type]
     offsets: list[int]
     decorations: frozenset[str]
@@ -171,6 +174,6 @@ def with_matrix_layout(member: Type, stride: int, row_major: bool) -> Type:
         return replace(member, element=with_matrix_layout(column, stride, row_major))
     if not row_major:
         return replace(member, stride=stride)
-    matrix = ArrayType(replace(column, stride=stride), member.length, column.element.size)
+    matrix = ArrayType(replace(column, stride=stride), member.length, column.element.size, "matrix")
     matrix.size = column.length * stride
     return matrix

@@ -6,12 +6,19 @@ Plugins get read-only views, never the runtime's own objects, so the runtime is 
 from __future__ import annotations
 
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from vkscope.runtime import memory as device_memory
+    from vkscope.runtime.buffer import Buffer
+    from vkscope.runtime.instrumentation.execution import Batch, Dispatch
+    from vkscope.runtime.instrumentation.invocations import Invocation, Workgroup
+    from vkscope.runtime.instrumentation.shader import Instruction, Shader
+    from vkscope.runtime.instrumentation.types import Symbol
+
+running_dispatch: ContextVar[Dispatch | None] = ContextVar("running_dispatch")
 
 
 @dataclass(frozen=True)
@@ -25,8 +32,35 @@ class Command:
         return self.name
 
 
+@dataclass(frozen=True)
+class Place:
+    """What an address belongs to."""
+
+    memory: Memory
+    address: int
+    buffer: str | None = None  # as messages name it, such as `buffer "weights"`
+    buffer_offset: int = 0
+    # Of the shader that is running. Its `binding` says where it is bound.
+    variable: Symbol | None = None
+    element: int = 0  # in an array of descriptors
+    variable_offset: int = 0
+
+    def __str__(self) -> str:
+        if variable := self.variable:
+            name, of = variable.name, variable.type
+            if variable.binding and of.element:
+                name, of = f"{name}[{self.element}]", of.element
+            return name + of.path(self.variable_offset)
+        if self.buffer:
+            return f"{self.buffer} at offset {self.buffer_offset}"
+        return f"{self.memory} at offset {self.address - self.memory.base}"
+
+
 class Memory:
-    """One allocation. The same object comes with each of its events, so it can be a key."""
+    """An allocation, or the variables of a workgroup or an invocation, or push constants.
+
+    The same object comes with each of its events, so it can be a key.
+    """
 
     __slots__ = ("__weakref__", "_memory")
 
@@ -35,7 +69,7 @@ class Memory:
 
     @property
     def id(self) -> int:
-        """Counts allocations in this process, from 1."""
+        """Counts allocations in this process, from 1. It is 0 for any other memory."""
         return self._memory.serial
 
     @property
@@ -45,7 +79,7 @@ class Memory:
 
     @property
     def scope(self) -> str:
-        """Who shares it. For a VkDeviceMemory that is "device"."""
+        """Who shares it: "device", "workgroup" or "invocation"."""
         return "device"
 
     @property
@@ -68,14 +102,34 @@ class Memory:
     def read(self, address: int, size: int) -> bytes:
         """A copy of the present contents. Reading causes no event."""
         offset = address - self.base
-        if self._memory.freed:
-            raise ValueError(f"{self} has been freed")
         if not 0 <= offset <= offset + size <= self.size:
             raise ValueError(
                 f"{size} bytes at {address:#x} are outside {self}, "
                 f"which has {self.size} at {self.base:#x}"
             )
+        return self._read(offset, size)
+
+    def locate(self, address: int) -> Place:
+        """Its buffer; and while a shader runs, its variable and so its binding."""
+        place = Place(self, address)
+        if buffer := self._buffer_at(address):
+            place = replace(
+                place, buffer=str(buffer), buffer_offset=address - buffer.range().address
+            )
+        dispatch = running_dispatch.get(None)
+        if dispatch and (found := dispatch._variable_at(address)):
+            place = replace(place, variable=found[0], element=found[1], variable_offset=found[2])
+        return place
+
+    def _read(self, offset: int, size: int) -> bytes:
+        if self._memory.freed:
+            raise ValueError(f"{self} has been freed")
         return self._memory.data[offset : offset + size].tobytes()
+
+    def _buffer_at(self, address: int) -> Buffer | None:
+        """Where buffers alias, the newest."""
+        buffers = sorted(self._memory.buffers, key=lambda each: -each.serial)
+        return next((x for x in buffers if 0 <= address - x.range().address < x.size), None)
 
     def __str__(self) -> str:
         return str(self._memory)
@@ -126,6 +180,63 @@ class Plugin:
 
     def host_memory_store(self, memory: Memory, address: int, size: int, data: bytes) -> None:
         """A transfer command or the application has written `data`."""
+
+    def instrument(self, shader: Shader) -> None:
+        """A pipeline is being prepared for its first dispatch. Insert calls into it here."""
+
+    def dispatch_begin(self, dispatch: Dispatch) -> None:
+        """A shader is about to run."""
+
+    def dispatch_complete(self, dispatch: Dispatch) -> None:
+        """All its workgroups have finished."""
+
+    def batch_begin(self, batch: Batch) -> None:
+        """Some workgroups are about to run together."""
+
+    def batch_complete(self, batch: Batch) -> None:
+        """They have finished."""
+
+    def workgroup_begin(self, workgroup: Workgroup) -> None:
+        """None of its invocations has executed anything yet."""
+
+    def workgroup_barrier(self, workgroup: Workgroup) -> None:
+        """Its invocations are leaving a barrier."""
+
+    def workgroup_complete(self, workgroup: Workgroup) -> None:
+        """All its invocations have finished."""
+
+    def invocation_begin(self, invocation: Invocation) -> None:
+        """It has not executed anything yet."""
+
+    def invocation_complete(self, invocation: Invocation) -> None:
+        """It has returned from the entry point."""
+
+    def instruction_executed(self, invocation: Invocation, instruction: Instruction) -> None:
+        """This follows the instruction's memory events."""
+
+    def memory_load(self, memory: Memory, address: int, size: int, invocation: Invocation) -> None:
+        """An invocation has read these bytes."""
+
+    def memory_store(
+        self, memory: Memory, address: int, size: int, data: bytes, invocation: Invocation
+    ) -> None:
+        """An invocation has written `data`."""
+
+    def atomic_access(
+        self,
+        memory: Memory,
+        address: int,
+        size: int,
+        opcode: str,
+        scope: str,
+        semantics: int,
+        invocation: Invocation,
+    ) -> None:
+        """Such as "OpAtomicIAdd" in the scope "Device", with SPIR-V's memory semantics bits."""
+
+    def is_thread_safe(self) -> bool:
+        """If so, shaders that run on different devices may call it at the same time."""
+        return False
 
     def close(self) -> None:
         """The process is done with Vulkan. This is the last callback, and comes once."""

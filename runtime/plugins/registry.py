@@ -1,7 +1,8 @@
 """The process's plugins, and the delivery of events to them.
 
 Plugins are loaded once, shared by every device, and closed once, when the process ends. One lock
-serialises all callbacks. A plugin's exception never reaches the application: it is reported,
+serialises all callbacks, except those from shaders to a thread-safe plugin.
+ A plugin's exception never reaches the application: it is reported,
 the plugin gets no more events but `close`, and the run's folder gets a mark that fails the run.
 """
 
@@ -9,27 +10,18 @@ import contextlib
 import os
 import sys
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from vkscope.runtime import messages
-from vkscope.runtime.errors import InitializationError
+from vkscope.runtime.errors import DeviceLostError, InitializationError
 from vkscope.runtime.plugins.interface import Plugin
 from vkscope.runtime.plugins.loading import plugin_classes, search_in
 
 RUN_FOLDER_VARIABLE = "VKSCOPE_RUN_FOLDER"
 FAILURE_MARK = "plugin-failed"
 
-CALLBACKS = (
-    "command_begin",
-    "command_complete",
-    "memory_map",
-    "memory_unmap",
-    "host_memory_load",
-    "host_memory_store",
-)
-# Talvos's callbacks for what happens inside a shader. The engine does not raise these events.
-UNDELIVERED = (
+PER_INVOCATION = (
     "workgroup_begin",
     "workgroup_barrier",
     "workgroup_complete",
@@ -40,6 +32,21 @@ UNDELIVERED = (
     "memory_store",
     "atomic_access",
 )
+FROM_SHADERS = (
+    *PER_INVOCATION,
+    *("instrument", "dispatch_begin", "dispatch_complete", "batch_begin", "batch_complete"),
+)
+CALLBACKS = (
+    "command_begin",
+    "command_complete",
+    "memory_map",
+    "memory_unmap",
+    "host_memory_load",
+    "host_memory_store",
+    *FROM_SHADERS,
+)
+_UNLOCKED = contextlib.nullcontext()
+_CLOSED_STREAM = contextlib.suppress(AttributeError, OSError, RuntimeError, ValueError)
 
 
 def _overrides(plugin: Plugin, callback: str) -> bool:
@@ -75,12 +82,10 @@ class Registry:
             callback: [plugin for plugin in self._plugins if _overrides(plugin, callback)]
             for callback in CALLBACKS
         }
+        self._thread_safe: set[int] = set()
         for plugin in self._plugins:
-            if missing := [callback for callback in UNDELIVERED if _overrides(plugin, callback)]:
-                messages.say(
-                    f"plugin {type(plugin).__name__}: events from inside shaders are not "
-                    f"delivered, so these are never called: {', '.join(missing)}"
-                )
+            if self._call(plugin, "is_thread_safe", plugin.is_thread_safe, ()):
+                self._thread_safe.add(id(plugin))
 
     def wants(self, callback: str) -> bool:
         return bool(self._subscribers[callback])
@@ -88,7 +93,22 @@ class Registry:
     def send(self, callback: str, *arguments: object) -> None:
         with self.lock:
             for plugin in self._subscribers[callback]:
-                self._call(plugin, callback, arguments)
+                self._call(plugin, callback, getattr(plugin, callback), arguments)
+
+    def subscribers(self, callback: str) -> Sequence[Plugin]:
+        return self._subscribers[callback]
+
+    def send_from_shader(self, callback: str, *arguments: object) -> None:
+        for plugin in self._subscribers[callback]:
+            self.invoke(plugin, callback, getattr(plugin, callback), *arguments)
+
+    def invoke(
+        self, plugin: Plugin, what: str, function: Callable[..., object], *arguments: object
+    ) -> None:
+        """Runs a plugin's code on behalf of a shader, unless the plugin has failed or closed."""
+        with _UNLOCKED if id(plugin) in self._thread_safe else self.lock:
+            if self._plugins and not (self._failed and self._has_failed(plugin)):
+                self._call(plugin, what, function, arguments)
 
     def close(self) -> None:
         # A forked child has copies of the plugins, whose work is the parent's to finish.
@@ -98,19 +118,32 @@ class Registry:
             plugins, self._plugins = self._plugins, []
             self._subscribers = {callback: [] for callback in CALLBACKS}
             for plugin in plugins:
-                self._call(plugin, "close", ())
+                self._call(plugin, "close", plugin.close, ())
 
-    def _call(self, plugin: Plugin, callback: str, arguments: Sequence[object]) -> None:
+    def _has_failed(self, plugin: Plugin) -> bool:
+        return any(plugin is failed for failed in self._failed)
+
+    def _call(
+        self,
+        plugin: Plugin,
+        what: str,
+        function: Callable[..., object],
+        arguments: Sequence[object],
+    ) -> object:
+        returned = None
         try:
-            getattr(plugin, callback)(*arguments)
+            returned = function(*arguments)
+        except DeviceLostError:
+            raise  # from a dispatch that the plugin was stepping
         except (Exception, SystemExit) as error:
-            if not any(plugin is failed for failed in self._failed):
+            if not self._has_failed(plugin):
                 self._drop(plugin)
                 name = type(plugin).__name__
-                _report(f"plugin {name} raised in {callback} and gets no more events", error)
+                _report(f"plugin {name} raised in {what} and gets no more events", error)
         # A C host never finalises Python, and any host may crash: keep no output waiting.
-        with contextlib.suppress(AttributeError, OSError, RuntimeError, ValueError):
+        with _CLOSED_STREAM:
             sys.stdout.flush()
+        return returned
 
     def _drop(self, plugin: Plugin) -> None:
         _mark_failure()

@@ -18,7 +18,7 @@ TERMINATORS = frozenset(
     or opcode.name.startswith(("OpTerminate", "OpIgnoreIntersection", "OpEmitMeshTasks"))
 )
 _WITHOUT_EFFECT = frozenset(
-    {"OpNop", "OpSource", "OpSourceContinued", "OpSourceExtension", "OpMemberName"}
+    {"OpNop", "OpSource", "OpSourceContinued", "OpSourceExtension"}
     | {"OpModuleProcessed", "OpExtension", "OpDecorationGroup"}
 )
 
@@ -31,6 +31,15 @@ def enumerant(table: Mapping[int, str], number: int, kind: str) -> str:
 
 def malformed(fault: str) -> InvalidShaderError:
     return InvalidShaderError(f"malformed SPIR-V: {fault}")
+
+
+def switch_cases(switch: Instruction, bits: int) -> dict[int, int]:
+    """The label of each case, by the unsigned value of a selector that wide."""
+    words = switch.operands[2:]
+    if bits == 64:
+        literals = [low | high << 32 for low, high in zip(words[::3], words[1::3], strict=True)]
+        return dict(zip(literals, words[2::3], strict=True))
+    return dict(zip([word % (1 << bits) for word in words[::2]], words[1::2], strict=True))
 
 
 @dataclass(eq=False)
@@ -73,6 +82,7 @@ class Module(Named):
         self.imports: dict[int, str] = {}
         self.strings: dict[int, str] = {}
         self.names: dict[int, str] = {}
+        self.member_names: dict[tuple[int, int], str] = {}
         self.type_ids: dict[int, int] = {}  # by result id
         self.decorations: dict[int, Decorations] = defaultdict(dict)
         self.member_decorations: dict[tuple[int, int], Decorations] = defaultdict(dict)
@@ -124,6 +134,8 @@ class Module(Named):
                 self.member_decorations[operands[0], operands[1]][name] = operands[3:]
             case "OpName":
                 self.names[operands[0]] = instruction.string(1)[0]
+            case "OpMemberName":
+                self.member_names[operands[0], operands[1]] = instruction.string(2)[0]
             case "OpGroupDecorate":
                 for target in operands[1:]:
                     self.decorations[target].update(self.decorations[operands[0]])

@@ -1,0 +1,189 @@
+"""A running shader, lane-wide: its dispatch, the batch in hand, and the lanes at a call."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkscope.runtime.instrumentation.arguments import ProfileSlot
+from vkscope.runtime.instrumentation.memories import ConstantMemory, VariableMemory
+from vkscope.runtime.instrumentation.shader import Shader
+from vkscope.runtime.instrumentation.types import Segment, Symbol
+from vkscope.runtime.interpreter import batch as engine
+from vkscope.runtime.interpreter import lanes as engine_lanes
+from vkscope.runtime.ir.details import Region
+from vkscope.runtime.launch import Descriptor, ImageDescriptor, Launch
+from vkscope.runtime.memory import MemoryRange
+from vkscope.runtime.plugins.interface import Command, Memory
+
+if TYPE_CHECKING:
+    from vkscope.runtime.events import Events
+    from vkscope.runtime.instrumentation.invocations import Workgroup
+
+_serials = itertools.count(1)
+
+
+@dataclass(frozen=True)
+class Range:
+    """The bytes that a descriptor, or the push constants, let a shader reach."""
+
+    memory: Memory
+    address: int
+    size: int
+
+
+class _Profile(dict[ProfileSlot, NDArray[Any]]):
+    def __missing__(self, slot: ProfileSlot) -> NDArray[Any]:
+        return self.setdefault(slot, np.zeros(slot.shape, slot.dtype))
+
+
+class Dispatch:
+    """One execution of a shader."""
+
+    def __init__(self, shader: Shader, launch: Launch, events: Events) -> None:
+        self._launch, self._events = launch, events
+        self._ranges: dict[int, Range | None] = {}
+        self.id = next(_serials)  # counts dispatches in this process, from 1
+        self.shader = shader
+        self.command: Command | None = events.current_command()
+        self.groups, self.base = launch.groups, launch.base
+        self.features = launch.features  # those that the application enabled, by name
+        self.profile: Mapping[ProfileSlot, NDArray[Any]] = _Profile()
+
+    @cached_property
+    def push_constants(self) -> Range:
+        memory = ConstantMemory("push constants", self._launch.push_constants)
+        return Range(memory, memory.base, memory.size)
+
+    @cached_property
+    def bindings(self) -> dict[tuple[int, int], tuple[Range | None, ...]]:
+        """By set and binding. None is a sampler, or a null or unwritten descriptor."""
+        descriptors = self._launch.descriptors
+        return {binding: tuple(map(self._range, each)) for binding, each in descriptors.items()}
+
+    def _variable_at(self, address: int) -> tuple[Symbol, int, int] | None:
+        """The variable that reaches a device address: its element and the offset in it too."""
+        for symbol in self.shader.symbols.values():
+            ranges = self.bindings.get(symbol.binding, ()) if symbol.binding else ()
+            if symbol.segment is Segment.PUSH_CONSTANT:
+                ranges = (self.push_constants,)
+            for element, bound in enumerate(ranges):
+                if bound and 0 <= address - bound.address < bound.size:
+                    return symbol, element, address - bound.address
+        return None
+
+    def _range(self, descriptor: Descriptor) -> Range | None:
+        if id(descriptor) not in self._ranges:
+            self._ranges[id(descriptor)] = self._describe(descriptor)
+        return self._ranges[id(descriptor)]
+
+    def _describe(self, descriptor: Descriptor) -> Range | None:
+        if isinstance(descriptor, ImageDescriptor):
+            descriptor = descriptor.view.range if descriptor.view else None
+        if isinstance(descriptor, MemoryRange):
+            memory = self._events.view_of(descriptor.memory)
+            return Range(memory, descriptor.address, descriptor.size)
+        if descriptor is None:
+            return None
+        memory = ConstantMemory("inline uniform block", descriptor.data.tobytes())
+        return Range(memory, memory.base, memory.size)
+
+    def __str__(self) -> str:
+        return f"dispatch {self.id} of {self.shader}"
+
+
+class Batch:
+    """Consecutive workgroups that run together, from start to end, before the next begin."""
+
+    def __init__(
+        self, dispatch: Dispatch, batch: engine.Batch, exposed: Mapping[int, Region]
+    ) -> None:
+        self._batch, self._exposed = batch, exposed
+        self._workgroup: Workgroup | None = None  # when stepping
+        self.dispatch = dispatch
+        self.first = batch.first  # the number of its first workgroup: x counts fastest
+        self.workgroups = batch.workgroups
+        self.width = batch.width  # invocations in a workgroup
+
+    @cached_property
+    def _shared_memory(self) -> tuple[Memory, ...]:
+        return tuple(self._memory(Segment.SHARED, n) for n in range(self.workgroups))
+
+    def _memory(self, segment: Segment, owner: int) -> Memory:
+        def bytes_of(variable_id: int) -> NDArray[np.uint8] | None:
+            region = self._exposed.get(variable_id)
+            return self._batch.variable_bytes(region)[owner] if region else None
+
+        return VariableMemory(self.dispatch.shader, segment, bytes_of)
+
+
+def _coordinates(numbers: NDArray[np.intp], extent: tuple[int, int, int]) -> NDArray[np.intp]:
+    return np.stack(np.unravel_index(numbers, extent[::-1])[::-1], axis=-1)
+
+
+class Lanes:
+    """The invocations that are active at a call, in order of workgroup and then of local index.
+
+    Each array here, like each argument of the call, has one row for each of them.
+    """
+
+    def __init__(self, lanes: engine_lanes.Lanes) -> None:
+        self._lanes = lanes
+        self.count = lanes.count
+        self.batch: Batch = lanes.batch.observer
+
+    @property
+    def dispatch(self) -> Dispatch:
+        return self.batch.dispatch
+
+    @cached_property
+    def index(self) -> NDArray[np.intp]:
+        """Within the batch: the positions of the mask's true elements."""
+        return read_only(self._lanes.spread(self._lanes.ids))
+
+    @cached_property
+    def mask(self) -> NDArray[np.bool_]:
+        """Which invocations of the batch these are, by workgroup and local index."""
+        mask = np.zeros((self.batch.workgroups, self.batch.width), bool)
+        mask.reshape(-1)[self.index] = True
+        return mask
+
+    @cached_property
+    def workgroup(self) -> NDArray[np.intp]:
+        """Within the batch."""
+        return read_only(self._lanes.spread(self._lanes.workgroup))
+
+    @cached_property
+    def local_index(self) -> NDArray[np.intp]:
+        return read_only(self._lanes.spread(self._lanes.invocation))
+
+    @cached_property
+    def local_id(self) -> NDArray[np.intp]:
+        return _coordinates(self.local_index, self.dispatch.shader.local_size)
+
+    @cached_property
+    def workgroup_id(self) -> NDArray[np.intp]:
+        numbers = self.workgroup + self.batch.first
+        return np.asarray(_coordinates(numbers, self.dispatch.groups) + self.dispatch.base)
+
+    @cached_property
+    def global_id(self) -> NDArray[np.intp]:
+        return np.asarray(self.workgroup_id * self.dispatch.shader.local_size + self.local_id)
+
+    @cached_property
+    def subgroup_id(self) -> NDArray[np.intp]:
+        """Within the workgroup."""
+        return self.local_index // self.dispatch.shader.subgroup_size
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """The engine shares its arrays, and counts on their never changing."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

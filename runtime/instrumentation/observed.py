@@ -1,0 +1,101 @@
+"""A pipeline under the eyes of plugins: lowered again with their probes, and run with events."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Generator
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vkscope.runtime.instrumentation import invocations
+from vkscope.runtime.instrumentation.execution import Batch, Dispatch
+from vkscope.runtime.instrumentation.invocations import Workgroup
+from vkscope.runtime.instrumentation.probes import Inserted
+from vkscope.runtime.instrumentation.shader import Shader
+from vkscope.runtime.interpreter import control
+from vkscope.runtime.interpreter.executable import Executable
+from vkscope.runtime.ir.definedness import track_definedness
+from vkscope.runtime.ir.optimize import optimize
+from vkscope.runtime.launch import Launch
+from vkscope.runtime.lowering import shader as lowering
+from vkscope.runtime.named import Named
+from vkscope.runtime.plugins.interface import running_dispatch
+from vkscope.runtime.plugins.registry import PER_INVOCATION
+from vkscope.runtime.settings import Settings
+from vkscope.runtime.watchdog import Watchdog
+
+if TYPE_CHECKING:
+    from vkscope.runtime.events import Events
+
+
+class ObservedPipeline:
+    """With `stepping`, or a plugin with a per-invocation callback, a batch is one workgroup."""
+
+    def __init__(
+        self,
+        pipeline: Named,
+        lowered: lowering.Shader,
+        settings: Settings,
+        events: Events,
+        *,
+        stepping: bool = False,
+    ) -> None:
+        self._events, self._plugins = events, events.plugins
+        self.shader = shader = Shader(pipeline, lowered)
+        requests = shader._requests
+        for requests.plugin in self._plugins.subscribers("instrument"):
+            self._plugins.invoke(requests.plugin, "instrument", requests.plugin.instrument, shader)
+        requests.plugin = None
+        self._stepping = stepping or any(map(self._plugins.wants, PER_INVOCATION))
+        paused = shader.instructions if self._stepping else ()
+        if self._stepping:
+            invocations.instrument_every_instruction(shader)
+        requests.open = False
+        probes = Inserted(
+            shader,
+            self._plugins,
+            {each._raw for each in paused if invocations.hands_over(each)},
+            {each._raw for each in paused if not invocations.hands_over(each)},
+        )
+        probes.exposes_memory |= self._stepping
+        if requests.before or requests.after:
+            source = lowered.module, lowered.entry_point, lowered.specialization
+            lowered = lowering.lower(*source, lowered.subgroup_size, probes)
+        program, self._exposed = lowered.program, lowered.exposed
+        with np.errstate(all="ignore"):
+            if probes.tracks_definedness:
+                program = track_definedness(program, requests.watched)
+            if settings.optimize:
+                program = optimize(program)
+        self._executable = Executable(program, math.prod(lowered.local_size), lowered.subgroup_size)
+        if self._stepping:
+            self._executable.batch_workgroups = 1
+
+    def run(self, launch: Launch, watchdog: Watchdog) -> None:
+        with closing(self.workgroups(launch, watchdog)) as workgroups:
+            for _ in workgroups:
+                pass
+
+    def workgroups(self, launch: Launch, watchdog: Watchdog) -> Generator[Workgroup, None, None]:
+        """Runs the dispatch. When stepping, it yields each workgroup before that has begun."""
+        send = self._plugins.send_from_shader
+        dispatch = Dispatch(self.shader, launch, self._events)
+        outer = running_dispatch.get(None)
+        running_dispatch.set(dispatch)
+        try:
+            send("dispatch_begin", dispatch)
+            with closing(self._executable.batches(launch, watchdog)) as batches:
+                for running in batches:
+                    batch = running.observer = Batch(dispatch, running, self._exposed)
+                    send("batch_begin", batch)
+                    if self._stepping:
+                        yield (workgroup := Workgroup(batch, self._plugins))
+                        workgroup.finish()
+                    else:
+                        control.advance(running)
+                    send("batch_complete", batch)
+            send("dispatch_complete", dispatch)
+        finally:
+            running_dispatch.set(outer)
