@@ -110,6 +110,8 @@ def vkBindImageMemory2(device: Device, infos: Sequence[Struct]) -> None:
         presentable = info.find("VkBindImageMemorySwapchainInfoKHR")
         if presentable and presentable.swapchain:
             presentable.swapchain.alias(info.image, presentable.imageIndex)
+        elif info.memory is None:
+            raise InvalidUsageError(f"{info.image} cannot be bound to VK_NULL_HANDLE")
         else:
             info.image.bind(info.memory, info.memoryOffset)
 

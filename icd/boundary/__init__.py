@@ -23,7 +23,8 @@ A `Struct` converts a member each time that it is read, so a pointer or handle t
 specification says is ignored may be garbage: just do not read it. A view dies with the call:
 keep values, never views. A stale or mistyped handle raises InvalidUsageError. For raw data there
 are `Struct.at(type_name, address)`, `handle_at(type_name, address)`, `bytes_at(address, size)`,
-`lookup(type_name or VkObjectType, raw_handle)` and `handle_of(object)`.
+`lookup(type_name or VkObjectType, raw_handle)` and `handle_of(object)`. Outputs that an input
+struct points to are written with `Struct.fill` and `Struct.write`.
 
 Outputs are returned (a tuple, if the command has several):
 

@@ -12,8 +12,6 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.device import Device
 from vkscope.runtime.errors import DeviceLostError, DriverError, InvalidUsageError
@@ -52,7 +50,7 @@ class Swapchain(Named):
         super().__init__()
         if (rival := surface.swapchain) and not rival.device.closed:
             raise WindowInUseError(f"{surface} has {rival}: destroy it, or pass it as oldSwapchain")
-        self.device = device
+        self.device: Device = device
         self.surface = surface
         self.extent = extent
         self.images = [Image(format, (*extent, 1)) for _ in range(count)]
@@ -110,7 +108,7 @@ class Swapchain(Named):
             if not (self._memory.freed or self._out_of_date or self._loss):
                 region = Layers(self.images[index], Aspect.COLOR).whole()
                 region.note_load()
-                texels = region.span.data.view(np.uint8).reshape(*self.extent[::-1], -1)
+                texels = region.span.data.reshape(*self.extent[::-1], -1)
                 try:
                     self.surface.show(texels[..., CHANNELS[region.format]])
                 except SurfaceLostError as error:

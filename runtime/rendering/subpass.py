@@ -103,8 +103,8 @@ class Subpass:
         if source and (destination := Plane.of(view, source.aspect)):
             regions = (plane.regions(self.area, self.layers) for plane in (source, destination))
             self.resolves += (
-                Resolve(*pair, average=source.aspect is Aspect.COLOR)
-                for pair in zip(*regions, strict=True)
+                Resolve(read, written, average=source.aspect is Aspect.COLOR)
+                for read, written in zip(*regions, strict=True)
             )
 
 
