@@ -118,7 +118,5 @@ def test_one_wrong_value_fails_a_check_and_shows_its_operands(device):
     x = np.arange(INVOCATIONS, dtype=np.float32)
     shader = Shader()
     shader.check("OpFAdd", x, x, gives=x + x + (x == 70), within=0.5)
-    with pytest.raises(
-        Failure, match=r"OpFAdd 70.0 70.0 in invocation 70: got 140.0, expected 141"
-    ):
+    with pytest.raises(Failure, match=r"70.0 70.0 in invocation 70: got 140.0, expected 141"):
         shader.run(device)

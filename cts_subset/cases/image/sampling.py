@@ -184,7 +184,7 @@ def mip_levels(device: Device, mode: int, bias: int) -> None:
         shader.check(SAMPLE, *operands, gives=gives, within=2 * FILTER_ERROR)
         if level % 1 == 0:
             steps = np.diag(2.0**level / np.array(PLANE.extent) * (0.5, -1)).astype(np.float32)
-            gradients = image, normalized, "Grad", *map(everywhere, steps)
+            gradients = image, normalized, "Grad", everywhere(steps[0]), everywhere(steps[1])
             shader.check(SAMPLE, *gradients, gives=gives, within=2 * FILTER_ERROR)
     texture.run(shader, device, mipmapMode=mode, mipLodBias=bias, minLod=least, maxLod=most)
 

@@ -140,6 +140,8 @@ def bits(device: Device, kind: str) -> None:
 def dot_product(device: Device, kinds: tuple[str, str]) -> None:
     source, result = kinds
     shader, (x, y), dtype = Shader(), pairs(source.replace("packed", "v4u8")), dtype_of(result)
+    x[::2] %= 5  # Small enough not to overflow before the accumulator is added.
+    y[::2] %= 5
     inputs = {"packed": "4x8BitPacked", "v4u8": "4x8Bit"}.get(source, "All")
     shader.capability("DotProduct", f"DotProductInput{inputs}")
     a, b = (v.view(np.uint32)[:, 0] if source == "packed" else v for v in (x, y))

@@ -100,6 +100,10 @@ def chosen_between_workgroup_variables(device: Device) -> None:
     shader.add(f"OpStore {chosen} %index")
     shader.check("OpLoad %in_one", gives=EACH * which)
     shader.check("OpLoad %in_other", gives=EACH * ~which)
+    # Memory without an explicit layout is stepped through by whole elements.
+    start = shader.emit("Workgroup_u32", "OpAccessChain %one %u32_0")
+    stepped = shader.emit("Workgroup_u32", "OpPtrAccessChain", start, "%local")
+    shader.check("OpLoad", stepped, gives=EACH * which)
     shader.run(device)
 
 
