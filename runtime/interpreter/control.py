@@ -173,10 +173,13 @@ def _branch(register: int, if_false: tuple[Node, int], if_true: tuple[Node, int]
 def _jump(head: Node, carried: Sequence[int], sources: Sequence[int], loop: Origin | None) -> Leave:
     moves = [(to, source) for to, source in zip(carried, sources, strict=True) if to != source]
 
+    last_read = {source: n for n, (_, source) in enumerate(moves)}
+    overlapping = any(last_read.get(to, -1) > n for n, (to, _) in enumerate(moves))
+
     def leave(frame: Frame) -> Node:
-        before = [frame[source] for _, source in moves]
-        for (to, _), value in zip(moves, before, strict=True):
-            frame[to] = value
+        before = frame.copy() if overlapping else frame
+        for to, source in moves:
+            frame[to] = before[source]
         frame[0].batch.dispatch.watchdog.poll(loop)
         return head
 

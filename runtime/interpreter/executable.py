@@ -17,7 +17,7 @@ from vkscope.runtime.launch import Launch
 from vkscope.runtime.watchdog import Watchdog
 
 # Enough lanes to hide the cost of a NumPy call, and few enough for its arrays to stay in cache.
-MAX_BATCH_LANES = 1 << 15
+MAX_BATCH_LANES = 1 << 16
 MAX_BATCH_BYTES = 128 << 20
 
 

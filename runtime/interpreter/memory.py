@@ -94,7 +94,8 @@ def make_step(instruction: Instruction, operands: Sequence[int], results: Sequen
     act = _action(instruction, scalar, access)
     locate = _addressing(access, scalar.size, indices, index_registers)
 
-    if element.constant is not None and region.space is not Space.DEVICE_ADDRESS:
+    by_address = region.space is Space.DEVICE_ADDRESS
+    if element.constant is not None and not by_address:
         key = (region, scalar, writes, int(element.constant))
 
         def in_known_storage(frame: Frame) -> None:
@@ -104,21 +105,34 @@ def make_step(instruction: Instruction, operands: Sequence[int], results: Sequen
             for register, value in zip(results, values, strict=False):
                 frame[register] = value
 
-        return in_known_storage
+        def load_one(frame: Frame) -> None:
+            lanes = frame[0]
+            base, index = locate(frame)
+            frame[results[0]] = lanes.batch[key].load_cell(lanes, base + first_field, index)
+
+        def store_one(frame: Frame) -> None:
+            lanes = frame[0]
+            base, index = locate(frame)
+            lanes.batch[key].store_cell(lanes, base + first_field, index, frame[sources[0]])
+
+        if operation is op.ATOMIC or len(access.fields) > 1:
+            return in_known_storage
+        first_field = access.fields[0] // scalar.size
+        return store_one if writes else load_one
 
     terms = list(zip(index_registers, access.strides, strict=True))
     offset = access.offset % (1 << 64)
     after_address = range(1, len(sources) + 1)
 
     def in_part(which: int, lanes: Lanes, values: Sequence[Lanewise]) -> Sequence[Lanewise]:
-        address = values[0] - np.uint64(which) if region.binding is None else values[0]
+        address = values[0] - np.uint64(which) if by_address else values[0]
         storage = lanes.batch[region, scalar, writes, which]
         return act(storage, lanes, *_in_cells(address, scalar.size), list(values), after_address)
 
     def in_chosen_storage(frame: Frame) -> None:
         lanes, address = frame[0], byte_address(offset, terms, frame)
         dispatch = lanes.batch.dispatch
-        if region.binding is None:
+        if by_address:
             which = allocation_starts(dispatch.launch.addresses, address)
         else:
             which = np.minimum(frame[operands[0]], len(dispatch.descriptors(region)))

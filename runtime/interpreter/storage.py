@@ -18,12 +18,12 @@ _PATTERN_LANES = 2048
 _ROW_WORKGROUPS = 16
 
 
-def _consecutive(index: Lanewise) -> int | None:
-    """The first index, if each of the others is one more than the last."""
+def _run(cells: Lanewise, cell: int, index: Lanewise) -> Lanewise:
+    """A view of the cells, if each index is one more than the last and all are in bounds."""
     if index.size >= _PATTERN_LANES and index.item(-1) - (first := index.item(0)) == index.size - 1:
-        flat = index.ravel()
-        if (flat[1:] > flat[:-1]).all():
-            return int(first)
+        flat, run = index.ravel(), cells[cell + first :][: index.size]
+        if run.size == index.size and (flat[1:] > flat[:-1]).all():
+            return run.reshape(index.shape)
     return None
 
 
@@ -56,19 +56,28 @@ class Storage:
             inside = positions < cells.size
             cells[positions[inside]] = lanes.spread(value)[inside]
 
+    def load_cell(self, lanes: Lanes, cell: int, index: Lanewise) -> Lanewise:
+        cells = self.cells
+        if index is None:
+            return cells[cell] if cell < cells.size else self._zero
+        if (run := _run(cells, cell, index)) is not None:
+            return run.copy()
+        return self._gather(cells[cell:], index)
+
+    def store_cell(self, lanes: Lanes, cell: int, index: Lanewise, value: Lanewise) -> None:
+        cells = self.cells
+        if index is None:
+            if cell < cells.size:
+                cells[cell] = value.flat[-1] if value.ndim else value
+        elif index.size == lanes.count and (run := _run(cells, cell, index)) is not None:
+            run[...] = value
+        else:
+            self._scatter(lanes, cells[cell:], index.astype(np.intp, copy=False), value)
+
     def load(
         self, lanes: Lanes, base: int, index: Lanewise, fields: Sequence[int]
     ) -> list[Lanewise]:
-        cells = self.cells
-        if index is None:
-            size = cells.size - base
-            return [cells[base + field] if field < size else self._zero for field in fields]
-        if (first := _consecutive(index)) is not None and len(fields) == 1:
-            run = cells[base + fields[0] + first :][: index.size]
-            if run.size == index.size:
-                return [run.reshape(index.shape).copy()]
-        index = index.astype(np.intp, copy=False)
-        return [self._gather(cells[base + field :], index) for field in fields]
+        return [self.load_cell(lanes, base + field, index) for field in fields]
 
     def store(
         self,
@@ -78,20 +87,8 @@ class Storage:
         fields: Sequence[int],
         values: Sequence[Lanewise],
     ) -> None:
-        cells = self.cells
-        if index is None:
-            for field, value in zip(fields, values, strict=True):
-                if base + field < cells.size:
-                    cells[base + field] = value.flat[-1] if value.ndim else value
-            return
-        if index.size == lanes.count and (first := _consecutive(index)) is not None:
-            run = cells[base + fields[0] + first :][: index.size]
-            if run.size == index.size and len(fields) == 1:
-                run.reshape(index.shape)[...] = values[0]
-                return
-        index = index.astype(np.intp, copy=False)
         for field, value in zip(fields, values, strict=True):
-            self._scatter(lanes, cells[base + field :], index, value)
+            self.store_cell(lanes, base + field, index, value)
 
 
 class _Owned(Storage):
@@ -101,26 +98,10 @@ class _Owned(Storage):
         super().__init__(cells)
         self._length, self._owners = length, owners
 
-    def load(
-        self, lanes: Lanes, base: int, index: Lanewise, fields: Sequence[int]
-    ) -> list[Lanewise]:
-        return [self._load_cell(lanes, base + field, index) for field in fields]
-
-    def store(
-        self,
-        lanes: Lanes,
-        base: int,
-        index: Lanewise,
-        fields: Sequence[int],
-        values: Sequence[Lanewise],
-    ) -> None:
-        for field, value in zip(fields, values, strict=True):
-            self._store_cell(lanes, base + field, index, value)
-
-    def _load_cell(self, lanes: Lanes, cell: int, index: Lanewise) -> Lanewise:
+    def load_cell(self, lanes: Lanes, cell: int, index: Lanewise) -> Lanewise:
         return self._gather(*self.place(lanes, cell, index))
 
-    def _store_cell(self, lanes: Lanes, cell: int, index: Lanewise, value: Lanewise) -> None:
+    def store_cell(self, lanes: Lanes, cell: int, index: Lanewise, value: Lanewise) -> None:
         self._scatter(lanes, *self.place(lanes, cell, index), value)
 
 
@@ -145,16 +126,16 @@ class PrivateStorage(_Interleaved):
     def _owner(self, lanes: Lanes) -> Lanewise:
         return lanes.ids
 
-    def _load_cell(self, lanes: Lanes, cell: int, index: Lanewise) -> Lanewise:
+    def load_cell(self, lanes: Lanes, cell: int, index: Lanewise) -> Lanewise:
         if index is None and lanes.count == self._owners and cell < self._length:
             return self._rows[cell].reshape(lanes.shape).copy()
-        return super()._load_cell(lanes, cell, index)
+        return super().load_cell(lanes, cell, index)
 
-    def _store_cell(self, lanes: Lanes, cell: int, index: Lanewise, value: Lanewise) -> None:
+    def store_cell(self, lanes: Lanes, cell: int, index: Lanewise, value: Lanewise) -> None:
         if index is None and lanes.count == self._owners and cell < self._length:
             self._rows[cell].reshape(lanes.shape)[...] = value
         else:
-            super()._store_cell(lanes, cell, index, value)
+            super().store_cell(lanes, cell, index, value)
 
 
 class SharedStorage(_Interleaved):
@@ -170,22 +151,22 @@ class SharedStorage(_Interleaved):
             and lanes.shape[0] == self._owners >= _ROW_WORKGROUPS
         )
 
-    def _load_cell(self, lanes: Lanes, cell: int, index: Lanewise) -> Lanewise:
+    def load_cell(self, lanes: Lanes, cell: int, index: Lanewise) -> Lanewise:
         if self._whole_rows(lanes, index):
             try:
                 return self._rows[cell:].take(index, axis=0).T
             except IndexError:
                 pass
-        return super()._load_cell(lanes, cell, index)
+        return super().load_cell(lanes, cell, index)
 
-    def _store_cell(self, lanes: Lanes, cell: int, index: Lanewise, value: Lanewise) -> None:
+    def store_cell(self, lanes: Lanes, cell: int, index: Lanewise, value: Lanewise) -> None:
         if self._whole_rows(lanes, index):
             try:
                 self._rows[cell:][index] = value.reshape(-1, 1) if value.ndim == 1 else value.T
                 return
             except IndexError:
                 pass
-        super()._store_cell(lanes, cell, index, value)
+        super().store_cell(lanes, cell, index, value)
 
 
 class AliasedStorage(_Owned):

@@ -15,28 +15,98 @@ Evaluate = Callable[..., Lanewise]
 
 # From this many lanes on, three branch-free passes beat np.where's mispredicted one.
 _BLEND_LANES = 2048
+# From this many on, clipping beats a minimum or maximum with a scalar, which NumPy does not vectorise.
+_CLIP_LANES = 8192
+
+# Uniform values are NumPy scalars, whose operators are ten times as fast as their methods,
+# constructors and ufuncs. So scalars get paths of their own, by the size of their type.
+_SIGN = {size: np.dtype(f"u{size}").type(1 << 8 * size - 1) for size in (1, 2, 4, 8)}
+_ZERO = {size: sign ^ sign for size, sign in _SIGN.items()}
+_FLOAT_ZERO = {size: np.dtype(f"f{size}").type(-0.0) for size in (2, 4, 8)}
+_EXTREMES = {
+    dtype: (dtype.type(np.iinfo(dtype).min), dtype.type(np.iinfo(dtype).max))
+    for dtype in (np.dtype(f"{kind}{size}") for kind in "iu" for size in _SIGN)
+}
+
+
+def _as_int(a: Lanewise) -> int:
+    sign = _SIGN[a.itemsize]
+    return int(a ^ sign) - int(sign)
+
+
+def _from_int(size: int, number: int) -> Lanewise:
+    return _ZERO[size] + number % (1 << 8 * size)
 
 
 def _like(model: Lanewise, value: Lanewise) -> Lanewise:
-    return value.view(model.dtype) if value.ndim else model.dtype.type(value)
+    return value.view(model.dtype) if value.ndim else _from_int(model.itemsize, int(value))
 
 
 def comparing_signed(compare: Evaluate) -> Evaluate:
-    return lambda a, b: compare(signed(a), signed(b))
+    def evaluate(a: Lanewise, b: Lanewise) -> Lanewise:
+        if a.ndim or b.ndim:
+            return compare(signed(a), signed(b))
+        sign = _SIGN[a.itemsize]
+        return compare(a ^ sign, b ^ sign)
+
+    return evaluate
 
 
 def on_signed(function: Evaluate) -> Evaluate:
     return lambda a, b: _like(a, function(signed(a), signed(b)))
 
 
+def choosing_signed(choose: Evaluate) -> Evaluate:
+    on_arrays = on_signed(choose)
+
+    def evaluate(a: Lanewise, b: Lanewise) -> Lanewise:
+        if a.ndim or b.ndim:
+            return on_arrays(a, b)
+        sign = _SIGN[a.itemsize]
+        return choose(a ^ sign, b ^ sign) ^ sign
+
+    return evaluate
+
+
+def minimum(a: Lanewise, b: Lanewise) -> Lanewise:
+    """A NaN gives way to the other operand, as in `maximum`."""
+    if not (a.ndim or b.ndim):
+        return a if a < b or b != b else b
+    if a.size >= _CLIP_LANES and not b.ndim and a.dtype.kind != "f":
+        return a.clip(_EXTREMES[a.dtype][0], b)
+    return np.fmin(a, b)
+
+
+def maximum(a: Lanewise, b: Lanewise) -> Lanewise:
+    if not (a.ndim or b.ndim):
+        return a if a > b or b != b else b
+    if a.size >= _CLIP_LANES and not b.ndim and a.dtype.kind != "f":
+        return a.clip(b, _EXTREMES[a.dtype][1])
+    return np.fmax(a, b)
+
+
 def signed_absolute(a: Lanewise) -> Lanewise:
-    return _like(a, abs(signed(a)))
+    return abs(signed(a)).view(a.dtype) if a.ndim else _from_int(a.itemsize, abs(_as_int(a)))
+
+
+def _natural(a: Lanewise) -> bool:
+    """Whether nothing is negative, as with most indices."""
+    return bool((a.max() if a.ndim else a) < _SIGN[a.itemsize])
 
 
 def divide_toward_zero(a: Lanewise, b: Lanewise) -> Lanewise:
+    if _natural(a) and _natural(b):
+        return a // b
     quotient = signed_absolute(a) // signed_absolute(b)
     negative = _like(a, signed(a ^ b) >> 8 * a.itemsize - 1)
     return (quotient ^ negative) - negative
+
+
+def signed_modulo(a: Lanewise, b: Lanewise) -> Lanewise:
+    remainder = signed_remainder(a, b)
+    if _natural(a) and _natural(b):
+        return remainder
+    return remainder + b * ((remainder != 0) & (signed(remainder ^ b) < 0))
 
 
 def signed_remainder(a: Lanewise, b: Lanewise) -> Lanewise:
@@ -109,12 +179,22 @@ def scale_by_power_of_two(a: Lanewise, power: Lanewise) -> Lanewise:
     return np.ldexp(a, signed(power))
 
 
+def _from_number(dtype: np.dtype[Any], number: float) -> Lanewise:
+    if dtype.kind == "f":
+        return _FLOAT_ZERO[dtype.itemsize] + float(number)
+    return _from_int(dtype.itemsize, int(number))
+
+
 def convert(dtype: np.dtype[Any], a: Lanewise) -> Lanewise:
-    return a.astype(dtype)
+    if a.ndim or a.itemsize == 8 or not 0 <= float(a) < 1 << 31:
+        return a.astype(dtype)
+    return _from_number(dtype, float(a))
 
 
 def convert_signed(dtype: np.dtype[Any], a: Lanewise) -> Lanewise:
-    return signed(a).astype(dtype)
+    if a.ndim or a.itemsize == 8:
+        return signed(a).astype(dtype)
+    return _from_number(dtype, _as_int(a))
 
 
 def convert_to_signed(dtype: np.dtype[Any], a: Lanewise) -> Lanewise:
