@@ -1,14 +1,13 @@
 """A compute pipeline: the way into the engine."""
 
-import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vkscope.runtime import engines
 from vkscope.runtime.errors import UnsupportedError
-from vkscope.runtime.interpreter.executable import Executable
 from vkscope.runtime.ir.optimize import optimize
 from vkscope.runtime.ir.program import Program
 from vkscope.runtime.launch import Launch
@@ -42,6 +41,7 @@ class ComputePipeline(Named):
         for capability in module.capabilities:
             if capabilities is not None and capabilities.isdisjoint(capability.names):
                 raise UnsupportedError(f"SPIR-V capability {capability.names[0]} is not supported")
+        engines.require(settings.engine)
         self._settings = settings
         subgroup_size = subgroup_size or settings.subgroup_size
         self._shader = lower(module, entry_point, specialization, subgroup_size)
@@ -56,8 +56,8 @@ class ComputePipeline(Named):
             return optimize(lowered) if self._settings.optimize else lowered
 
     @cached_property
-    def executable(self) -> Executable:
-        return Executable(self.program(), math.prod(self.local_size), self._shader.subgroup_size)
+    def _engines(self) -> engines.Engines:
+        return engines.Engines(self.program(), self._shader, self._settings)
 
     def observed(self, events: "Events", *, stepping: bool = False) -> "ObservedPipeline":
         """As the plugins have instrumented it. A pipeline belongs to one device."""
@@ -71,6 +71,9 @@ class ComputePipeline(Named):
 
     def dispatch(self, launch: Launch) -> None:
         events = launch.events
-        executable = self.observed(events) if events and events.watches_shaders else self.executable
+        if not (events and events.watches_shaders):
+            self._engines.run(self, launch)
+            return
+        executable = self.observed(events)
         with Watchdog(self, self._settings.timeout, launch.checkpoint) as watchdog:
             executable.run(launch, watchdog)

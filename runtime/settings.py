@@ -31,6 +31,7 @@ class DeviceType(Enum):
 class Engine(Enum):
     AUTO = "auto"
     INTERPRETER = "interpreter"
+    NATIVE = "native"
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ OPTIONS = (
     Option(
         "engine",
         _one_of({engine.value: engine for engine in Engine}, "NAME"),
-        "What runs shaders: auto (the default) or interpreter.",
+        "What runs shaders: auto (the default), interpreter or native.",
     ),
     Option(
         "device_type",
@@ -152,5 +153,9 @@ OPTIONS = (
         SWITCH,
         "Ask the kernel which mapped pages the application touches, for plugins. Default: on.",
     ),
-    Option("verbose", SWITCH, "Show the traceback of a driver bug. Default: off."),
+    Option(
+        "verbose",
+        SWITCH,
+        "Say which pipelines compile, and show the traceback of a driver bug. Default: off.",
+    ),
 )

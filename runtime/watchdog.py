@@ -35,9 +35,9 @@ class Watchdog:
         if self._showing:
             messages.write(_CLEAR_LINE)
 
-    def progress(self, done: int, total: int) -> None:
+    def progress(self, done: int, total: int, loop: Instruction | None = None) -> None:
         self._done, self._total = done, total
-        self.poll(None)
+        self.poll(loop)
 
     def poll(self, loop: Instruction | None) -> None:
         """Cheap enough for every iteration of a loop."""

@@ -4,6 +4,7 @@ import ctypes
 import signal
 import threading
 from collections.abc import Callable
+from queue import SimpleQueue
 
 STACK_SIZE = 256 << 20  # the engine recurses over control flow; untouched pages cost nothing
 _DEFAULT_ENVIRONMENT = ctypes.c_void_p(-1)  # FE_DFL_ENV
@@ -27,3 +28,24 @@ def start_worker(name: str, work: Callable[[], None]) -> threading.Thread:
             threading.stack_size(stack_size)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return thread
+
+
+class Crew:
+    """Workers that start when they are first wanted, and then stay."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._size, self._growing = name, 0, threading.Lock()
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def offer(self, job: Callable[[], None], workers: int = 1) -> None:
+        """Each of so many workers will call `job`, which must not raise, when it is free."""
+        with self._growing:
+            while self._size < workers:
+                start_worker(self._name, self._serve)
+                self._size += 1
+        for _ in range(workers):
+            self._jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self._jobs.get()()

@@ -1,0 +1,16 @@
+"""Compiles the lane IR to vector code for the host's CPU. The interpreter is its specification.
+
+A workgroup runs on one thread, as a loop over *gangs*: consecutive invocations that share vector
+registers and a bit mask of the active lanes. Code only runs while some lane is active. At a barrier
+a gang leaves what it will need in its *frame*, and the next gang takes its turn.
+
+    shapes, structure   what can be known beforehand, in side tables
+    code                LLVM text, which is made only of numbers and of this package's own words
+    gang, control       values, masks and control flow
+    arithmetic, elementary, places, memory, atomics, subgroups      the instructions
+    kernel              the loops over workgroups and gangs, and the calling convention
+    jit, executable     machine code, and its dispatch over the cores
+
+Nothing emitted is undefined in LLVM's sense for any input, the garbage in inactive lanes included.
+Only `jit` imports llvmlite.
+"""

@@ -1,0 +1,178 @@
+"""A compiled program, and its dispatch over the cores.
+
+The queue's thread works too, so a small dispatch wakes nobody. No thread holds the GIL while it
+runs a kernel, and a dispatch does not end, however it ends, before they have all left its memory.
+"""
+
+import ctypes
+import math
+import os
+import struct
+import threading
+import time
+
+import numpy as np
+
+from vkscope.runtime.features import MAX_PUSH_CONSTANTS_SIZE
+from vkscope.runtime.ir.details import Space
+from vkscope.runtime.ir.polling import find_contention
+from vkscope.runtime.ir.program import Program
+from vkscope.runtime.launch import ByteRange, Descriptor, ImageDescriptor, Launch
+from vkscope.runtime.native import jit, kernel
+from vkscope.runtime.native.kernel import State
+from vkscope.runtime.native.places import CACHE_ENTRIES, ENTRY_SIZE, Use
+from vkscope.runtime.watchdog import CHECK_SECONDS, Watchdog
+from vkscope.runtime.workers import Crew
+
+_WORTH_WAKING_SECONDS = 100e-6  # of work for each further thread
+_CHUNKS_PER_THREAD = 32
+
+_Entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(kernel.POINTERS))
+_Resolve = ctypes.CFUNCTYPE(None, ctypes.c_int32, ctypes.c_uint64, ctypes.POINTER(ctypes.c_uint64))
+_Watch = ctypes.CFUNCTYPE(None)
+_State = ctypes.c_uint64 * (max(State) + 1)
+
+_crew = Crew("vkscope native")
+
+
+class Executable:
+    def __init__(
+        self, program: Program, local_size: tuple[int, int, int], subgroup_size: int
+    ) -> None:
+        translated = kernel.translate(program, local_size, subgroup_size)
+        self._machine_code = jit.MachineCode(translated.text, kernel.ENTRY)
+        self.entry = _Entry(self._machine_code.address)
+        self.layout, self.loops = translated.layout, translated.loops
+        self._polls = bool(find_contention(program).polling)
+        self._workgroup_seconds = math.inf  # on one thread, in the last dispatch
+
+    def run(self, launch: Launch, watchdog: Watchdog, first: int = 0) -> None:
+        """Runs the workgroups from number `first` on."""
+        count = math.prod(launch.groups) - first
+        if count <= 0:
+            return
+        worthwhile = count * self._workgroup_seconds / _WORTH_WAKING_SECONDS
+        threads = max(1, int(min(len(os.sched_getaffinity(0)), count, worthwhile)))
+        chunk = 1 if self._polls else -(-count // (threads * _CHUNKS_PER_THREAD))
+        dispatch = _Dispatch(self, launch, watchdog, first, chunk)
+        started = time.perf_counter()
+        dispatch.lead(threads - 1)
+        self._workgroup_seconds = (time.perf_counter() - started) * threads / count
+
+
+class _Dispatch:
+    def __init__(
+        self, executable: Executable, launch: Launch, watchdog: Watchdog, first: int, chunk: int
+    ) -> None:
+        self._executable, self._launch, self._watchdog = executable, launch, watchdog
+        self._state = _State(first, math.prod(launch.groups), chunk, *launch.groups, *launch.base)
+        self._in_use: list[object] = []  # so that freeing memory cannot unmap it under a kernel
+        self._written: dict[int, ByteRange] = {}
+        self._error: BaseException | None = None
+        self._helpers: list[threading.Lock] = []  # each is held while its thread works
+        self._joining, self._is_over = threading.Lock(), False
+        self._threads = 1
+        layout = executable.layout
+        words = [
+            x for use in layout.buffers for x in self._take(use, self._bound(use, use.element))
+        ]
+        self._arguments = struct.pack(
+            f"{MAX_PUSH_CONSTANTS_SIZE}s{len(words)}Q", launch.push_constants, *words
+        )
+        self._found: dict[tuple[int, int], tuple[int, int]] = {}
+
+    def _bound(self, use: Use, element: int) -> Descriptor:
+        assert use.region.binding
+        descriptors = self._launch.descriptors.get(use.region.binding, ())
+        return descriptors[element] if element < len(descriptors) else None
+
+    def _take(self, use: Use, source: Descriptor) -> tuple[int, int]:
+        """Its pointer and its size."""
+        if source is None or isinstance(source, ImageDescriptor):
+            return 0, 0
+        self._in_use.append(data := source.data)
+        if use.writes:
+            self._written[id(source)] = source
+        return data.ctypes.data, data.size
+
+    def _resolve(self, cache: int, key: int, entry: "ctypes._Pointer[ctypes.c_uint64]") -> None:
+        entry[0], entry[1], entry[2], entry[3] = key, 1, 0, 0
+        try:
+            use, addresses = list(self._executable.layout.caches)[cache], self._launch.addresses
+            is_address = use.region.space is Space.DEVICE_ADDRESS
+            found = (
+                (addresses and addresses.resolve(key))
+                if is_address
+                else (key, self._bound(use, key))
+            )
+            if found and found[1] is not None:
+                if (cache, found[0]) not in self._found:
+                    self._found[cache, found[0]] = self._take(use, found[1])
+                pointer, size = self._found[cache, found[0]]
+                entry[0], entry[1], entry[2], entry[3] = (
+                    found[0],
+                    size if is_address else 1,
+                    pointer,
+                    size,
+                )
+        except BaseException as error:
+            self._stop(error)
+
+    def _stop(self, error: BaseException) -> None:
+        """Nothing may be raised through a kernel, so it is kept for later."""
+        self._error = self._error or error
+        self._state[State.STOP] = 1
+
+    def _watch(self) -> None:
+        state = self._state
+        try:
+            running = state[State.CHUNK] * self._threads
+            done = max(0, min(state[State.CLAIMED], state[State.TOTAL]) - running)
+            self._watchdog.progress(
+                done, state[State.TOTAL], self._executable.loops[state[State.LOOP]]
+            )
+        except BaseException as error:
+            self._stop(error)
+
+    def _work(self, watch: object) -> None:
+        layout = self._executable.layout
+        try:
+            sizes = (
+                layout.shared_size,
+                layout.frame_size * layout.resident_gangs,
+                layout.private_size * layout.resident_gangs,
+                len(layout.caches) * CACHE_ENTRIES * ENTRY_SIZE,
+            )
+            scratch = np.empty(sum(sizes) + 64, np.uint8)
+            start = -(-scratch.ctypes.data // 64) * 64
+            parts = [start + sum(sizes[:number]) for number in range(len(sizes))]
+            resolve = _Resolve(self._resolve) if layout.caches else None
+            self._executable.entry(self._arguments, *parts, self._state, resolve, watch)
+        except BaseException as error:
+            self._stop(error)
+
+    def _help(self) -> None:
+        working = threading.Lock()
+        with working:
+            with self._joining:
+                if self._is_over:
+                    return
+                self._helpers.append(working)
+            self._work(None)
+
+    def lead(self, helpers: int) -> None:
+        self._threads += helpers
+        try:
+            _crew.offer(self._help, helpers)
+            self._work(_Watch(self._watch))
+        finally:
+            with self._joining:
+                self._is_over = True
+            for working in self._helpers:
+                while not working.acquire(timeout=CHECK_SECONDS):
+                    self._watch()
+            for written in self._written.values():
+                written.note_device_write()
+            self._in_use.clear()
+        if self._error:
+            raise self._error

@@ -1,0 +1,170 @@
+"""What holds for a program on gangs of some width: values' shapes, and where lanes part.
+
+Shapes start hopeful and only get worse, until a walk changes nothing. A loop's lanes are all in the
+same iteration, so leaving it at different times only makes the results of the block vary.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vkscope.runtime.ir import operations as op
+from vkscope.runtime.ir.details import Input, Space
+from vkscope.runtime.ir.program import Instruction, Label, Program, Value
+from vkscope.runtime.native import shapes
+from vkscope.runtime.native.shapes import UNIFORM, VARYING, Shape
+
+# A loop that is known to end within this many instructions need not look out for the watchdog.
+_BRIEF_COST = 1 << 15
+_MOST_TRIPS = 256
+
+
+@dataclass(eq=False)
+class Construct:
+    opener: Instruction
+    closer: Instruction
+    has_barrier: bool = False
+    cost: int = 0  # instructions in one pass, those of brief loops included
+    is_brief: bool = False
+    diverges: bool = False  # an `if` that parts lanes, or a block whose end they reach apart
+    loses_lanes: bool = False  # some may leave it for an outer block while others stay
+
+
+class Structure:
+    def __init__(self, program: Program, width: int, lanes: int) -> None:
+        self.instructions, self.lanes = program.instructions, lanes
+        self.gangs = -(-width // lanes)
+        self.whole = Construct(Instruction(op.BLOCK), Instruction(op.END_BLOCK))
+        self.constructs: dict[Instruction, Construct] = {}  # by opener
+        self.blocks: dict[Label, Construct] = {}
+        # For each exit, the construct at whose end the gang goes on.
+        self.next_stop: dict[Instruction, Construct] = {}
+        self.definitions = {value: each for each in self.instructions for value in each.results}
+        self._shapes: dict[Value, Shape] = {}
+        self._nest()
+        self._changed = True
+        while self._changed:
+            self._changed = False
+            self._walk()
+
+    def shape(self, value: Value) -> Shape:
+        if value not in self._shapes:
+            self._shapes[value] = UNIFORM if value.constant is None else shapes.of_constant(value)
+        return self._shapes[value]
+
+    def suspends(self, instruction: Instruction) -> bool:
+        """Whether the other gangs take their turn here."""
+        return (
+            instruction.operation is op.BARRIER
+            and instruction.detail.execution_scope not in (None, "Subgroup", "Invocation")
+            and self.gangs > 1
+        )
+
+    def _nest(self) -> None:
+        stack = [(self.whole, 0)]
+        for position, instruction in enumerate(self.instructions):
+            inner, start = stack[-1]
+            inner.cost += 1
+            inner.has_barrier |= self.suspends(instruction)
+            if instruction.operation in op.OPENERS:
+                construct = self.constructs[instruction] = Construct(instruction, instruction)
+                stack.append((construct, position))
+                if instruction.operation is op.BLOCK:
+                    self.blocks[instruction.detail] = construct
+            elif instruction.operation in op.CLOSERS:
+                stack.pop()
+                inner.closer = instruction
+                trips = self._trips(inner, start) if instruction.operation is op.END_LOOP else 0
+                inner.is_brief = 0 < trips * inner.cost <= _BRIEF_COST
+                stack[-1][0].cost += inner.cost * (trips if inner.is_brief else 1)
+                stack[-1][0].has_barrier |= inner.has_barrier
+
+    def _trips(self, loop: Construct, start: int) -> int:
+        """How often a loop that first tests a counter of constants can go round; 0 if unknown."""
+        head = self.instructions[start + 1 : start + 4]
+        if [each.operation for each in head[1:]] != [op.IF, op.EXIT]:
+            return 0
+        test, branch, _ = head
+        passed = zip(loop.opener.results, loop.opener.operands, loop.closer.operands, strict=False)
+        for counter, initial, following in passed:
+            step = self.definitions.get(following)
+            if step and initial.constant is not None and test.results == branch.operands:
+                inputs = {x for each in (test, step) for x in each.operands if x.constant is None}
+                if inputs == {counter} and test.operation.evaluate and step.operation.evaluate:
+                    count = initial.constant
+                    for trips in range(1, _MOST_TRIPS):
+                        if _evaluate(test, count) == branch.detail:
+                            return trips
+                        count = _evaluate(step, count)
+        return 0
+
+    def _merge(self, results: tuple[Value, ...], sources: tuple[Value, ...], apart: bool) -> None:
+        aligned = self.lanes.bit_length() - 1
+        for result, source in zip(results, sources, strict=False):
+            shape, before = VARYING if apart else self.shape(source), self._shapes.get(result)
+            # Two grades of alignment, so that a halving counter does not cost a walk for each bit.
+            shape = Shape(shape.offsets, aligned if shape.zeros >= aligned else 0)
+            self._shapes[result] = shape = before.joined(shape) if before else shape
+            self._changed |= before not in (None, shape)
+
+    def _walk(self) -> None:
+        stack: list[Construct] = []
+        waited_at: set[Construct] = set()
+        for instruction in self.instructions:
+            operation, operands = instruction.operation, instruction.operands
+            if operation in op.OPENERS:
+                stack.append(self.constructs[instruction])
+                if operation is op.IF:
+                    stack[-1].diverges = not self.shape(operands[0]).is_uniform
+                self._merge(instruction.results, operands, apart=False)
+            elif operation in op.CLOSERS:
+                self._merge(stack.pop().opener.results, operands, apart=False)
+            elif operation is op.EXIT:
+                self._exit(instruction, stack, waited_at)
+            elif instruction.results:
+                shape = self._result(instruction, [self.shape(each) for each in operands])
+                self._shapes.update(dict.fromkeys(instruction.results, shape))
+
+    def _exit(self, leave: Instruction, stack: list[Construct], waited_at: set[Construct]) -> None:
+        target, stop, in_loop = self.blocks[leave.detail], None, False
+        for construct in reversed(stack):
+            if construct is target:
+                break
+            kind = construct.opener.operation
+            in_loop |= kind is op.LOOP
+            if construct.diverges and (kind is op.IF or in_loop or construct in waited_at):
+                stop = stop or construct
+            construct.loses_lanes |= stop is not None
+        self.next_stop[leave] = stop or target
+        if stop:
+            self._changed |= not target.diverges
+            target.diverges = True
+            waited_at.add(target)
+        self._merge(target.closer.results, leave.operands, apart=target.diverges)
+
+    def _result(self, instruction: Instruction, operands: list[Shape]) -> Shape:
+        operation, detail = instruction.operation, instruction.detail
+        if operation.signature:
+            return shapes.of_arithmetic(instruction, operands)
+        if detail is Input.LOCAL_INDEX:
+            offsets = tuple(range(self.lanes)) if self.lanes > 1 else ()
+            return Shape(offsets, self.lanes.bit_length() - 1)
+        if operation is op.SUBGROUP_SCAN:
+            uniform = detail.kind == "Reduce" and detail.cluster_size >= self.lanes
+        elif operation is op.SUBGROUP_SHUFFLE:
+            uniform = operands[0].is_uniform
+        elif operation is op.ATOMIC or (
+            operation is op.LOAD and detail.region.space is Space.PRIVATE
+        ):
+            uniform = False
+        else:
+            uniform = operation is op.SUBGROUP_BALLOT or all(each.is_uniform for each in operands)
+        return UNIFORM if uniform else VARYING
+
+
+def _evaluate(instruction: Instruction, count: object) -> object:
+    operands = [count if x.constant is None else x.constant for x in instruction.operands]
+    with np.errstate(all="ignore"):
+        return instruction.operation.evaluator(instruction.results[0].type)(*operands)
