@@ -44,8 +44,17 @@ class ShaderModule(Named):
     def __init__(self, code: bytes) -> None:
         from vkscope.runtime.spirv.module import Module
 
-        super().__init__()
         self.module = Module(code)
+        self.serial = self.module.serial
+
+    @property
+    def name(self) -> str | None:
+        """Kept in the module, since that is what a pipeline holds on to."""
+        return self.module.name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        self.module.name = name
 
 
 @entry_point

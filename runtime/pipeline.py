@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vkscope.runtime import engines
-from vkscope.runtime.errors import UnsupportedError
 from vkscope.runtime.ir.optimize import optimize
 from vkscope.runtime.ir.program import Program
 from vkscope.runtime.launch import Launch
@@ -20,6 +19,7 @@ from vkscope.runtime.watchdog import Watchdog
 if TYPE_CHECKING:
     from vkscope.runtime.events import Events
     from vkscope.runtime.instrumentation.observed import ObservedPipeline
+    from vkscope.runtime.instrumentation.shader import Shader
 
 
 class ComputePipeline(Named):
@@ -38,9 +38,7 @@ class ComputePipeline(Named):
         capabilities: frozenset[str] | None = None,
     ) -> None:
         super().__init__()
-        for capability in module.capabilities:
-            if capabilities is not None and capabilities.isdisjoint(capability.names):
-                raise UnsupportedError(f"SPIR-V capability {capability.names[0]} is not supported")
+        module.require(capabilities)
         engines.require(settings.engine)
         self._settings = settings
         subgroup_size = subgroup_size or settings.subgroup_size
@@ -59,13 +57,20 @@ class ComputePipeline(Named):
     def _engines(self) -> engines.Engines:
         return engines.Engines(self.program(), self._shader, self._settings)
 
+    @cached_property
+    def shader(self) -> "Shader":
+        """As tools see it."""
+        from vkscope.runtime.instrumentation.shader import Shader
+
+        return Shader(self, self._shader)
+
     def observed(self, events: "Events", *, stepping: bool = False) -> "ObservedPipeline":
         """As the plugins have instrumented it. A pipeline belongs to one device."""
         from vkscope.runtime.instrumentation.observed import ObservedPipeline
 
         if stepping not in self._observed:
             self._observed[stepping] = ObservedPipeline(
-                self, self._shader, self._settings, events, stepping=stepping
+                self, self._shader, self._settings, events, stepping=stepping, shader=self.shader
             )
         return self._observed[stepping]
 

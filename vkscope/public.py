@@ -1,5 +1,14 @@
 """What `vkscope` exports. Each name here is kept working in every later release."""
 
+from vkscope.kernel import Kernel, Run
+from vkscope.kernel.loading import CompileError
+from vkscope.runtime.errors import (
+    DeviceLostError,
+    DriverError,
+    InvalidShaderError,
+    InvalidUsageError,
+    UnsupportedError,
+)
 from vkscope.runtime.instrumentation.access import Access, Index
 from vkscope.runtime.instrumentation.arguments import (
     AddressOf,
@@ -10,9 +19,11 @@ from vkscope.runtime.instrumentation.arguments import (
     ValuesOf,
 )
 from vkscope.runtime.instrumentation.execution import Batch, Dispatch, Lanes, Range
+from vkscope.runtime.instrumentation.facts import Category
 from vkscope.runtime.instrumentation.invocations import Invocation, Pointer, State, Workgroup
 from vkscope.runtime.instrumentation.shader import Block, Function, Instruction, Shader
 from vkscope.runtime.instrumentation.types import Member, Segment, Symbol, Type
+from vkscope.runtime.ir.stages import Stage
 from vkscope.runtime.plugins.interface import Command, HostAccess, Memory, Origin, Place, Plugin
 from vkscope.runtime.spirv.instruction import Location
 
@@ -22,14 +33,21 @@ __all__ = [
     "Argument",
     "Batch",
     "Block",
+    "Category",
     "Command",
+    "CompileError",
     "DefinednessOf",
+    "DeviceLostError",
     "Dispatch",
+    "DriverError",
     "Function",
     "HostAccess",
     "Index",
     "Instruction",
+    "InvalidShaderError",
+    "InvalidUsageError",
     "Invocation",
+    "Kernel",
     "Lanes",
     "Location",
     "Member",
@@ -40,11 +58,14 @@ __all__ = [
     "Pointer",
     "ProfileSlot",
     "Range",
+    "Run",
     "Segment",
     "Shader",
+    "Stage",
     "State",
     "Symbol",
     "Type",
+    "UnsupportedError",
     "ValueOf",
     "ValuesOf",
     "Workgroup",

@@ -17,7 +17,9 @@ from vkscope.runtime.instrumentation.shader import Shader
 from vkscope.runtime.instrumentation.types import Segment, Symbol
 from vkscope.runtime.interpreter import batch as engine
 from vkscope.runtime.interpreter import lanes as engine_lanes
+from vkscope.runtime.interpreter.stages import StageBatch
 from vkscope.runtime.ir.details import Region
+from vkscope.runtime.ir.stages import HELPER, Slot, Stage, StageInput
 from vkscope.runtime.launch import Descriptor, ImageDescriptor, Launch
 from vkscope.runtime.memory import MemoryRange
 from vkscope.runtime.plugins.interface import Command, Memory
@@ -110,6 +112,8 @@ class Batch:
         self.first = batch.first  # the number of its first workgroup: x counts fastest
         self.workgroups = batch.workgroups
         self.width = batch.width  # invocations in a workgroup
+        if dispatch.shader.stage is Stage.FRAGMENT:  # whose number is not known in advance
+            dispatch.groups = self.first + self.workgroups, 1, 1
 
     @cached_property
     def _shared_memory(self) -> tuple[Memory, ...]:
@@ -180,6 +184,41 @@ class Lanes:
     def subgroup_id(self) -> NDArray[np.intp]:
         """Within the workgroup."""
         return self.local_index // self.dispatch.shader.subgroup_size
+
+    @cached_property
+    def vertex_index(self) -> NDArray[np.intp] | None:
+        """None unless this is a vertex shader, as for `instance_index`."""
+        return self._built_in(Stage.VERTEX, Slot("VertexIndex"), np.intp)
+
+    @cached_property
+    def instance_index(self) -> NDArray[np.intp] | None:
+        return self._built_in(Stage.VERTEX, Slot("InstanceIndex"), np.intp)
+
+    @cached_property
+    def pixel(self) -> NDArray[np.intp] | None:
+        """Its x and y. None unless this is a fragment shader, as for `is_helper`."""
+        x, y = (self._built_in(Stage.FRAGMENT, Slot("FragCoord", n), np.intp) for n in range(2))
+        return None if x is None or y is None else np.stack([x, y], axis=-1)
+
+    @cached_property
+    def is_helper(self) -> NDArray[np.bool_] | None:
+        """Whether it runs only for the sake of its quad: it is uncovered, or was demoted."""
+        return self._built_in(Stage.FRAGMENT, HELPER, np.bool_)
+
+    def describe(self, row: int) -> str:
+        """One of the lanes, as messages name it."""
+        if self.pixel is not None:
+            return "pixel ({},{})".format(*self.pixel[row])
+        if self.vertex_index is not None and self.instance_index is not None:
+            return f"vertex {self.vertex_index[row]} of instance {self.instance_index[row]}"
+        return "invocation ({},{},{})".format(*self.global_id[row])
+
+    def _built_in(self, stage: Stage, slot: Slot, dtype: type) -> NDArray[Any] | None:
+        lanes = self._lanes
+        if self.dispatch.shader.stage is not stage or not isinstance(lanes.batch, StageBatch):
+            return None
+        value = lanes.batch.invocations.read(StageInput(slot), lanes.batch.rows(lanes))
+        return np.broadcast_to(value.astype(dtype), self.count)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

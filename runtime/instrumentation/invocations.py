@@ -23,6 +23,7 @@ from vkscope.runtime.instrumentation.execution import Batch, Dispatch, Lanes
 from vkscope.runtime.instrumentation.shader import Block, Instruction, Shader
 from vkscope.runtime.instrumentation.types import Segment, Symbol, Type
 from vkscope.runtime.interpreter import control
+from vkscope.runtime.lowering.fragment import TERMINATORS
 from vkscope.runtime.plugins.interface import Memory
 from vkscope.runtime.plugins.registry import Registry
 from vkscope.runtime.spirv.grammar import SCOPES
@@ -53,6 +54,12 @@ class Pointer:
         return self.type.unpack(self.memory.read(self.address, self.type.size))
 
 
+def _row(values: NDArray[Any] | None, index: int) -> Any:
+    if values is None:
+        return None
+    return tuple(values[index].tolist()) if values.ndim > 1 else values[index].item()
+
+
 class Invocation:
     def __init__(self, workgroup: Workgroup, lanes: Lanes, index: int) -> None:
         self.workgroup = workgroup
@@ -60,6 +67,13 @@ class Invocation:
         self.local_id: Triple = tuple(lanes.local_id[index].tolist())
         self.global_id: Triple = tuple(lanes.global_id[index].tolist())
         self.subgroup_id = int(lanes.subgroup_id[index])
+        # Of these four, a vertex shader has the first two and a fragment shader the others.
+        self.vertex_index: int | None = _row(lanes.vertex_index, index)
+        self.instance_index: int | None = _row(lanes.instance_index, index)
+        self.pixel: tuple[int, int] | None = _row(lanes.pixel, index)
+        self.is_helper: bool | None = _row(lanes.is_helper, index)
+        self.was_discarded = False  # killed, terminated or demoted
+        self._name = partial(lanes.describe, index)
         self._shader = workgroup.dispatch.shader
         self._state = State.READY
         self._steps = 0
@@ -133,7 +147,7 @@ class Invocation:
         self.workgroup._deliver()
 
     def __str__(self) -> str:
-        return "invocation ({},{},{})".format(*self.global_id)
+        return self._name()
 
     def __repr__(self) -> str:
         return f"<{self}>"
@@ -229,6 +243,13 @@ class Workgroup:
         if instruction.callee:
             for invocation in active:
                 invocation._calls.append(instruction)
+        elif instruction.opname == "OpDemoteToHelperInvocation":
+            for invocation in active:
+                invocation.was_discarded = invocation.is_helper = True
+        elif instruction.opname in TERMINATORS:
+            for invocation in active:
+                invocation.was_discarded, invocation._calls = True, []
+            self._return(instruction, active)
         elif instruction.opname in _RETURNS:
             self._return(instruction, active)
         elif (

@@ -13,7 +13,7 @@ from vkscope.runtime.instrumentation import invocations
 from vkscope.runtime.instrumentation.execution import Batch, Dispatch
 from vkscope.runtime.instrumentation.invocations import Workgroup
 from vkscope.runtime.instrumentation.probes import Inserted
-from vkscope.runtime.instrumentation.shader import Shader
+from vkscope.runtime.instrumentation.shader import Requests, Shader
 from vkscope.runtime.interpreter import control
 from vkscope.runtime.interpreter.executable import Executable
 from vkscope.runtime.ir.definedness import track_definedness
@@ -22,12 +22,25 @@ from vkscope.runtime.launch import Launch
 from vkscope.runtime.lowering import shader as lowering
 from vkscope.runtime.named import Named
 from vkscope.runtime.plugins.interface import running_dispatch
-from vkscope.runtime.plugins.registry import PER_INVOCATION
+from vkscope.runtime.plugins.registry import PER_INVOCATION, Registry
 from vkscope.runtime.settings import Settings
 from vkscope.runtime.watchdog import Watchdog
 
 if TYPE_CHECKING:
     from vkscope.runtime.events import Events
+
+
+def _asked_of(shader: Shader, plugins: Registry) -> Requests:
+    """Plugins instrument a shader once, however many ways it is then run."""
+    if shader._asked is None:
+        requests = shader._requests = Requests(open=True)
+        try:
+            for requests.plugin in plugins.subscribers("instrument"):
+                plugins.invoke(requests.plugin, "instrument", requests.plugin.instrument, shader)
+        finally:
+            requests.open = False
+        shader._asked = requests
+    return shader._asked
 
 
 class ObservedPipeline:
@@ -41,13 +54,11 @@ class ObservedPipeline:
         events: Events,
         *,
         stepping: bool = False,
+        shader: Shader | None = None,
     ) -> None:
         self._events, self._plugins = events, events.plugins
-        self.shader = shader = Shader(pipeline, lowered)
-        requests = shader._requests
-        for requests.plugin in self._plugins.subscribers("instrument"):
-            self._plugins.invoke(requests.plugin, "instrument", requests.plugin.instrument, shader)
-        requests.plugin = None
+        self.shader = shader = shader or Shader(pipeline, lowered)
+        requests = shader._requests = _asked_of(shader, self._plugins).reopened()
         self._stepping = stepping or any(map(self._plugins.wants, PER_INVOCATION))
         paused = shader.instructions if self._stepping else ()
         if self._stepping:
@@ -62,7 +73,7 @@ class ObservedPipeline:
         probes.exposes_memory |= self._stepping
         if requests.before or requests.after:
             source = lowered.module, lowered.entry_point, lowered.specialization
-            lowered = lowering.lower(*source, lowered.subgroup_size, probes)
+            lowered = lowering.lower(*source, lowered.subgroup_size, probes, lowered.stage)
         program, self._exposed = lowered.program, lowered.exposed
         with np.errstate(all="ignore"):
             if probes.tracks_definedness:

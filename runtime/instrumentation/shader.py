@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from vkscope.runtime.instrumentation import facts
+from vkscope.runtime.instrumentation import operands as spelling
 from vkscope.runtime.instrumentation.arguments import (
     AddressOf,
     DefinednessOf,
@@ -14,6 +16,7 @@ from vkscope.runtime.instrumentation.arguments import (
     ValuesOf,
 )
 from vkscope.runtime.instrumentation.types import Segment, Symbol, Type
+from vkscope.runtime.ir.stages import Stage
 from vkscope.runtime.lowering import shader as lowering
 from vkscope.runtime.lowering import types
 from vkscope.runtime.lowering.instructions import EXTENDED, extended_name
@@ -34,17 +37,6 @@ _SEGMENTS = {
     "Image": Segment.IMAGE,
     "Workgroup": Segment.SHARED,
 }
-# Which operands an instruction goes to memory through, and how.
-_ADDRESSES = {
-    "OpLoad": ((0, "load"),),
-    "OpStore": ((0, "store"),),
-    "OpCopyMemory": ((1, "load"), (0, "store")),
-    "OpImageRead": ((0, "load"),),
-    "OpImageFetch": ((0, "load"),),
-    "OpImageWrite": ((0, "store"),),
-    "GLSL.Modf": ((3, "store"),),
-    "GLSL.Frexp": ((3, "store"),),
-}
 
 
 @dataclass(frozen=True)
@@ -60,11 +52,16 @@ class Call:
 class Requests:
     """What the tools have asked of one shader."""
 
-    open: bool = True
+    open: bool = False
     plugin: Plugin | None = None  # the one that is asking
     before: dict[spirv.Instruction, list[Call]] = field(default_factory=dict)
     after: dict[spirv.Instruction, list[Call]] = field(default_factory=dict)
     watched: set[spirv.Instruction] = field(default_factory=set)
+
+    def reopened(self) -> Requests:
+        """A copy, to which the driver may add calls of its own."""
+        before, after = ({x: [*calls[x]] for x in calls} for calls in (self.before, self.after))
+        return Requests(True, None, before, after, self.watched)
 
 
 class Instruction:
@@ -99,17 +96,21 @@ class Instruction:
         extended = self.opname in EXTENDED and extended_name(self._shader._module, self._raw)
         return extended or self.opname
 
-    @cached_property
-    def addresses(self) -> tuple[AddressOf, ...]:
-        """An argument for each memory access that it makes."""
-        found = _ADDRESSES.get(self.name, ())
-        if self.opname.startswith("OpAtomic"):
-            found = ((0, "atomic"),)
-        elif self.opname.startswith("OpImageSample") or self.opname.endswith("Gather"):
-            found = ((0, "sample"),)
-        elif self.opname == "OpLoad" and self._shader.segment_of(self.operands[0]) is Segment.IMAGE:
-            found = ()  # it only names the image
-        return tuple(AddressOf(self.operands[position], kind) for position, kind in found)
+    @property
+    def source_text(self) -> str | None:
+        """Of its line."""
+        return self._shader._module.source.line(self.location)
+
+    addresses = cached_property(facts.addresses)
+    atomic_operation = cached_property(facts.atomic_operation)
+    category = cached_property(facts.category)
+    destinations = cached_property(facts.destinations)
+    disassembly = cached_property(spelling.disassembly)
+    float_width = cached_property(facts.float_width)
+    is_coherent = cached_property(facts.is_coherent)
+    reconverges_at = cached_property(facts.reconverges_at)
+    segment = cached_property(facts.segment)
+    sources = cached_property(facts.sources)
 
     @property
     def callee(self) -> Function | None:
@@ -219,9 +220,11 @@ class Shader:
     def __init__(self, pipeline: Named, lowered: lowering.Shader) -> None:
         self._pipeline, self._lowered, self._module = pipeline, lowered, lowered.module
         self._requests = Requests()
+        self._asked: Requests | None = None  # by the plugins, once they have all been asked
         self._types: dict[types.Type, Type] = {}
         self._globals = {each.result_id for each in lowered.variables}
         self.id = pipeline.serial  # counts pipelines in this process, from 1
+        self.stage = lowered.stage  # a pipeline's two shaders share their `id`
         self.entry_point = lowered.entry_point
         self.local_size = lowered.local_size
         self.subgroup_size = lowered.subgroup_size
@@ -233,6 +236,11 @@ class Shader:
     def name(self) -> str | None:
         """What the application called the pipeline, or else the module."""
         return self._pipeline.name or self._module.name
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """The text of each source file, by the name that locations use."""
+        return dict(self._module.source.texts)
 
     def name_of(self, result_id: int) -> str:
         """Its name in the module, or `%id`."""
@@ -288,10 +296,13 @@ class Shader:
         self._open_requests().watched.update(each._raw for each in instructions)
 
     def __str__(self) -> str:
-        return f'pipeline "{self.name}"' if self.name else f"pipeline {self.id}"
+        pipeline = f'pipeline "{self.name}"' if self.name else f"pipeline {self.id}"
+        return pipeline if self.stage is Stage.COMPUTE else f"{self.stage} shader of {pipeline}"
 
     def __repr__(self) -> str:
         return f"<shader of {self}>"
+
+    _unique_names = cached_property(spelling.unique_names)
 
     @cached_property
     def _definitions(self) -> dict[int, Instruction]:

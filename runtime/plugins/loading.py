@@ -1,4 +1,4 @@
-"""From a file or module name to the Plugin subclasses that it defines."""
+"""From the name of a file, an entry point or a module to the Plugin subclasses that it defines."""
 
 import importlib
 import itertools
@@ -9,6 +9,8 @@ from types import ModuleType
 
 from vkscope.runtime.errors import InitializationError
 from vkscope.runtime.plugins.interface import Plugin
+
+ENTRY_POINT_GROUP = "vkscope.plugins"
 
 _serials = itertools.count(1)
 
@@ -26,7 +28,13 @@ def search_in(folder: Path) -> None:
 
 def plugin_classes(source: str) -> list[type[Plugin]]:
     """In order of definition. Whatever the plugin's own code raises passes through."""
-    module = _run_file(source) if is_file(source) else _import(source)
+    module = _run_file(source) if is_file(source) else _offered(source) or _import(source)
+    if not isinstance(module, ModuleType):
+        if isinstance(module, type) and issubclass(module, Plugin):
+            return [module]
+        raise InitializationError(
+            f"plugin {source} is not a module or a subclass of vkscope.Plugin"
+        )
     classes = [
         value
         for value in vars(module).values()
@@ -38,6 +46,18 @@ def plugin_classes(source: str) -> list[type[Plugin]]:
     if not classes:
         raise InitializationError(f"plugin {source} defines no subclass of vkscope.Plugin")
     return list(dict.fromkeys(classes))
+
+
+def _offered(name: str) -> object:
+    """What an installed package offers under this name, if any does."""
+    if "." in name:
+        return None  # Searching the packages is slow, and the built-in tools have dotted names.
+    from importlib.metadata import entry_points
+
+    offers = {each.value: each for each in entry_points(group=ENTRY_POINT_GROUP, name=name)}
+    if len(offers) > 1:
+        raise InitializationError(f"several packages offer plugin {name}: {', '.join(offers)}")
+    return offers.popitem()[1].load() if offers else None
 
 
 def _import(name: str) -> ModuleType:

@@ -1,9 +1,9 @@
 """The process's plugins, and the delivery of events to them.
 
 Plugins are loaded once, shared by every device, and closed once, when the process ends. One lock
-serialises all callbacks, except those from shaders to a thread-safe plugin.
- A plugin's exception never reaches the application: it is reported,
-the plugin gets no more events but `close`, and the run's folder gets a mark that fails the run.
+serialises all callbacks, except those from shaders to a thread-safe plugin. A plugin's exception
+never reaches the application: it is reported, the plugin gets no more events but `close`, and the
+run's folder gets a mark that fails the run.
 """
 
 import contextlib
@@ -73,8 +73,9 @@ def _report(headline: str, error: BaseException) -> None:
 
 
 class Registry:
+    lock = threading.RLock()  # One for the process, since kernels may share a plugin.
+
     def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
-        self.lock = threading.RLock()
         self._process = os.getpid()
         self._plugins = list(plugins)
         self._failed: list[Plugin] = []
@@ -152,6 +153,19 @@ class Registry:
             callback: [other for other in subscribers if other is not plugin]
             for callback, subscribers in self._subscribers.items()
         }
+
+
+class RaisingRegistry(Registry):
+    """For a caller in Python, who gets a plugin's exception."""
+
+    def _call(
+        self,
+        plugin: Plugin,
+        what: str,
+        function: Callable[..., object],
+        arguments: Sequence[object],
+    ) -> object:
+        return function(*arguments)
 
 
 def _instantiate(source: str) -> list[Plugin]:

@@ -18,8 +18,10 @@ ENUMERATIONS = {
     "FPRoundingMode": "ROUNDING_MODES",
     "GroupOperation": "GROUP_OPERATIONS",
     "ImageOperands": "IMAGE_OPERANDS",
+    "LoopControl": "LOOP_CONTROLS",
     "MemoryAccess": "MEMORY_OPERANDS",
     "Scope": "SCOPES",
+    "SelectionControl": "SELECTION_CONTROLS",
     "StorageClass": "STORAGE_CLASSES",
 }
 

@@ -1720,6 +1720,29 @@ IMAGE_OPERANDS: dict[int, str] = {
     65536: 'Offsets',
 }
 
+LOOP_CONTROLS: dict[int, str] = {
+    0: 'None',
+    1: 'Unroll',
+    2: 'DontUnroll',
+    4: 'DependencyInfinite',
+    8: 'DependencyLength',
+    16: 'MinIterations',
+    32: 'MaxIterations',
+    64: 'IterationMultiple',
+    128: 'PeelCount',
+    256: 'PartialCount',
+    65536: 'InitiationIntervalALTERA',
+    131072: 'MaxConcurrencyALTERA',
+    262144: 'DependencyArrayALTERA',
+    524288: 'PipelineEnableALTERA',
+    1048576: 'LoopCoalesceALTERA',
+    2097152: 'MaxInterleavingALTERA',
+    4194304: 'SpeculatedIterationsALTERA',
+    8388608: 'NoFusionALTERA',
+    16777216: 'LoopCountALTERA',
+    33554432: 'MaxReinvocationDelayALTERA',
+}
+
 MEMORY_OPERANDS: dict[int, str] = {
     0: 'None',
     1: 'Volatile',
@@ -1740,6 +1763,12 @@ SCOPES: dict[int, str] = {
     4: 'Invocation',
     5: 'QueueFamily',
     6: 'ShaderCallKHR',
+}
+
+SELECTION_CONTROLS: dict[int, str] = {
+    0: 'None',
+    1: 'Flatten',
+    2: 'DontFlatten',
 }
 
 STORAGE_CLASSES: dict[int, str] = {

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from vkscope.runtime.errors import InvalidShaderError, UnsupportedError
 from vkscope.runtime.named import Named
 from vkscope.runtime.spirv import grammar
-from vkscope.runtime.spirv.instruction import Instruction, Location, decode
+from vkscope.runtime.spirv.instruction import Instruction, decode
+from vkscope.runtime.spirv.source import Source
 
 Decorations = dict[str, tuple[int, ...]]
 
@@ -18,7 +19,7 @@ TERMINATORS = frozenset(
     or opcode.name.startswith(("OpTerminate", "OpIgnoreIntersection", "OpEmitMeshTasks"))
 )
 _WITHOUT_EFFECT = frozenset(
-    {"OpNop", "OpSource", "OpSourceContinued", "OpSourceExtension"}
+    {"OpNop", "OpLine", "OpNoLine", "OpSource", "OpSourceContinued", "OpSourceExtension"}
     | {"OpModuleProcessed", "OpExtension", "OpDecorationGroup"}
 )
 
@@ -69,6 +70,7 @@ class EntryPoint:
     name: str
     model: str
     function_id: int
+    interface: tuple[int, ...]
 
 
 class Module(Named):
@@ -88,6 +90,7 @@ class Module(Named):
         self.member_decorations: dict[tuple[int, int], Decorations] = defaultdict(dict)
         self.declarations: list[Instruction] = []  # types, constants and global variables
         self.functions: dict[int, Function] = {}
+        self.source = Source(self.strings, self.imports)
         self._has_memory_model = False
         instructions = self._located(decode(code))
         for instruction in instructions:
@@ -104,23 +107,24 @@ class Module(Named):
         present = ", ".join(f'{each.model} "{each.name}"' for each in self.entry_points)
         raise InvalidShaderError(f'no {model} entry point is named "{name}"; there is {present}')
 
+    def require(self, capabilities: frozenset[str] | None) -> None:
+        """Refuses a module that declares any other capability. None allows them all."""
+        for capability in self.capabilities:
+            if capabilities is not None and capabilities.isdisjoint(capability.names):
+                raise UnsupportedError(f"SPIR-V capability {capability.names[0]} is not supported")
+
     def name_of(self, result_id: int) -> str:
         return self.names.get(result_id) or f"%{result_id}"
 
     def _located(self, instructions: Iterator[Instruction]) -> Iterator[Instruction]:
-        location = None
+        source = self.source
         for instruction in instructions:
-            opname = instruction.opname
-            if opname == "OpLine":
-                file, line = instruction.operands[:2]
-                location = Location(self.strings.get(file, ""), line)
-            elif opname == "OpNoLine":
-                location = None
-            elif opname not in _WITHOUT_EFFECT:
-                instruction.location = location
+            source.read(instruction)
+            if instruction.opname not in _WITHOUT_EFFECT:
+                instruction.location = source.location
                 self.type_ids[instruction.result_id] = instruction.type_id
-                if opname in TERMINATORS:
-                    location = None
+                if instruction.opname in TERMINATORS:
+                    source.location = None
                 yield instruction
 
     def _read_global(self, instruction: Instruction) -> None:
@@ -154,7 +158,8 @@ class Module(Named):
                 self._has_memory_model = True
             case "OpEntryPoint":
                 model = enumerant(grammar.EXECUTION_MODELS, operands[0], "execution model")
-                self.entry_points.append(EntryPoint(instruction.string(2)[0], model, operands[1]))
+                name, interface = instruction.string(2)
+                self.entry_points.append(EntryPoint(name, model, operands[1], interface))
             case "OpExecutionMode" | "OpExecutionModeId":
                 mode = enumerant(grammar.EXECUTION_MODES, operands[1], "execution mode")
                 self.execution_modes[operands[0]][mode] = operands[2:]

@@ -1,0 +1,158 @@
+"""NumPy arrays as the descriptors of one dispatch.
+
+A contiguous, writable array is the device's memory itself. Any other is copied in, and copied
+back if the shader changed it.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkscope.kernel import constants, images, names
+from vkscope.kernel.names import Binding
+from vkscope.runtime.address_space import AddressSpace
+from vkscope.runtime.buffer import Buffer
+from vkscope.runtime.errors import InvalidUsageError
+from vkscope.runtime.events import Events
+from vkscope.runtime.images.sampler import Sampler
+from vkscope.runtime.instrumentation.shader import Shader
+from vkscope.runtime.instrumentation.types import Segment, Symbol, Type
+from vkscope.runtime.launch import Descriptor, ImageDescriptor
+from vkscope.runtime.memory import Memory, MemoryType
+
+MAX_BUFFER_BYTES = (1 << 31) - 1
+
+
+class Arguments:
+    """Also stands in for the device that owns their memory."""
+
+    def __init__(self, shader: Shader, events: Events) -> None:
+        self._shader, self.events = shader, events
+        self._keys = names.bindings_by_key(shader._module)
+        self.addresses = AddressSpace()
+        self._held: list[tuple[NDArray[Any], Buffer, bool]] = []  # and whether it is a copy
+
+    def descriptors(self, given: list[tuple[object, Any]]) -> dict[Binding, list[Descriptor]]:
+        """Each value comes with a binding's number, its set and number, or a name."""
+        values: dict[Binding, Any] = {}
+        for key, value in given:
+            if (binding := self._binding(key)) in values:
+                raise InvalidUsageError(f"set {binding[0]}, binding {binding[1]} is given twice")
+            values[binding] = value
+        aliases: dict[Binding, list[Symbol]] = {}
+        for symbol in self._shader.symbols.values():
+            if symbol.binding:
+                aliases.setdefault(symbol.binding, []).append(symbol)
+        return {at: self._elements(symbols, values.get(at)) for at, symbols in aliases.items()}
+
+    def push_constants(self, values: Any) -> bytes:
+        symbols = self._shader.symbols.values()
+        block = next((x.type for x in symbols if x.segment is Segment.PUSH_CONSTANT), None)
+        if block is None:
+            if values is not None and not names.declares_push_constants(self._shader._module):
+                raise InvalidUsageError("the shader has no push constants")
+            return b""
+        if not isinstance(values, bytes | np.ndarray | np.void):
+            return constants.pack(block, {} if values is None else values, "push", self._address)
+        content = values if isinstance(values, bytes) else values.tobytes()
+        if len(content) < block.size:
+            raise InvalidUsageError(f"push needs {block.size} bytes, and has {len(content)}")
+        return content
+
+    def close(self) -> None:
+        """Ends the memory's life, and brings back what was copied."""
+        held, self._held = self._held, []
+        changed = []
+        for array, buffer, is_copy in held:
+            memory = buffer.range().memory
+            if is_copy and memory.data.tobytes() != array.tobytes():
+                changed.append((array, memory.data.view(array.dtype), buffer.name))
+            memory.free()
+        for array, content, name in sorted(changed, key=lambda x: not x[0].flags.writeable):
+            if not array.flags.writeable:
+                raise InvalidUsageError(f"the shader wrote to {name}, whose array is read-only")
+            array[...] = content.reshape(array.shape)
+
+    def _binding(self, key: object) -> Binding:
+        known = self._keys
+        found = known.get((0, key) if isinstance(key, int) else key, set())
+        if len(found) != 1:
+            listed = ", ".join(map(repr, known)) or "none"
+            fault = f"several bindings have the name {key!r}" if found else f"no binding is {key!r}"
+            raise InvalidUsageError(f"{fault}; there is {listed}")
+        return next(iter(found))
+
+    def _elements(self, aliases: list[Symbol], value: Any) -> list[Descriptor]:
+        symbol = aliases[0]
+        of = symbol.type
+        if (of.element or of).kind == "opaque":
+            return [ImageDescriptor(sampler=Sampler())] * max(of.length, 1)
+        if value is None:
+            where = "set {}, binding {}".format(*symbol.binding or ())
+            raise InvalidUsageError(f"no array is given for {symbol} at {where}")
+        if not of.element:
+            return [self._descriptor(aliases, value, symbol.name)]
+        if not isinstance(value, list | tuple) or len(value) != (of.length or len(value)):
+            raise InvalidUsageError(f"{symbol} needs a list of {of.length or 'its'} arrays")
+        return [self._descriptor(aliases, x, f"{symbol}[{n}]") for n, x in enumerate(value)]
+
+    def _descriptor(self, aliases: list[Symbol], value: Any, name: str) -> Descriptor:
+        blocks = [each.type.element or each.type for each in aliases]
+        if aliases[0].segment is Segment.IMAGE:
+            memory = self._buffer(value, name).range().memory
+            return images.descriptor(self._shader, aliases[0], value, memory)
+        if aliases[0].segment is Segment.UNIFORM and isinstance(value, Mapping):
+            value = np.frombuffer(constants.pack(blocks[0], value, name, self._address), np.uint8)
+        if isinstance(value, np.ndarray):
+            _check_fit(blocks, value, name)
+            if not value.size:
+                return None
+        return self._buffer(value, name).range()
+
+    def _address(self, array: Any, name: str) -> int:
+        return self._buffer(array, name).device_address
+
+    def _buffer(self, array: Any, name: str) -> Buffer:
+        if not isinstance(array, np.ndarray):
+            raise InvalidUsageError(f"{name} needs a NumPy array, not {type(array).__name__}")
+        if array.dtype.hasobject or not array.dtype.isnative:
+            raise InvalidUsageError(f"{name} cannot be an array of {array.dtype}")
+        if not 0 < array.nbytes <= MAX_BUFFER_BYTES:
+            raise InvalidUsageError(f"{name} has {array.nbytes} bytes, not 1 to {MAX_BUFFER_BYTES}")
+        for other, buffer, _ in self._held:
+            if other.__array_interface__ == array.__array_interface__:
+                return buffer
+            if np.shares_memory(other, array):
+                raise InvalidUsageError(f"{name} overlaps {buffer.name}, and is not the same array")
+        is_copy = not array.flags.carray
+        memory = Memory(self, array.nbytes, MemoryType(), addressable=True)
+        memory.data = np.asarray(array.copy() if is_copy else array).reshape(-1).view(np.uint8)
+        buffer = Buffer(array.nbytes)
+        buffer.name = memory.name = name
+        buffer.bind(memory, 0)
+        self._held.append((array, buffer, is_copy))
+        memory.range().note_transfer_store()
+        return buffer
+
+
+def _scalars(of: Type) -> set[np.dtype[Any]]:
+    parts = [of.element] if of.element else [member.type for member in of.members]
+    return set().union(*map(_scalars, parts)) if parts else {of.dtype}
+
+
+def _check_fit(blocks: list[Type], array: NDArray[Any], name: str) -> None:
+    """Catches NumPy's 64-bit defaults. Bytes and records are taken as they are."""
+    scalars = set().union(*map(_scalars, blocks))
+    is_raw = array.dtype == np.uint8 or array.dtype.kind == "V"
+    if not is_raw and not any(
+        each.itemsize == array.itemsize and array.dtype.kind in ("f" if each.kind == "f" else "iu")
+        for each in scalars
+    ):
+        held = " and ".join(sorted(map(str, scalars)))
+        raise InvalidUsageError(
+            f"{name} holds {held}, not {array.dtype}: convert the array, or pass its .view('u1')"
+        )
+    if array.nbytes < (least := min(block.size for block in blocks)):
+        raise InvalidUsageError(f"{name} needs at least {least} bytes, and has {array.nbytes}")

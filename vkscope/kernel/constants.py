@@ -1,0 +1,73 @@
+"""Python values as the bytes of specialisation constants, push constants and uniform blocks."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkscope.runtime.errors import InvalidUsageError
+from vkscope.runtime.instrumentation.types import Type
+from vkscope.runtime.spirv.module import Module
+
+_DTYPES = {"OpTypeBool": "?", "OpTypeFloat": "f{}", "OpTypeInt": "u{}"}
+
+
+def _converted(value: object, dtype: np.dtype[Any], what: str) -> NDArray[Any]:
+    """Refuses what would change on the way, except by a float's rounding."""
+    try:
+        given = np.asarray(value)
+        if given.dtype.kind in "biuf" and given.shape == dtype.shape:
+            with np.errstate(invalid="ignore", over="raise"):
+                converted = given.astype(dtype.base)
+            if converted.dtype.kind == "f" or (converted == given).all():
+                return converted
+    except (ValueError, FloatingPointError):
+        pass
+    wanted = f"{dtype.base} of shape {dtype.shape}" if dtype.shape else dtype
+    raise InvalidUsageError(f"{what} is {wanted}, and cannot hold {value!r}")
+
+
+def specialization(module: Module, values: Mapping[Any, object]) -> dict[int, bytes]:
+    """`values` are by constant_id or by name."""
+    declarations = {each.result_id: each for each in module.declarations}
+    known: dict[object, tuple[int, np.dtype[Any]]] = {}
+    for result_id, constant in declarations.items():
+        spec_id = module.decorations.get(result_id, {}).get("SpecId")
+        if spec_id and (of := declarations.get(constant.type_id)) and of.opname in _DTYPES:
+            bits, is_signed, *_ = *of.operands, 0, 0
+            code = "i{}" if of.opname == "OpTypeInt" and is_signed else _DTYPES[of.opname]
+            entry = spec_id[0], np.dtype(code.format(bits // 8))
+            known[spec_id[0]] = known[module.names.get(result_id) or spec_id[0]] = entry
+    packed = {}
+    for key, value in values.items():
+        if key not in known:
+            present = ", ".join(map(repr, known)) or "none"
+            raise InvalidUsageError(f"no specialisation constant is {key!r}; there is {present}")
+        number, dtype = known[key]
+        content = _converted(value, dtype, f"specialisation constant {key!r}").tobytes()
+        packed[number] = content.ljust(4, b"\0") if dtype.kind == "b" else content
+    return packed
+
+
+def pack(of: Type, value: Any, what: str, address_of: Callable[[Any, str], int]) -> bytes:
+    """A structure is a mapping with all its members. An array for a pointer gives its address."""
+    parts: list[tuple[int, Type, Any, str]]
+    if of.members:
+        names = [member.name for member in of.members]
+        if not isinstance(value, Mapping) or value.keys() != set(names):
+            given = list(value) if isinstance(value, Mapping) else type(value).__name__
+            raise InvalidUsageError(f"{what} needs a dictionary of {names}, not {given}")
+        parts = [(x.offset, x.type, value[x.name], f"{what}.{x.name}") for x in of.members]
+    elif of.kind == "array" and of.element:
+        if not hasattr(value, "__len__") or len(value) != of.length:
+            raise InvalidUsageError(f"{what} needs {of.length} elements, not {value!r}")
+        parts = [(n * of.stride, of.element, x, f"{what}[{n}]") for n, x in enumerate(value)]
+    else:
+        if of.kind == "pointer" and isinstance(value, np.ndarray):
+            value = address_of(value, what)
+        return of.pack(_converted(value, of.dtype, what))
+    data = bytearray(of.size)
+    for offset, part, *rest in parts:
+        data[offset : offset + part.size] = pack(part, rest[0], rest[1], address_of)
+    return bytes(data)

@@ -1,0 +1,67 @@
+"""From a file, text or bytes to SPIR-V, through the Khronos compilers on the PATH."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from vkscope.runtime.errors import InvalidShaderError, InvalidUsageError
+from vkscope.runtime.spirv.instruction import MAGIC
+
+Source = str | bytes | os.PathLike[str]
+
+_TARGET = ("--target-env", "vulkan1.3")
+_PACKAGES = {"glslangValidator": "glslang-tools", "spirv-as": "spirv-tools"}
+_ASSEMBLY = re.compile(r"^[ \t]*OpCapability\b", re.MULTILINE)
+_TEXT_NAME = "kernel.comp"
+
+
+class CompileError(InvalidShaderError):
+    """The compiler refused the text, or is not installed. The message has what it said."""
+
+
+def load(source: Source, defines: Mapping[str, object]) -> tuple[bytes, str | None]:
+    """The SPIR-V, and the file's name if there is one. A string of one line is a path."""
+    if isinstance(source, bytes):
+        return source, None
+    if isinstance(source, str) and "\n" in source:
+        return _translate(source, None, defines), None
+    if not isinstance(source, str | os.PathLike):
+        raise InvalidUsageError(f"a shader is a path, text or bytes, not {type(source).__name__}")
+    path = Path(source)
+    content = path.read_bytes()
+    if path.suffix == ".spv" or content.startswith(MAGIC.to_bytes(4, "little")):
+        return content, path.name
+    if b"\0" in content:
+        raise CompileError(f"{path} is neither SPIR-V nor UTF-8 text")
+    return _translate(content.decode("utf-8-sig", "replace"), path, defines), path.name
+
+
+def _translate(text: str, path: Path | None, defines: Mapping[str, object]) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="vkscope-") as folder:
+        output, copy = Path(folder, "output.spv"), Path(folder, _TEXT_NAME)
+        copy.write_text(text, "utf-8")
+        if _ASSEMBLY.search(text):
+            command = ["spirv-as", "--preserve-numeric-ids", str(copy)]
+        else:
+            command = ["glslangValidator", "-V", "-g", "--quiet", "-S", "comp", f"-I{Path.cwd()}"]
+            command += [f"-D{name}={value}" for name, value in defines.items()]
+            # A file is compiled where it is, so that its includes and its name hold.
+            name = str(path or _TEXT_NAME)
+            command.append(f"./{name}" if name.startswith("-") else name)
+        try:
+            done = subprocess.run(
+                [*command, *_TARGET, "-o", output],
+                cwd=None if path else folder,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+            )
+        except FileNotFoundError:
+            tool = command[0]
+            raise CompileError(f"{tool} is not on the PATH: install {_PACKAGES[tool]}") from None
+        if done.returncode or not output.exists():
+            raise CompileError(f"cannot compile {path or 'the shader'}:\n{done.stdout.strip()}")
+        return output.read_bytes()
