@@ -7,6 +7,8 @@ A *retry* loop is the lock-free exception: it reads a value, and repeats until a
 finds that same value. One lane always gets through, but under contention only one.
 """
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from vkscope.runtime.ir import operations as op
@@ -57,27 +59,60 @@ def _compares_and_exchanges(instruction: Instruction) -> bool:
 
 
 def _retries(loop: list[Instruction]) -> bool:
-    """Whether every iteration tries one exchange, against a value fresh from memory."""
+    """Whether every iteration tries an exchange against a fresh value, and its success ends it."""
     exchanges = list(filter(_compares_and_exchanges, loop))
     if len(exchanges) != 1 or any(each.operation in op.CROSS_LANE for each in loop):
         return False
-    before = loop[1 : loop.index(exchanges[0])]
-    if sum((each.operation in op.OPENERS) - (each.operation in op.CLOSERS) for each in before):
+    (exchange,) = exchanges
+    if loop.index(exchange) not in _outermost(loop):
         return False
     definitions = {result: each for each in loop for result in each.results}
     from_last_time = dict(zip(loop[0].results, loop[-1].operands, strict=False))
-    value = exchanges[0].operands[-1]
-    while source := definitions.pop(value, None):
-        if source.operation is op.BITCAST:
+
+    def origin(value: Value, carried: bool = False) -> Value:
+        value = from_last_time.get(value, value) if carried else value
+        while (source := definitions.get(value)) and source.operation is op.BITCAST:
             value = source.operands[0]
-        elif value in from_last_time:
-            value = from_last_time[value]
-        else:
-            return source.operation in (op.LOAD, op.ATOMIC, op.IMAGE_READ, op.IMAGE_ATOMIC) and (
-                not isinstance(source.detail, Access)
-                or source.detail.region.space is not Space.PRIVATE
-            )
-    return False
+        return value
+
+    comparator = origin(exchange.operands[-1])
+
+    def means_success(condition: Value, holds: bool) -> bool:
+        while (test := definitions.get(condition)) and test.operation is op.NOT:
+            condition, holds = test.operands[0], not holds
+        test = definitions.get(origin(condition, carried=True))
+        if not test or test.operation is not (op.EQ if holds else op.NE):
+            return False
+        late = loop.index(test) < loop.index(exchange)
+        return {origin(origin(x), late) for x in test.operands} == {*exchange.results, comparator}
+
+    source = definitions.get(origin(comparator, carried=True))
+    return (
+        source is not None
+        and source.operation in (op.LOAD, op.ATOMIC, op.IMAGE_READ, op.IMAGE_ATOMIC)
+        and not (isinstance(source.detail, Access) and source.detail.region.space is Space.PRIVATE)
+        and any(means_success(*way) for way in _ways_out(loop))
+    )
+
+
+def _outermost(loop: list[Instruction]) -> Iterator[int]:
+    depth = 0
+    for position, instruction in enumerate(loop[1:-1], 1):
+        if not depth:
+            yield position
+        depth += (instruction.operation in op.OPENERS) - (instruction.operation in op.CLOSERS)
+
+
+def _ways_out(loop: list[Instruction]) -> Iterator[tuple[Value, bool]]:
+    """Conditions that each iteration tests, with the outcome on which a lane must leave."""
+    exits = Counter(each.detail for each in loop if each.operation is op.EXIT)
+    for position in _outermost(loop):
+        match loop[position : position + 3]:
+            case [branch, *_] if branch.operation is op.IF:
+                yield branch.operands[0], branch.detail
+            case [block, branch, stay] if block.operation is op.BLOCK and branch.operation is op.IF:
+                if stay.detail is block.detail and exits[block.detail] == 1:
+                    yield branch.operands[0], not branch.detail
 
 
 def _ends_on_what_it_reads(loop: list[Instruction]) -> bool:
