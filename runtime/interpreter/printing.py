@@ -1,5 +1,6 @@
 """`debugPrintfEXT`: each active lane's message, on stderr."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 
@@ -17,11 +18,12 @@ def _formatted(conversion: str, value: Lanewise) -> str:
     if value.dtype.kind not in (kind, "b") and value.itemsize > 1:
         value = value.view(f"{kind}{value.itemsize}")
     if letter in "aA":
-        return float(value).hex() if letter == "a" else float(value).hex().upper()
+        text = re.sub(r"\.?0*p", "p", float(value).hex())
+        return text if letter == "a" else text.upper()
     if letter == "p":
         return f"{int(value):#x}"
     number: float = (signed(value) if letter in "di" else value).item()
-    return f"%{options}{letter}" % number
+    return (f"%{options}{letter}" % number).replace("0o", "0")
 
 
 def print_lanes(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> tuple[()]:
