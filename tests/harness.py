@@ -131,6 +131,16 @@ def kernel_command(name, output, repeats=1):
     return dispatch_command(shader, output, repeats=repeats, **header)
 
 
+def kernel_agrees(name, result, expected):
+    """Whether two outputs match: integers exactly, floats within 1e-4 of the largest."""
+    import numpy as np
+
+    if "uint dst[]" in (KERNELS / f"{name}.comp").read_text():
+        return result == expected
+    got, wanted = np.frombuffer(result, np.float32), np.frombuffer(expected, np.float32)
+    return np.allclose(got, wanted, rtol=0, atol=1e-4 * abs(wanted).max())
+
+
 def hosted(*requirements, **options):
     """Run a test in a Python host of its own, given a device with these features and extensions.
 
