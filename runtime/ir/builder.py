@@ -31,6 +31,7 @@ class Builder:
         self.constant_holding = self._program.constants.holding
         self.origin: Origin | None = None
         self.reachable = True
+        self.private_size = 0  # bytes of all variables so far, for one invocation
         self._size = 0
         self._loop_depth = 0
         self._defined: list[list[Value]] = [[]]  # in each open construct
@@ -87,6 +88,7 @@ class Builder:
             )
 
     def variable(self, name: str, size: int, variable_id: int = 0) -> Region:
+        self.private_size += size
         return Region(
             name,
             Space.PRIVATE,

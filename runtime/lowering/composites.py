@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vkscope.runtime.ir import operations as op
-from vkscope.runtime.ir.builder import Builder
+from vkscope.runtime.ir.builder import Builder, OperandError
 from vkscope.runtime.ir.program import Value
 from vkscope.runtime.lowering.context import Context, Item, Scalars, lowers, lowers_values
 from vkscope.runtime.lowering.types import Type
@@ -40,8 +40,10 @@ def _assume(context: Context, instruction: Instruction) -> None:
 
 @lowers("OpCompositeConstruct", "OpConstantComposite", "OpSpecConstantComposite")
 def _construct(context: Context, instruction: Instruction) -> Scalars:
-    context.builder.spend(len(context.type(instruction.type_id).leaves) // 64)
-    return [each for operand in instruction.operands for each in context.scalars(operand)]
+    constituents = [context.scalars(operand) for operand in instruction.operands]
+    if sum(map(len, constituents)) != len(context.type(instruction.type_id).leaves):
+        raise OperandError("the constituents do not make up the declared type")
+    return [each for constituent in constituents for each in constituent]
 
 
 @lowers("OpCompositeExtract")

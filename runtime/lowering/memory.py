@@ -25,16 +25,12 @@ from vkscope.runtime.lowering.types import ArrayType, PointerType, StructType, T
 from vkscope.runtime.spirv.grammar import MEMORY_OPERANDS
 from vkscope.runtime.spirv.instruction import Instruction
 
-MAX_PRIVATE_BYTES = 1 << 20
-
 _AWAITABLE = sum(
     bit for bit, name in MEMORY_OPERANDS.items() if name in ("Volatile", "MakePointerVisible")
 )
 
 
 def new_variable(context: Context, name: str, of: Type, variable_id: int = 0) -> Pointer:
-    if of.size > MAX_PRIVATE_BYTES:
-        raise OperandError(f"{of.size} bytes are beyond a variable's limit of {MAX_PRIVATE_BYTES}")
     region = context.builder.variable(name, of.size, variable_id)
     return Pointer(of, exposing(context, region), context.zero)
 
@@ -52,7 +48,7 @@ def _advance(base: Pointer, index: Value, stride: int, to: Type, length: int = 0
     if length and (index.constant is None or index.constant >= length):
         bounded += ((index, length),)
     if index.constant is None:
-        indices += ((index, stride),)
+        indices += ((index, stride % (1 << 64)),)
     else:
         offset = (offset + int(index.constant) * stride) % (1 << 64)
     return Pointer(to, base.region, base.element, offset, indices, base.coherent, bounded)
