@@ -1,0 +1,130 @@
+"""llama.cpp: a seeded two-layer Llama, fully offloaded to Vulkan, against NumPy.
+
+Runs the stock llama-embedding binary (from PATH) and compares every token's final hidden
+state.  --alt: Q8_0 weights and flash attention.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import gguf
+import numpy as np
+from appcheck import ALT, error, finish
+
+WIDTH, HIDDEN, HEADS, LAYERS = 64, 128, 2, 2
+PROMPT = "software-driver"
+rng = np.random.default_rng(9)
+weights = {}
+
+
+def write_model(path):
+    tokens = ["<unk>", "<s>", "</s>"] + [f"<0x{byte:02X}>" for byte in range(256)]
+    w = gguf.GGUFWriter(path, "llama")
+    w.add_context_length(256)
+    w.add_embedding_length(WIDTH)
+    w.add_feed_forward_length(HIDDEN)
+    w.add_block_count(LAYERS)
+    w.add_head_count(HEADS)
+    w.add_layer_norm_rms_eps(1e-5)
+    w.add_tokenizer_model("llama")
+    w.add_token_list(tokens)
+    w.add_token_scores([0.0] * len(tokens))
+    w.add_token_types(
+        [gguf.TokenType.UNKNOWN] + [gguf.TokenType.CONTROL] * 2 + [gguf.TokenType.BYTE] * 256
+    )
+
+    def matrix(name, rows, columns):
+        kind = gguf.GGMLQuantizationType.Q8_0 if ALT else gguf.GGMLQuantizationType.F32
+        values = rng.normal(0, columns**-0.5, (rows, columns)).astype(np.float32)
+        stored = gguf.quantize(values, kind)
+        weights[name] = gguf.dequantize(stored, kind)
+        w.add_tensor(f"{name}.weight", stored, raw_dtype=kind)
+
+    def norm(name):
+        weights[name] = rng.uniform(0.5, 1.5, WIDTH).astype(np.float32)
+        w.add_tensor(f"{name}.weight", weights[name])
+
+    matrix("token_embd", len(tokens), WIDTH)
+    norm("output_norm")
+    for i in range(LAYERS):
+        norm(f"blk.{i}.attn_norm")
+        norm(f"blk.{i}.ffn_norm")
+        for part in ("q", "k", "v", "output"):
+            matrix(f"blk.{i}.attn_{part}", WIDTH, WIDTH)
+        matrix(f"blk.{i}.ffn_gate", HIDDEN, WIDTH)
+        matrix(f"blk.{i}.ffn_up", HIDDEN, WIDTH)
+        matrix(f"blk.{i}.ffn_down", WIDTH, HIDDEN)
+    w.write_header_to_file()
+    w.write_kv_data_to_file()
+    w.write_tensors_to_file()
+    w.close()
+
+
+def reference():
+    x = weights["token_embd"][[1] + [3 + byte for byte in f"\u2581{PROMPT}".encode()]].astype(float)
+    count, size = len(x), WIDTH // HEADS
+    turn = np.exp(1j * np.arange(count)[:, None, None] * 10000.0 ** (-np.arange(0, size, 2) / size))
+
+    def norm(v, name):
+        return v / np.sqrt((v * v).mean(1, keepdims=True) + 1e-5) * weights[name]
+
+    for i in range(LAYERS):
+        h = norm(x, f"blk.{i}.attn_norm")
+        q, k, v = (
+            (h @ weights[f"blk.{i}.attn_{part}"].T).reshape(count, HEADS, size) for part in "qkv"
+        )
+        q, k = ((t.view(complex) * turn).view(float) for t in (q, k))
+        attention = np.tril(np.exp(np.einsum("ihd,jhd->hij", q, k) / size**0.5))
+        mixed = np.einsum("hij,jhd->ihd", attention / attention.sum(2, keepdims=True), v)
+        x = x + mixed.reshape(count, WIDTH) @ weights[f"blk.{i}.attn_output"].T
+        h = norm(x, f"blk.{i}.ffn_norm")
+        gate, up = h @ weights[f"blk.{i}.ffn_gate"].T, h @ weights[f"blk.{i}.ffn_up"].T
+        x = x + (gate / (1 + np.exp(-gate)) * up) @ weights[f"blk.{i}.ffn_down"].T
+    x = norm(x, "output_norm")
+    return x / np.linalg.norm(x, axis=1, keepdims=True)
+
+
+def embed(model):
+    command = [
+        "llama-embedding",
+        "-m",
+        model,
+        "-p",
+        PROMPT,
+        "-t",
+        "1",
+        "-c",
+        "256",
+        "-v",
+        "--no-warmup",
+    ]
+    command += ["--pooling", "none", "--embd-output-format", "array", "-fa", "on" if ALT else "off"]
+    command += ["--device", "Vulkan0", "-ngl", "99"]
+    # ggml skips CPU-type devices unless told which one to use.
+    run = subprocess.run(
+        command, env={"GGML_VK_VISIBLE_DEVICES": "0", **os.environ}, capture_output=True
+    )
+    log = run.stderr.decode(errors="replace")
+    if run.returncode:
+        sys.exit(f"{log[-2000:]}\nllama-embedding exited with {run.returncode}")
+    return json.loads(run.stdout[run.stdout.index(b"[[") :]), log
+
+
+with tempfile.TemporaryDirectory() as folder:
+    model = Path(folder, "tiny.gguf")
+    write_model(model)
+    got, log = embed(model)
+device = re.search(r"using device Vulkan0 \((.*)\) \(", log)
+if not device or f"offloaded {LAYERS + 1}/{LAYERS + 1} layers" not in log:
+    sys.exit("llama.cpp did not offload the model")
+finish(
+    "llama.cpp " + ("q8_0 flash" if ALT else "fp32"),
+    device[1],
+    {"states": error(got, reference())},
+    5e-2 if ALT else 1e-2,
+)
