@@ -45,9 +45,8 @@ def vkAllocateMemory(device: Device, info: Struct) -> Memory:
     flags = flags_info.flags if flags_info else 0
     if flags & constants.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_CAPTURE_REPLAY_BIT:
         raise UnsupportedError("bufferDeviceAddressCaptureReplay is not supported")
-    exported = info.find("VkExportMemoryAllocateInfo")
-    if exported and exported.handleTypes:
-        raise UnsupportedError(f"cannot export memory as handle types {exported.handleTypes:#x}")
+    # VkExportMemoryAllocateInfo has no effect, since no command that exports is offered. Some
+    # frameworks chain it to every allocation without asking what is supported.
     return Memory(
         device,
         info.allocationSize,

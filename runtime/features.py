@@ -29,6 +29,9 @@ def _version(major: int, minor: int, patch: int) -> int:
 API_VERSION = _version(1, 3, 296)
 VENDOR_ID = 0  # Khronos has assigned none
 DEVICE_ID = 0
+# No claim of conformance: wgpu hides a device whose major version is 0, and this is the least that
+# is not. No version of the test suite this old covers the Vulkan version that we report.
+CONFORMANCE_VERSION = (1, 0, 0, 0)
 
 INSTANCE_EXTENSIONS = _names("""
     VK_EXT_debug_utils
@@ -73,6 +76,7 @@ _BEYOND_1_3 = _names("""
     VK_KHR_map_memory2 VK_KHR_push_descriptor VK_KHR_shader_expect_assume
     VK_KHR_shader_maximal_reconvergence VK_KHR_shader_subgroup_rotate
     VK_KHR_shader_subgroup_uniform_control_flow VK_KHR_workgroup_memory_explicit_layout
+    VK_KHR_pipeline_executable_properties
 """)
 _PRESENTATION = _names("""
     VK_KHR_create_renderpass2 VK_KHR_depth_stencil_resolve VK_KHR_dynamic_rendering
@@ -85,7 +89,7 @@ DEVICE_EXTENSIONS = (
 
 _API = _names("""
     hostQueryReset maintenance4 pipelineCreationCacheControl privateData synchronization2
-    timelineSemaphore
+    pipelineExecutableInfo timelineSemaphore
 """)
 _ARITHMETIC = _names("""
     shaderExpectAssume shaderFloat16 shaderFloat64 shaderInt8 shaderInt16 shaderInt64
@@ -355,6 +359,7 @@ def describe(settings: Settings) -> Mapping[str, object]:
     """The whole record, for a device with these settings."""
     return {
         "apiVersion": API_VERSION,
+        "conformanceVersion": CONFORMANCE_VERSION,
         "deviceID": DEVICE_ID,
         "deviceName": "vkscope",
         "deviceType": list(DeviceType).index(settings.device_type),  # in the order of Vulkan's enum

@@ -30,6 +30,11 @@ def test_vulkaninfo_describes_the_device():
     assert "PHYSICAL_DEVICE_TYPE_OTHER" in done.stdout
 
 
+def test_the_conformance_version_is_the_least_that_does_not_hide_the_device():
+    summary = harness.run("vulkaninfo", "--summary").stdout
+    assert re.search(r"conformanceVersion\s+= 1\.0\.0\.0", summary)
+
+
 def test_settings_choose_the_device_type_and_subgroup_size():
     done = harness.run("vulkaninfo", VKSCOPE_DEVICE_TYPE="discrete", VKSCOPE_SUBGROUP_SIZE=8)
     assert "PHYSICAL_DEVICE_TYPE_DISCRETE_GPU" in done.stdout

@@ -37,6 +37,18 @@ def test_each_type_maps_as_it_says_and_each_refusal_is_one_line():
     assert f"cannot allocate {1 << 60} bytes" in impossible
 
 
+@harness.hosted()
+def test_memory_that_is_allocated_for_export_is_ordinary_memory(device):
+    from vkscope.cts_subset.harness import vk
+
+    index = next(i for i, flags in enumerate(device.instance.memory_types) if flags & VISIBLE)
+    opaque = vk.VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
+    export = vk.VkExportMemoryAllocateInfo(handleTypes=opaque)
+    info = vk.VkMemoryAllocateInfo(pNext=export, allocationSize=64, memoryTypeIndex=index)
+    memory = vk.vkAllocateMemory(device.handle, info, None)
+    assert len(vk.vkMapMemory(device.handle, memory, 0, 64, 0)) == 64
+
+
 def free_under_pending_work():
     import resource
 
