@@ -1,38 +1,103 @@
-"""Draws, which refuse, and the state that only a draw could read, which is therefore not kept."""
+"""Draws, and the buffers that they take vertices and indices from."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
+from vkscope.icd import constants
 from vkscope.icd.boundary import entry_point
-from vkscope.runtime.errors import UnsupportedError
+from vkscope.icd.buffer import buffer_range
+from vkscope.runtime.buffer import Buffer
+from vkscope.runtime.command_buffer import CommandBuffer, IndexBuffer
+from vkscope.runtime.commands import draw
+from vkscope.runtime.errors import InvalidUsageError
+from vkscope.runtime.raster.assembly import Call
 
-_STATE = """
-    BindIndexBuffer BindVertexBuffers BindVertexBuffers2 SetBlendConstants SetCullMode SetDepthBias
-    SetDepthBiasEnable SetDepthBounds SetDepthBoundsTestEnable SetDepthCompareOp SetDepthTestEnable
-    SetDepthWriteEnable SetFrontFace SetLineWidth SetPrimitiveRestartEnable SetPrimitiveTopology
-    SetRasterizerDiscardEnable SetScissor SetScissorWithCount SetStencilCompareMask SetStencilOp
-    SetStencilReference SetStencilTestEnable SetStencilWriteMask SetViewport SetViewportWithCount
-"""
-_DRAWS = """
-    Draw DrawIndexed DrawIndirect DrawIndexedIndirect DrawIndirectCount DrawIndexedIndirectCount
-"""
-
-
-def _accept() -> None:
-    pass
+_INDEX_SIZES = {
+    constants.VK_INDEX_TYPE_UINT8: 1,
+    constants.VK_INDEX_TYPE_UINT16: 2,
+    constants.VK_INDEX_TYPE_UINT32: 4,
+}
 
 
-def _refuse() -> None:
-    raise UnsupportedError("draw commands are not supported: this driver cannot draw")
+@entry_point
+def vkCmdBindIndexBuffer(
+    recorder: CommandBuffer, buffer: Buffer | None, offset: int, type: int
+) -> None:
+    if type not in _INDEX_SIZES:
+        raise InvalidUsageError(f"indices cannot be {constants.name_of('VkIndexType', type)}")
+    recorder.index_buffer = (
+        IndexBuffer(buffer.range(offset), _INDEX_SIZES[type]) if buffer else None
+    )
 
 
-def _define(name: str, action: Callable[[], None]) -> None:
-    def command(*arguments: object) -> None:
-        action()
+@entry_point
+def vkCmdBindVertexBuffers2(
+    recorder: CommandBuffer,
+    first: int,
+    buffers: Sequence[Buffer | None],
+    offsets: Sequence[int],
+    sizes: Sequence[int],
+    strides: Sequence[int],
+) -> None:
+    bindings = zip(buffers, offsets, sizes or [constants.VK_WHOLE_SIZE] * len(buffers), strict=True)
+    ranges = [buffer and buffer_range(buffer, offset, size) for buffer, offset, size in bindings]
+    recorder.vertex_buffers = {**recorder.vertex_buffers, **dict(enumerate(ranges, first))}
+    if strides:
+        state = recorder.dynamic_state
+        state["strides"] = state.get("strides", {}) | dict(enumerate(strides, first))
 
-    command.__name__ = f"vkCmd{name}"
-    entry_point(command)
+
+@entry_point
+def vkCmdBindVertexBuffers(
+    recorder: CommandBuffer, first: int, buffers: Sequence[Buffer | None], offsets: Sequence[int]
+) -> None:
+    vkCmdBindVertexBuffers2(recorder, first, buffers, offsets, (), ())
 
 
-for _names, _action in ((_STATE, _accept), (_DRAWS, _refuse)):
-    for _name in _names.split():
-        _define(_name, _action)
+@entry_point
+def vkCmdDraw(
+    recorder: CommandBuffer, count: int, instances: int, first_vertex: int, first_instance: int
+) -> None:
+    draw.Draw.record(recorder, draw.Direct(Call(count, instances, 0, first_vertex, first_instance)))
+
+
+@entry_point
+def vkCmdDrawIndexed(
+    recorder: CommandBuffer,
+    count: int,
+    instances: int,
+    first_index: int,
+    vertex_offset: int,
+    first_instance: int,
+) -> None:
+    call = Call(count, instances, first_index, vertex_offset, first_instance)
+    draw.DrawIndexed.record(recorder, draw.Direct(call))
+
+
+def _define_indirect(plain: type[draw.Draw], counted: type[draw.Draw]) -> None:
+    """The indexed commands take just what the others do."""
+
+    def indirect(
+        recorder: CommandBuffer, buffer: Buffer, offset: int, count: int, stride: int
+    ) -> None:
+        plain.record(recorder, draw.Indirect(buffer.range(offset), plain.is_indexed, count, stride))
+
+    def indirect_count(
+        recorder: CommandBuffer,
+        buffer: Buffer,
+        offset: int,
+        count_buffer: Buffer,
+        count_offset: int,
+        most: int,
+        stride: int,
+    ) -> None:
+        count = count_buffer.range(count_offset, draw.COUNT.size)
+        source = draw.Indirect(buffer.range(offset), counted.is_indexed, most, stride, count)
+        counted.record(recorder, source)
+
+    indirect.__name__, indirect_count.__name__ = plain.name, counted.name
+    entry_point(indirect)
+    entry_point(indirect_count)
+
+
+_define_indirect(draw.DrawIndirect, draw.DrawIndirectCount)
+_define_indirect(draw.DrawIndexedIndirect, draw.DrawIndexedIndirectCount)

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import functools
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point, registry
@@ -24,12 +24,20 @@ from vkscope.runtime.commands.dispatch import (
 )
 from vkscope.runtime.device import Device
 from vkscope.runtime.errors import DriverError, InvalidUsageError, UnsupportedError
+from vkscope.runtime.ir.stages import Stage
 from vkscope.runtime.named import Named
 from vkscope.runtime.pipeline_cache import PipelineCache
 from vkscope.runtime.settings import SUBGROUP_SIZES, Settings
 
 if TYPE_CHECKING:
     from vkscope.runtime.pipeline import ComputePipeline
+    from vkscope.runtime.raster.pipeline import GraphicsPipeline
+
+Pipeline = TypeVar("Pipeline")
+_GRAPHICS_STAGES = {
+    constants.VK_SHADER_STAGE_VERTEX_BIT: Stage.VERTEX,
+    constants.VK_SHADER_STAGE_FRAGMENT_BIT: Stage.FRAGMENT,
+}
 
 
 class CompileRequiredError(DriverError):
@@ -83,11 +91,26 @@ def vkMergePipelineCaches(
 def vkCreateComputePipelines(
     device: Device, cache: PipelineCache | None, infos: Sequence[Struct]
 ) -> list[ComputePipeline | DriverError | None]:
-    outcomes: list[ComputePipeline | DriverError | None] = [None] * len(infos)
+    return _create_each(_compute_pipeline, device, infos)
+
+
+@entry_point
+def vkCreateGraphicsPipelines(
+    device: Device, cache: PipelineCache | None, infos: Sequence[Struct]
+) -> list[GraphicsPipeline | DriverError | None]:
+    return _create_each(_graphics_pipeline, device, infos)
+
+
+def _create_each(
+    create: Callable[[Settings, Struct], Pipeline], device: Device, infos: Sequence[Struct]
+) -> list[Pipeline | DriverError | None]:
+    outcomes: list[Pipeline | DriverError | None] = [None] * len(infos)
     for index, info in enumerate(infos):
         started = time.monotonic_ns()
         try:
-            outcomes[index] = _compute_pipeline(device.settings, info)
+            if info.flags & constants.VK_PIPELINE_CREATE_FAIL_ON_PIPELINE_COMPILE_REQUIRED_BIT:
+                raise CompileRequiredError
+            outcomes[index] = create(device.settings, info)
         except DriverError as error:
             outcomes[index] = error
             _give_feedback(info, None)
@@ -98,18 +121,34 @@ def vkCreateComputePipelines(
     return outcomes
 
 
-@entry_point
-def vkCreateGraphicsPipelines(
-    device: Device, cache: PipelineCache | None, infos: Sequence[Struct]
-) -> list[None]:
-    raise UnsupportedError("graphics pipelines are not supported: this driver cannot draw")
+def _graphics_pipeline(settings: Settings, info: Struct) -> GraphicsPipeline:
+    from vkscope.icd.dynamic_state import field_of
+    from vkscope.icd.fixed_function import state_of
+    from vkscope.runtime.raster.pipeline import GraphicsPipeline, StageSource
+
+    sources = {}
+    for stage in info.pStages:
+        if stage.stage not in _GRAPHICS_STAGES:
+            name = constants.name_of("VkShaderStageFlagBits", stage.stage)
+            raise UnsupportedError(f"{name} is not supported in a graphics pipeline")
+        if stage.module is None:
+            raise InvalidUsageError("each stage of a graphics pipeline needs a shader module")
+        stage.module.module.require(_capabilities(settings))
+        sources[_GRAPHICS_STAGES[stage.stage]] = StageSource(
+            stage.module.module, stage.pName, _specialization(stage.pSpecializationInfo)
+        )
+    if Stage.VERTEX not in sources or info.layout is None:
+        raise InvalidUsageError("a graphics pipeline needs a vertex shader and a layout")
+    listed = info.pDynamicState
+    dynamic = frozenset(map(field_of, listed.pDynamicStates if listed else ()))
+    pipeline = GraphicsPipeline(sources, state_of(info, dynamic), dynamic, settings)
+    info.layout.check_covers(pipeline.bindings)
+    return pipeline
 
 
 def _compute_pipeline(settings: Settings, info: Struct) -> ComputePipeline:
     from vkscope.runtime.pipeline import ComputePipeline
 
-    if info.flags & constants.VK_PIPELINE_CREATE_FAIL_ON_PIPELINE_COMPILE_REQUIRED_BIT:
-        raise CompileRequiredError
     stage = info.stage
     if stage.module is None or info.layout is None:
         raise InvalidUsageError("a compute pipeline needs a shader module and a layout")
@@ -170,7 +209,7 @@ def _give_feedback(info: Struct, nanoseconds: int | None) -> None:
 
 @entry_point
 def vkCmdBindPipeline(
-    command_buffer: CommandBuffer, bind_point: int, pipeline: ComputePipeline
+    command_buffer: CommandBuffer, bind_point: int, pipeline: ComputePipeline | GraphicsPipeline
 ) -> None:
     command_buffer.bind_pipeline(bind_point, pipeline)
 

@@ -11,7 +11,7 @@ from vkscope.runtime.images.formats import Aspect
 from vkscope.runtime.rendering.subpass import Plane, Rectangle, Subpass
 
 
-def _rectangle(rect: Struct) -> Rectangle:
+def rectangle_of(rect: Struct) -> Rectangle:
     return Rectangle(rect.offset.x, rect.offset.y, rect.extent.width, rect.extent.height)
 
 
@@ -22,7 +22,7 @@ def vkCmdBeginRenderPass(recorder: CommandBuffer, info: Struct, contents: int) -
         supplied = info.find("VkRenderPassAttachmentBeginInfo")
         views = supplied.pAttachments if supplied else []
     subpasses = info.renderPass.instantiate(
-        info.framebuffer, views, _rectangle(info.renderArea), list(map(bytes, info.pClearValues))
+        info.framebuffer, views, rectangle_of(info.renderArea), list(map(bytes, info.pClearValues))
     )
     recorder.begin_render_pass(subpasses)
     recorder.record(commands.BeginRenderPass(tuple(subpasses[0].loads)))
@@ -65,7 +65,7 @@ def vkCmdBeginRendering(recorder: CommandBuffer, info: Struct) -> None:
     ]
     *colors, depth, stencil = planes
     layer_count = 0 if info.viewMask else layer_count_of(info.layerCount)
-    area = _rectangle(info.renderArea)
+    area = rectangle_of(info.renderArea)
     subpass = Subpass(area, layer_count, info.viewMask, colors, depth, stencil)
     loads = not info.flags & constants.VK_RENDERING_RESUMING_BIT
     resolves = not info.flags & constants.VK_RENDERING_SUSPENDING_BIT
@@ -96,7 +96,8 @@ def vkCmdClearAttachments(
     ]
     rectangles = [
         commands.ClearRectangle(
-            _rectangle(each.rect), range(each.baseArrayLayer, each.baseArrayLayer + each.layerCount)
+            rectangle_of(each.rect),
+            range(each.baseArrayLayer, each.baseArrayLayer + each.layerCount),
         )
         for each in rects
     ]

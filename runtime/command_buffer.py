@@ -11,7 +11,7 @@ import enum
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from vkscope.runtime.descriptors.layouts import SetLayout, check_push_range
 from vkscope.runtime.descriptors.sets import BoundSet, DescriptorSet
@@ -22,7 +22,10 @@ from vkscope.runtime.named import Named
 if TYPE_CHECKING:
     from vkscope.runtime.commands.base import Command
     from vkscope.runtime.device import Device
+    from vkscope.runtime.images.texels import Array
+    from vkscope.runtime.memory import MemoryRange
     from vkscope.runtime.pipeline import ComputePipeline
+    from vkscope.runtime.raster.pipeline import GraphicsPipeline
     from vkscope.runtime.rendering.subpass import Subpass
 
 
@@ -41,8 +44,18 @@ class BindPoint(enum.IntEnum):
 class Bindings:
     """What is bound at one bind point."""
 
-    pipeline: ComputePipeline | None = None
+    pipeline: ComputePipeline | GraphicsPipeline | None = None
     sets: Mapping[int, BoundSet] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class IndexBuffer:
+    range: MemoryRange
+    index_size: int
+
+    def indices(self) -> Array:
+        data = self.range.data
+        return data[: data.size - data.size % self.index_size].view(f"u{self.index_size}")
 
 
 class CommandPool(Named):
@@ -81,6 +94,9 @@ class CommandBuffer(Named):
         self.commands: list[Command] = []
         self.bound: defaultdict[int, Bindings] = defaultdict(Bindings)
         self.push_constants = bytes(MAX_PUSH_CONSTANTS_SIZE)
+        self.vertex_buffers: Mapping[int, MemoryRange | None] = {}
+        self.index_buffer: IndexBuffer | None = None
+        self.dynamic_state: dict[str, Any] = {}  # by the field of `raster.state.State`
         self.subpasses: list[Subpass] = []  # of the render pass instance, from the current one on
 
     def begin(self) -> None:
@@ -116,7 +132,9 @@ class CommandBuffer(Named):
         self._expect(State.EXECUTABLE)
         return self.commands
 
-    def bind_pipeline(self, point: int, pipeline: ComputePipeline) -> None:
+    def bind_pipeline(self, point: int, pipeline: ComputePipeline | GraphicsPipeline) -> None:
+        if point != pipeline.bind_point:
+            raise InvalidUsageError(f"{pipeline} cannot be bound at bind point {point}")
         self.bound[point] = replace(self.bound[point], pipeline=pipeline)
 
     def bind_sets(self, point: int, sets: Mapping[int, BoundSet]) -> None:

@@ -4,8 +4,7 @@ Keys are the specification's member names, whichever structure holds them, and w
 is zero or false. Every query, the check in `vkCreateDevice` and the set of legal SPIR-V
 capabilities read this record and nothing else.
 
-Only what works is listed, except that Vulkan 1.3's mandatory graphics features and limits are
-reported although drawing refuses.
+Only what works is listed.
 """
 
 import enum
@@ -15,6 +14,7 @@ from dataclasses import dataclass
 
 from vkscope.runtime.images import limits as images
 from vkscope.runtime.memory import MAP_ALIGNMENT, MAX_ALLOCATION_SIZE, NON_COHERENT_ATOM_SIZE
+from vkscope.runtime.raster import limits as raster
 from vkscope.runtime.settings import SUBGROUP_SIZES, DeviceType, Settings
 
 
@@ -83,8 +83,14 @@ _PRESENTATION = _names("""
     VK_KHR_imageless_framebuffer VK_KHR_multiview VK_KHR_separate_depth_stencil_layouts
     VK_KHR_swapchain VK_KHR_swapchain_mutable_format
 """)
+_DRAWING = _names("""
+    VK_EXT_extended_dynamic_state VK_EXT_extended_dynamic_state2 VK_EXT_index_type_uint8
+    VK_EXT_primitive_topology_list_restart VK_EXT_shader_demote_to_helper_invocation
+    VK_KHR_draw_indirect_count VK_KHR_index_type_uint8 VK_KHR_shader_draw_parameters
+    VK_KHR_shader_terminate_invocation
+""")
 DEVICE_EXTENSIONS = (
-    _PROMOTED_TO_1_1 | _PROMOTED_TO_1_2 | _PROMOTED_TO_1_3 | _BEYOND_1_3 | _PRESENTATION
+    _PROMOTED_TO_1_1 | _PROMOTED_TO_1_2 | _PROMOTED_TO_1_3 | _BEYOND_1_3 | _PRESENTATION | _DRAWING
 )
 
 _API = _names("""
@@ -141,20 +147,18 @@ _IMAGES = _names("""
     shaderStorageImageReadWithoutFormat shaderStorageImageWriteWithoutFormat texelBufferAlignment
     textureCompressionBC
 """)
-_MANDATORY_GRAPHICS = _names("""
-    dynamicRendering imagelessFramebuffer multiview separateDepthStencilLayouts
-    shaderDemoteToHelperInvocation shaderTerminateInvocation
+_GRAPHICS = _names("""
+    alphaToOne depthBiasClamp depthBounds depthClamp drawIndirectCount drawIndirectFirstInstance
+    dualSrcBlend dynamicRendering extendedDynamicState extendedDynamicState2 fillModeNonSolid
+    fragmentStoresAndAtomics fullDrawIndexUint32 imagelessFramebuffer independentBlend
+    indexTypeUint8 inheritedQueries largePoints logicOp multiDrawIndirect multiview
+    occlusionQueryPrecise primitiveTopologyListRestart sampleRateShading
+    separateDepthStencilLayouts shaderClipDistance shaderCullDistance
+    shaderDemoteToHelperInvocation shaderDrawParameters shaderTerminateInvocation
+    shaderInputAttachmentArrayDynamicIndexing shaderInputAttachmentArrayNonUniformIndexing
+    vertexPipelineStoresAndAtomics wideLines
 """)
-FEATURES = (
-    _API
-    | _ARITHMETIC
-    | _MEMORY
-    | _ATOMICS
-    | _SUBGROUPS
-    | _DESCRIPTORS
-    | _IMAGES
-    | _MANDATORY_GRAPHICS
-)
+FEATURES = _API | _ARITHMETIC | _MEMORY | _ATOMICS | _SUBGROUPS | _DESCRIPTORS | _IMAGES | _GRAPHICS
 
 
 class QueueFlags(enum.IntFlag):
@@ -189,6 +193,7 @@ class SubgroupOperations(enum.IntFlag):
 
 
 COMPUTE_STAGE = 0x20
+_ALL_STAGES = 0x1 | 0x10 | COMPUTE_STAGE  # vertex and fragment too
 BUFFER_ALIGNMENT = 16
 MAX_BOUND_SETS = 32
 MAX_BUFFER_RANGE = 2**31 - 1
@@ -212,10 +217,12 @@ _COMPUTE_LIMITS = {
     "minSubgroupSize": SUBGROUP_SIZES[0],
     "maxSubgroupSize": SUBGROUP_SIZES[-1],
     "requiredSubgroupSizeStages": COMPUTE_STAGE,
-    "subgroupSupportedStages": COMPUTE_STAGE,
+    "subgroupQuadOperationsInAllStages": True,
+    "subgroupSupportedStages": _ALL_STAGES,
     "subgroupSupportedOperations": sum(SubgroupOperations),
-    # VkPhysicalDeviceSubgroupProperties has its own names for the last two.
-    "supportedStages": COMPUTE_STAGE,
+    # VkPhysicalDeviceSubgroupProperties has its own names for the last three.
+    "quadOperationsInAllStages": True,
+    "supportedStages": _ALL_STAGES,
     "supportedOperations": sum(SubgroupOperations),
     "denormBehaviorIndependence": 1,  # VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL
     "roundingModeIndependence": 1,
@@ -311,12 +318,19 @@ _IMAGE_LIMITS = {
 _GRAPHICS_LIMITS = {
     "independentResolve": True,
     "independentResolveNone": True,
-    "lineWidthRange": (1.0, 1.0),
+    "lineWidthGranularity": 2 / raster.PIXEL,
+    "lineWidthRange": (1.0, raster.MAX_LINE_WIDTH),
+    "maxClipDistances": raster.MAX_DISTANCES,
+    "maxCombinedClipAndCullDistances": raster.MAX_DISTANCES,
+    "maxCullDistances": raster.MAX_DISTANCES,
+    "maxFragmentDualSrcAttachments": 1,
+    "maxInterpolationOffset": 0.5,
+    "minInterpolationOffset": -0.5,
     "maxColorAttachments": 8,
-    "maxDrawIndexedIndexValue": 2**24 - 1,
-    "maxDrawIndirectCount": 1,
+    "maxDrawIndexedIndexValue": 2**32 - 1,
+    "maxDrawIndirectCount": 2**32 - 1,
     "maxFragmentCombinedOutputResources": MAX_DESCRIPTORS,
-    "maxFragmentInputComponents": 128,
+    "maxFragmentInputComponents": 4 * raster.MAX_LOCATIONS,
     "maxFragmentOutputAttachments": 8,
     "maxFramebufferHeight": images.MAX_EXTENT,
     "maxFramebufferLayers": images.MAX_LAYERS,
@@ -325,15 +339,17 @@ _GRAPHICS_LIMITS = {
     "maxMultiviewViewCount": 6,
     "maxSampleMaskWords": 1,
     "maxVertexInputAttributeOffset": 2047,
-    "maxVertexInputAttributes": 32,
+    "maxVertexInputAttributes": raster.MAX_LOCATIONS,
     "maxVertexInputBindings": 32,
     "maxVertexInputBindingStride": 2048,
-    "maxVertexOutputComponents": 128,
+    "maxVertexOutputComponents": 4 * raster.MAX_LOCATIONS,
     "maxViewportDimensions": (images.MAX_EXTENT, images.MAX_EXTENT),
     "maxViewports": 1,
-    "pointSizeRange": (1.0, 1.0),
+    "pointSizeGranularity": 2 / raster.PIXEL,
+    "pointSizeRange": (1.0, raster.MAX_POINT_SIZE),
     "standardSampleLocations": True,
-    "subPixelPrecisionBits": 8,
+    "subPixelInterpolationOffsetBits": raster.SUBPIXEL_BITS,
+    "subPixelPrecisionBits": raster.SUBPIXEL_BITS,
     "supportedDepthResolveModes": _RESOLVE_SAMPLE_ZERO,
     "supportedStencilResolveModes": _RESOLVE_SAMPLE_ZERO,
     "viewportBoundsRange": (-2.0 * images.MAX_EXTENT, 2.0 * images.MAX_EXTENT - 1),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from vkscope.runtime.events import Events
     from vkscope.runtime.images.sampler import Sampler
     from vkscope.runtime.images.view import ImageView, TexelBufferView
+    from vkscope.runtime.ir.stages import Invocations
 
 
 class ByteRange(Protocol):
@@ -36,9 +37,12 @@ class ImageDescriptor:
 
     view: ImageView | TexelBufferView | None = None
     sampler: Sampler | None = None
+    is_written: bool = True
 
 
-# None stands for a null descriptor, or one that was never written.
+UNWRITTEN = ImageDescriptor(is_written=False)  # of any type: it reaches nothing
+
+# None stands for a null buffer descriptor.
 Descriptor = ByteRange | ImageDescriptor | None
 
 
@@ -55,3 +59,5 @@ class Launch:
     # Called every few milliseconds. It may sleep to let API calls through, or raise to abandon
     # the dispatch.
     checkpoint: Callable[[], None] = lambda: None
+    # Of a vertex or fragment shader. Each has been shaded by the time that the next is asked for.
+    invocations: Iterable[Invocations] | None = None

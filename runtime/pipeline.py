@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vkscope.runtime import engines
+from vkscope.runtime.command_buffer import BindPoint
 from vkscope.runtime.ir.optimize import optimize
 from vkscope.runtime.ir.program import Program
 from vkscope.runtime.launch import Launch
@@ -26,6 +27,7 @@ class ComputePipeline(Named):
     """Lowers at creation, which is what finds a bad shader; the rest waits for a dispatch."""
 
     kind = "pipeline"
+    bind_point = BindPoint.COMPUTE
 
     def __init__(
         self,
@@ -63,6 +65,10 @@ class ComputePipeline(Named):
         from vkscope.runtime.instrumentation.shader import Shader
 
         return Shader(self, self._shader)
+
+    @property
+    def shaders(self) -> "tuple[Shader, ...]":
+        return (self.shader,)
 
     def observed(self, events: "Events", *, stepping: bool = False) -> "ObservedPipeline":
         """As the plugins have instrumented it. A pipeline belongs to one device."""

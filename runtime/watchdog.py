@@ -1,7 +1,8 @@
 """Watches one dispatch: lets others run, shows progress, and ends it when its time is up."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import monotonic
 from types import TracebackType
 
@@ -17,8 +18,13 @@ _CLEAR_LINE = "\r\x1b[K"
 
 class Watchdog:
     def __init__(
-        self, subject: object, timeout: float | None, checkpoint: Callable[[], None]
+        self,
+        subject: object,
+        timeout: float | None,
+        checkpoint: Callable[[], None],
+        unit: str = "workgroups",
     ) -> None:
+        self._unit = unit  # of progress
         self._subject, self._timeout, self._checkpoint = subject, timeout, checkpoint
         self._started = monotonic()
         self._next_check = self._started + CHECK_SECONDS
@@ -35,6 +41,17 @@ class Watchdog:
         if self._showing:
             messages.write(_CLEAR_LINE)
 
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """The clock stands still, as at a debugger's prompt."""
+        self.__exit__(None, None, None)
+        self._showing, stopped = False, monotonic()
+        try:
+            yield
+        finally:
+            self._started += monotonic() - stopped
+            self._next_progress = monotonic() + PROGRESS_AFTER_SECONDS
+
     def progress(self, done: int, total: int, loop: Instruction | None = None) -> None:
         self._done, self._total = done, total
         self.poll(loop)
@@ -49,7 +66,7 @@ class Watchdog:
         now = monotonic()
         self._next_check = now + CHECK_SECONDS
         elapsed = now - self._started
-        state = f"{self._done} of {self._total} workgroups done"
+        state = f"{self._done} of {self._total} {self._unit} done"
         if self._timeout and elapsed > self._timeout:
             where = f"; it was looping at {loop.location or loop}" if loop else ""
             raise DeviceLostError(

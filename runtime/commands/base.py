@@ -8,7 +8,7 @@ meanwhile, through `Context.wait`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
@@ -31,9 +31,15 @@ class Command:
         raise NotImplementedError
 
 
+@dataclass
+class Occlusion:
+    samples: int = 0  # that have passed since an occlusion query began
+
+
 @dataclass(frozen=True)
 class Context:
     device: Device
+    occlusion: Occlusion = field(default_factory=Occlusion)
 
     def run(self, commands: Iterable[Command]) -> None:
         """Execute `commands` in order. A command may call this for those that it contains."""

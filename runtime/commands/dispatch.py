@@ -3,64 +3,25 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from vkscope.runtime.command_buffer import BindPoint, CommandBuffer
 from vkscope.runtime.commands.base import Command, Context
+from vkscope.runtime.commands.bound import Bound, Triple
 from vkscope.runtime.errors import InvalidUsageError
 from vkscope.runtime.features import MAX_WORKGROUP_COUNT
-from vkscope.runtime.launch import Descriptor, Launch
 
 if TYPE_CHECKING:
-    from vkscope.runtime.descriptors.sets import BoundSet
     from vkscope.runtime.memory import MemoryRange
     from vkscope.runtime.pipeline import ComputePipeline
 
-Triple = tuple[int, int, int]
 INDIRECT_ARGUMENTS = struct.Struct("=3I")
 
 
-@dataclass(frozen=True)
-class ComputeState:
-    """A pipeline and its inputs. Every binding that the pipeline uses is in `sets`."""
-
-    pipeline: ComputePipeline
-    sets: Mapping[int, BoundSet] = field(repr=False)
-    push_constants: bytes = field(repr=False)
-
-    @classmethod
-    def of(cls, buffer: CommandBuffer) -> ComputeState:
-        bound = buffer.bound[BindPoint.COMPUTE]
-        if bound.pipeline is None:
-            raise InvalidUsageError(f"no compute pipeline is bound in {buffer}")
-        for index, binding in bound.pipeline.bindings:
-            if index not in bound.sets:
-                raise InvalidUsageError(f"{bound.pipeline} uses set {index}, and none is bound")
-            bound.sets[index].set.binding(binding)
-        return cls(bound.pipeline, bound.sets, buffer.push_constants)
-
-    def descriptors(self) -> dict[tuple[int, int], Sequence[Descriptor]]:
-        """What the pipeline uses, by set and binding, as the sets are now."""
-        return {
-            (index, binding): self.sets[index].descriptors(binding)
-            for index, binding in self.pipeline.bindings
-        }
-
+class ComputeState(Bound["ComputePipeline"]):
     def launch(self, context: Context, groups: Triple, base: Triple = (0, 0, 0)) -> None:
         if all(groups):
-            launch = Launch(
-                groups=groups,
-                base=base,
-                descriptors=self.descriptors(),
-                push_constants=self.push_constants,
-                addresses=context.device.addresses,
-                events=context.device.events,
-                features=context.device.features,
-                checkpoint=context.device.checkpoint,
-            )
-            self.pipeline.dispatch(launch)
+            self.pipeline.dispatch(self.prepare(context, groups, base))
 
 
 @dataclass(frozen=True)
@@ -96,6 +57,7 @@ class DispatchIndirect(ComputeCommand):
     arguments: MemoryRange
 
     def execute(self, context: Context) -> None:
+        context.device.events.indirect_load(self.arguments)
         groups = INDIRECT_ARGUMENTS.unpack(self.arguments.data.tobytes())
         _check_groups(groups, (0, 0, 0))
         self.state.launch(context, groups)

@@ -47,16 +47,19 @@ class BeginQuery(_PerView):
     name = "vkCmdBeginQuery"
 
     def execute(self, context: Context) -> None:
+        context.occlusion.samples = 0
         self.queries.reset()
 
 
 class EndQuery(_PerView):
-    """Ends an occlusion query. No command can draw, so no sample has passed."""
+    """Ends an occlusion query. With multiview, the first query counts every view."""
 
     name = "vkCmdEndQuery"
 
     def execute(self, context: Context) -> None:
-        self.queries.finish(0)
+        first, count = self.queries.first, self.queries.count
+        replace(self.queries, first=first + 1, count=count - 1).finish(0)
+        replace(self.queries, count=1).finish(context.occlusion.samples)
         context.device.notify()
 
 

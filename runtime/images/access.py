@@ -13,11 +13,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.images import texels
-from vkscope.runtime.images.sampling import gather, sample
+from vkscope.runtime.images.sampling import gather, query_level, sample
 from vkscope.runtime.images.texels import Array, Lanes
 from vkscope.runtime.images.view import CUBE_FACES, Grid, View
 
-__all__ = ["gather", "levels", "read", "sample", "samples", "size", "texel_bytes", "write"]
+__all__ = [
+    "gather",
+    "levels",
+    "query_level",
+    "read",
+    "sample",
+    "samples",
+    "size",
+    "texel_bytes",
+    "write",
+]
 
 
 @dataclass(frozen=True)

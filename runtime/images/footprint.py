@@ -18,7 +18,7 @@ from vkscope.runtime.images.view import CUBE_FACES, Grid, View
 
 _FAR = float(1 << 30)  # texels; float32 stopped telling neighbours apart long before
 
-_COMPARISONS: dict[Compare, Callable[[Array, Array], Array]] = {
+COMPARISONS: dict[Compare, Callable[[Array, Array], Array]] = {
     Compare.NEVER: lambda _, depth: np.zeros(depth.shape, bool),
     Compare.LESS: np.less,
     Compare.EQUAL: np.equal,
@@ -187,7 +187,7 @@ class Footprint:
     def _compare(self, values: Array) -> Array:
         if self._reference is None:
             return values
-        return _COMPARISONS[self.sampler.compare](self._reference, values[:1]).astype(np.float32)
+        return COMPARISONS[self.sampler.compare](self._reference, values[:1]).astype(np.float32)
 
 
 def _side(grid: Grid, axis: int) -> Lanes:

@@ -145,12 +145,11 @@ class Format:
 
     @cached_property
     def buffer_features(self) -> Feature:
-        if self.compression or self.aspects != Aspect.COLOR or self.numeric is Numeric.SRGB:
+        if self.compression or self.aspects != Aspect.COLOR:
             return Feature.NONE
         features = Feature.UNIFORM_TEXEL_BUFFER
-        if (
-            self.field_type is not None and not self._is_64_bit
-        ) or self.name == "A2B10G10R10_UNORM_PACK32":
+        is_plain = self.field_type is not None or self.name.startswith(("A2", "B10"))
+        if is_plain and not self._is_64_bit and self.numeric is not Numeric.SRGB:
             features |= Feature.VERTEX_BUFFER
         return features | self._storage(
             Feature.STORAGE_TEXEL_BUFFER, Feature.STORAGE_TEXEL_BUFFER_ATOMIC

@@ -7,7 +7,7 @@ no image has several of both, so 2D views of 3D images and copies between the tw
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from vkscope.runtime.errors import InvalidUsageError
@@ -87,7 +87,7 @@ class Image(Named):
                 self.size += level.slices * level.slice_pitch
 
     def bind(self, memory: Memory, offset: int) -> None:
-        self._range = memory.range(offset, self.size)
+        self._range = replace(memory.range(offset, self.size), owner=self)
 
     @property
     def range(self) -> MemoryRange:

@@ -32,14 +32,15 @@ def sample(
     reference: Array | None = None,
     offset: Vector | None = None,
     min_level: Array | None = None,
+    bias: Array | float = 0.0,
 ) -> list[Array]:
     """OpImageSample*, after any projection. A comparison's result is the first component."""
     coordinates = _floats(coordinates, 4)
     lod = np.asarray(0 if level is None else level, np.float32)
     probes, major = np.ones(1, np.float32), list[Array]()
-    if gradients is not None:
+    if gradients is not None and _depends_on_scale(view, sampler):
         lod, probes, major = _scale(view, sampler, coordinates, gradients)
-    lod = lod + min(max(sampler.lod_bias, -MAX_LOD_BIAS), MAX_LOD_BIAS)
+    lod = lod + _bias(sampler, bias)
     if min_level is not None:
         lod = np.fmax(lod, min_level)
     lod = confine(lod, sampler.min_lod, sampler.max_lod)
@@ -77,6 +78,25 @@ def gather(
     if reference is not None:
         return [values[0] for values in gathered]
     return [view.present(values)[component & 3] for values in gathered]
+
+
+@np.errstate(all="ignore")
+def query_level(
+    view: View, sampler: Sampler, coordinates: Vector, gradients: tuple[Vector, Vector]
+) -> list[Array]:
+    """OpImageQueryLod: the mip level that sampling would use, and the unclamped level of detail."""
+    lod = _scale(view, sampler, _floats(coordinates, 4), gradients)[0] + _bias(sampler, 0.0)
+    level = confine(lod, sampler.min_lod, sampler.max_lod).clip(0, len(view.grids) - 1)
+    return [np.ceil(level + 0.5) - 1 if sampler.mipmap_mode is Filter.NEAREST else level, lod]
+
+
+def _bias(sampler: Sampler, bias: Array | float) -> Array:
+    return np.asarray(bias + sampler.lod_bias, np.float32).clip(-MAX_LOD_BIAS, MAX_LOD_BIAS)
+
+
+def _depends_on_scale(view: View, sampler: Sampler) -> bool:
+    one_filter = sampler.mag_filter is sampler.min_filter and sampler.max_anisotropy <= 1
+    return len(view.grids) > 1 or not one_filter
 
 
 def _floats(vector: Vector, length: int) -> list[Array]:

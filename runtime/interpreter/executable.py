@@ -1,12 +1,13 @@
 """A program made ready for the interpreter, and its dispatch in batches."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 
 from vkscope.runtime.interpreter import control
 from vkscope.runtime.interpreter.batch import Batch, Dispatch
 from vkscope.runtime.interpreter.registers import Registers
+from vkscope.runtime.interpreter.stages import stage_batches
 from vkscope.runtime.interpreter.storage import Storage
 from vkscope.runtime.ir import operations as op
 from vkscope.runtime.ir.details import Region, Space
@@ -32,6 +33,13 @@ def _bytes_per_workgroup(program: Program, registers: Registers, width: int) -> 
     return variables + 2 * 4 * width * (registers.variable_count + 1)
 
 
+def _compute_batches(dispatch: Dispatch, workgroups: int) -> Iterator[Batch]:
+    total = math.prod(dispatch.launch.groups)
+    for first in range(0, total, workgroups):
+        dispatch.watchdog.progress(first, total)
+        yield Batch(dispatch, first, min(workgroups, total - first))
+
+
 class Executable:
     def __init__(self, program: Program, width: int, subgroup_size: int) -> None:
         self._width, self._subgroup_size = width, subgroup_size
@@ -47,11 +55,9 @@ class Executable:
     def batches(self, launch: Launch, watchdog: Watchdog) -> Generator[Batch, None, None]:
         """Each is ready for `control.advance`. The dispatch ends when this does, or is closed."""
         dispatch = Dispatch(launch, watchdog, self._width, self._subgroup_size, self._tables)
-        total = math.prod(launch.groups)
+        split = _compute_batches if launch.invocations is None else stage_batches
         try:
-            for first in range(0, total, self.batch_workgroups):
-                watchdog.progress(first, total)
-                batch = Batch(dispatch, first, min(self.batch_workgroups, total - first))
+            for batch in split(dispatch, self.batch_workgroups):
                 batch.work.append((self._start, [batch.all_lanes(), *self._initial[1:]]))
                 yield batch
         finally:

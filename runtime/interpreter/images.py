@@ -15,7 +15,7 @@ from vkscope.runtime.ir.program import Instruction
 from vkscope.runtime.ir.scalars import Lanewise, signed
 from vkscope.runtime.launch import ImageDescriptor
 
-_SAMPLING = (op.IMAGE_SAMPLE, op.IMAGE_GATHER)
+_SAMPLING = (op.IMAGE_SAMPLE, op.IMAGE_GATHER, op.IMAGE_LOD)
 OPERATIONS = (
     *_SAMPLING,
     *(op.IMAGE_READ, op.IMAGE_WRITE, op.IMAGE_ATOMIC),
@@ -84,6 +84,8 @@ def _call(
         return access.sample(view, sampler, **arguments)
     if operation is op.IMAGE_GATHER:
         return access.gather(view, sampler, **arguments)
+    if operation is op.IMAGE_LOD:
+        return access.query_level(view, sampler, **arguments)
     if operation is op.IMAGE_SIZE:
         return access.size(view, arguments.get("level"))
     if operation is op.IMAGE_WRITE:

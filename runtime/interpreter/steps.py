@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from vkscope.runtime.interpreter import images, memory, printing, subgroups
+from vkscope.runtime.interpreter import images, memory, printing, stages, subgroups
 from vkscope.runtime.interpreter.lanes import Frame, Lanes, Step
 from vkscope.runtime.interpreter.registers import Registers
 from vkscope.runtime.ir import operations as op
@@ -33,6 +33,7 @@ _PERFORMERS: dict[op.Operation, Perform] = {
     op.SUBGROUP_SHUFFLE: subgroups.shuffle,
     op.PRINT: printing.print_lanes,
     op.PROBE: lambda instruction, lanes, operands: instruction.detail.observe(lanes, operands),
+    **stages.PERFORMERS,
     **dict.fromkeys(images.OPERATIONS, images.perform),
 }
 

@@ -201,6 +201,12 @@ IMAGE_ATOMIC = _writing("image_atomic")
 
 PRINT = _writing("print")
 
+# Only in vertex and fragment shaders; see `stages`.
+STAGE_INPUT = _reading("stage_input")
+STAGE_OUTPUT = _writing("stage_output")
+DERIVATIVE = _reading("derivative")
+IMAGE_LOD = _reading("image_lod")
+
 PROBE = _writing("probe")
 PAUSE = _writing("pause")  # hands control back to whoever is stepping
 # `definedness` replaces these three, so no engine sees them.
@@ -215,7 +221,7 @@ EXIT = _control("exit")
 
 OPENERS = frozenset({BLOCK, LOOP, IF})
 CLOSERS = frozenset({END_BLOCK, END_LOOP, END_IF})
-CROSS_LANE = frozenset({BARRIER, SUBGROUP_SCAN, SUBGROUP_BALLOT, SUBGROUP_SHUFFLE})
+CROSS_LANE = frozenset({BARRIER, DERIVATIVE, SUBGROUP_SCAN, SUBGROUP_BALLOT, SUBGROUP_SHUFFLE})
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from typing import TypeVar
 from vkscope.runtime.ir import operations as op
 from vkscope.runtime.ir.builder import Builder, OperandError
 from vkscope.runtime.ir.details import Region, Space
-from vkscope.runtime.ir.program import Value
+from vkscope.runtime.ir.program import Label, Value
 from vkscope.runtime.ir.scalars import I32, I64
+from vkscope.runtime.ir.stages import Stage, StageInput
 from vkscope.runtime.lowering.types import PointerType, Type
 from vkscope.runtime.spirv.instruction import Instruction
 from vkscope.runtime.spirv.module import Module
@@ -85,8 +86,9 @@ class Probes:
 
 
 class Context:
-    def __init__(self, module: Module, subgroup_size: int, probes: Probes) -> None:
+    def __init__(self, module: Module, subgroup_size: int, probes: Probes, stage: Stage) -> None:
         self.module = module
+        self.stage = stage
         self.probes = probes
         self.exposed: dict[int, Region] = {}  # by variable, if `probes.exposes_memory`
         self.subgroup_size = subgroup_size
@@ -100,6 +102,9 @@ class Context:
         self.region_numbers: dict[str, dict[Region, int]] = {}
         self.subgroup_lane = self.zero
         self.has_shared_blocks = False  # explicitly laid out ones
+        # Of a vertex or fragment shader: where an invocation ends, and its inputs by variable.
+        self.end = Label()
+        self.inputs: dict[int, tuple[Pointer, list[StageInput]]] = {}
 
     def type(self, type_id: int) -> Type:
         if type_id not in self.types:
@@ -117,8 +122,13 @@ class Context:
 
     def define(self, instruction: Instruction, item: Item) -> None:
         declared = self.type(instruction.type_id)
-        if isinstance(item, list | tuple) and [each.type for each in item] != declared.scalars:
-            raise OperandError("the result does not have the declared type")
+        # Large values and long access chains take time and memory even where they emit nothing.
+        if isinstance(item, list | tuple):
+            self.builder.spend(len(item) // 8 * declared.depth)
+            if [each.type for each in item] != declared.scalars:
+                raise OperandError("the result does not have the declared type")
+        elif isinstance(item, Pointer):
+            self.builder.spend((len(item.indices) + len(item.bounded)) // 8)
         self.items[instruction.result_id] = item
         self.item_types[instruction.result_id] = declared
         self.probes.defined(self, instruction.result_id)

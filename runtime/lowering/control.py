@@ -18,7 +18,7 @@ from vkscope.runtime.ir import operations as op
 from vkscope.runtime.ir.builder import OperandError
 from vkscope.runtime.ir.program import Label, Value
 from vkscope.runtime.ir.scalars import BOOL
-from vkscope.runtime.lowering import memory
+from vkscope.runtime.lowering import fragment, memory
 from vkscope.runtime.lowering.arithmetic import fold
 from vkscope.runtime.lowering.context import Context, Item
 from vkscope.runtime.lowering.instructions import lower_instruction
@@ -131,19 +131,27 @@ class _Call:
             context.define(phi, memory.load(context, self._phis[phi]))
             context.probes.after(context, phi)
         for instruction in block.body:
-            self._begin(instruction)
             if instruction.opname == "OpFunctionCall":
+                self._begin(instruction)
                 function_id, *arguments = instruction.operands
                 call = _Call(context, context.module.functions[function_id], self._depth)
                 yield call.inline([context.item(each) for each in arguments], instruction)
                 if not self._build.reachable:
                     return
+                context.probes.after(context, instruction)
+            elif fragment.is_skipped_by_helpers(context, instruction):
+                with fragment.without_helpers(context):
+                    self._execute(instruction)
             else:
-                lower_instruction(context, instruction)
-            context.probes.after(context, instruction)
+                self._execute(instruction)
         if block.merge:
             self._begin(block.merge)
             context.probes.after(context, block.merge)
+
+    def _execute(self, instruction: Instruction) -> None:
+        self._begin(instruction)
+        lower_instruction(self._context, instruction)
+        self._context.probes.after(self._context, instruction)
 
     def _begin(self, instruction: Instruction) -> None:
         self._build.origin = instruction
@@ -170,6 +178,9 @@ class _Call:
                 return (yield from self._conditional(block, *terminator.operands[:3]))
             case "OpSwitch":
                 return (yield from self._switch(block))
+            case opname if opname in fragment.TERMINATORS:
+                lower_instruction(self._context, terminator)
+                return None
             case "OpReturnValue":
                 scalars = self._context.scalars(terminator.operands[0])
                 memory.store(self._context, self._result, scalars)

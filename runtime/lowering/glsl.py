@@ -8,7 +8,7 @@ from vkscope.runtime.ir import operations as op
 from vkscope.runtime.ir.builder import Builder
 from vkscope.runtime.ir.program import Value
 from vkscope.runtime.ir.scalars import F16, F32, F64, I8, I16, I32, I64, Scalar
-from vkscope.runtime.lowering import memory
+from vkscope.runtime.lowering import fragment
 from vkscope.runtime.lowering.context import (
     Context,
     Scalars,
@@ -224,5 +224,5 @@ def _decompose(context: Context, instruction: Instruction) -> Scalars:
     first, second = zip(*pairs, strict=True)
     if pointer is None:
         return first + second
-    memory.store(context, pointer, second)
+    fragment.store(context, instruction.operands[1], second)
     return first

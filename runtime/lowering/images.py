@@ -8,6 +8,8 @@ from vkscope.runtime.ir.builder import OperandError
 from vkscope.runtime.ir.details import Exchange, ImageAccess, Region
 from vkscope.runtime.ir.program import Value
 from vkscope.runtime.ir.scalars import F32, I32, I64, Scalar
+from vkscope.runtime.ir.stages import Derivative
+from vkscope.runtime.lowering import fragment
 from vkscope.runtime.lowering.context import (
     Context,
     Handle,
@@ -25,6 +27,7 @@ Arguments = dict[str, Scalars]
 
 # The arguments that each image operand gives, in order. None names one that changes nothing here.
 _OPERANDS: dict[str, tuple[str | None, ...]] = {
+    "Bias": ("bias",),
     "Lod": ("level",),
     "Grad": ("gradient_x", "gradient_y"),
     "ConstOffset": ("offset",),
@@ -57,7 +60,7 @@ def _optional_arguments(context: Context, operands: Sequence[int]) -> Arguments:
     arguments = {}
     for bit in (1 << n for n in range(mask.bit_length()) if mask >> n & 1):
         if (operand := IMAGE_OPERANDS.get(bit, hex(bit))) not in _OPERANDS:
-            raise UnsupportedError(f"image operand {operand} is not supported in a compute shader")
+            raise UnsupportedError(f"image operand {operand} is not supported")
         for name in _OPERANDS[operand]:
             scalars = context.scalars(ids.pop(0))
             if name:
@@ -145,6 +148,8 @@ def texel_place(context: Context, instruction: Instruction) -> Arguments:
     image = _handle(context, image_id).descriptor
     coordinates = _texel_coordinates(image, context.scalars(coordinate_id))
     coordinates = [_widened(context, each) for each in coordinates]
+    if _image_type(image).dimensionality == "SubpassData":
+        coordinates = list(fragment.subpass_coordinates(context, coordinates))
     arguments = _optional_arguments(context, options[instruction.opname == "OpImageWrite" :])
     for axis, offset in enumerate(arguments.pop("offset", ())):
         coordinates[axis] = context.builder(op.IADD, coordinates[axis], _widened(context, offset))
@@ -169,8 +174,30 @@ def _write(context: Context, instruction: Instruction) -> None:
     _emit(context, op.IMAGE_WRITE, handle, arguments, ())
 
 
+def _gradients(context: Context, coordinates: Scalars) -> Arguments:
+    """Coarse ones, so that a quad agrees on its level of detail."""
+    return {
+        name: fragment.derivatives(context, coordinates, Derivative(axis, is_fine=False))
+        for axis, name in enumerate(_OPERANDS["Grad"])
+        if name
+    }
+
+
+@lowers("OpImageQueryLod")
+def _query_level(context: Context, instruction: Instruction) -> Scalars:
+    image_id, coordinate_id = instruction.operands
+    kind = _image_type(_handle(context, image_id).descriptor)
+    coordinates = _leading(context.scalars(coordinate_id), kind.axes)
+    arguments = {"coordinates": coordinates} | _gradients(context, coordinates)
+    return _fetch_texel(context, instruction, op.IMAGE_LOD, arguments)
+
+
 @lowers(
-    *(f"OpImageSample{form}ExplicitLod" for form in ("", "Dref", "Proj", "ProjDref")),
+    *(
+        f"OpImageSample{form}{level}Lod"
+        for form in ("", "Dref", "Proj", "ProjDref")
+        for level in ("Explicit", "Implicit")
+    ),
     "OpImageGather",
     "OpImageDrefGather",
 )
@@ -188,7 +215,11 @@ def _sample(context: Context, instruction: Instruction) -> Scalars:
     if "Proj" in opname:
         for name, scalars in arguments.items():
             arguments[name] = [context.builder(op.FDIV, x, given[kind.axes]) for x in scalars]
+    if "Implicit" in opname:
+        arguments |= _gradients(context, arguments["coordinates"][: kind.axes])
     arguments |= _optional_arguments(context, options)
+    if "bias" in arguments and "Implicit" not in opname:
+        raise OperandError("only an implicit level of detail can have a bias")
     operation = op.IMAGE_GATHER if "Gather" in opname else op.IMAGE_SAMPLE
     return _fetch_texel(context, instruction, operation, arguments)
 

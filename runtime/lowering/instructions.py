@@ -13,7 +13,7 @@ EXTENDED = ("OpExtInst", "OpExtInstWithForwardRefsKHR")
 
 
 def unsupported(instruction: Instruction) -> UnsupportedError:
-    return UnsupportedError(f"{instruction} is not supported in a compute shader")
+    return UnsupportedError(f"{instruction} is not supported")
 
 
 def lower_instruction(context: Context, instruction: Instruction) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from vkscope.runtime.errors import UnsupportedError
@@ -53,6 +54,10 @@ class Interface:
             if storage_class in _VARIABLE_POINTER_CLASSES and isinstance(pointer.region, Region):
                 numbers = context.region_numbers.setdefault(storage_class, {})
                 numbers.setdefault(pointer.region, len(numbers) + 1)
+
+    def invocation(self) -> AbstractContextManager[None]:
+        """Encloses the entry point."""
+        return nullcontext()
 
     def _shared(self, variable: Instruction, of: Type) -> Region:
         """It starts zeroed, which is all that an initialiser may ask."""
@@ -110,7 +115,7 @@ class Interface:
                     memory.store(context, pointer, context.scalars(initializer))
                 return pointer
         raise UnsupportedError(
-            f"storage class {storage_class} is not supported in a compute shader"
+            f"storage class {storage_class} is not supported in a {context.stage} shader"
         )
 
     def _built_in(self, name: str) -> Scalars:
@@ -150,7 +155,7 @@ class Interface:
                 return [context.zero]
             case _ if name.startswith("Subgroup") and name.endswith("Mask"):
                 return self._subgroup_mask(name.removeprefix("Subgroup").removesuffix("Mask"))
-        raise UnsupportedError(f"built-in {name} is not supported in a compute shader")
+        raise UnsupportedError(f"built-in {name} is not supported in a {context.stage} shader")
 
     def _subgroup_mask(self, relation: str) -> Scalars:
         context, build = self._context, self._context.builder

@@ -1,4 +1,4 @@
-"""Lowers a compute entry point, or refuses it in one line."""
+"""Lowers an entry point, or refuses it in one line."""
 
 import math
 from collections.abc import Mapping
@@ -10,11 +10,13 @@ from vkscope.runtime.errors import InvalidShaderError, UnsupportedError
 from vkscope.runtime.ir.builder import OperandError
 from vkscope.runtime.ir.details import Region
 from vkscope.runtime.ir.program import Program
+from vkscope.runtime.ir.stages import Stage
 from vkscope.runtime.lowering.call_tree import reachable_functions, used_ids
 from vkscope.runtime.lowering.context import Context, Item, Probes
 from vkscope.runtime.lowering.control import lower_entry_point
 from vkscope.runtime.lowering.declarations import declare
 from vkscope.runtime.lowering.interface import Interface
+from vkscope.runtime.lowering.stages import StageInterface
 from vkscope.runtime.lowering.types import Type
 from vkscope.runtime.spirv.grammar import BUILT_INS
 from vkscope.runtime.spirv.instruction import Instruction
@@ -22,18 +24,23 @@ from vkscope.runtime.spirv.module import Function, Module, malformed
 
 MAX_WORKGROUP_INVOCATIONS = 1024
 MAX_SHARED_BYTES = 64 << 10
+MAX_PRIVATE_BYTES = 1 << 30  # of a whole workgroup, which is the smallest batch
 
-# Besides the size, these ask only for what the engine always does.
+# Besides the size and early tests, these ask only for what the engine always does.
 _EXECUTION_MODES = frozenset(
     {"LocalSize", "LocalSizeId", "DenormPreserve", "SignedZeroInfNanPreserve", "RoundingModeRTE"}
     | {"SubgroupUniformControlFlowKHR", "MaximallyReconvergesKHR", "FPFastMathDefault"}
     | {"ContractionOff", "LocalSizeHint"}
+    | {"OriginUpperLeft", "EarlyFragmentTests"}
+    | {"DepthReplacing", "DepthGreater", "DepthLess", "DepthUnchanged"}
 )
 
 
 @dataclass(frozen=True)
 class Shader:
     program: Program
+    stage: Stage
+    has_early_tests: bool
     local_size: tuple[int, int, int]
     subgroup_size: int
     shared_size: int
@@ -55,8 +62,9 @@ def lower(
     specialization: Mapping[int, bytes],
     subgroup_size: int,
     probes: Probes | None = None,
+    stage: Stage = Stage.COMPUTE,
 ) -> Shader:
-    context = Context(module, subgroup_size, probes or Probes())
+    context = Context(module, subgroup_size, probes or Probes(), stage)
     try:
         with np.errstate(all="ignore"):
             return _lower(context, entry_point, specialization)
@@ -69,7 +77,8 @@ def lower(
 
 def _lower(context: Context, entry_point: str, specialization: Mapping[int, bytes]) -> Shader:
     module = context.module
-    function_id = module.entry_point(entry_point, "GLCompute").function_id
+    entry = module.entry_point(entry_point, context.stage.execution_model)
+    function_id = entry.function_id
     functions = reachable_functions(module, function_id)
     used = used_ids(module, functions)
     variables = []
@@ -77,10 +86,14 @@ def _lower(context: Context, entry_point: str, specialization: Mapping[int, byte
         if instruction.opname == "OpVariable":
             variables.append(instruction)
             used.update(instruction.operands[1:])
+            if instruction.operands[1:] and instruction.result_id in entry.interface:
+                used.add(instruction.result_id)  # an output may have nothing but its initialiser
         else:
             declare(context, instruction, specialization)
     local_size = _local_size(context, function_id)
-    interface = Interface(context, local_size)
+    interface = (Interface if context.stage is Stage.COMPUTE else StageInterface)(
+        context, local_size
+    )
     constants = dict(context.items)
     variables = [each for each in variables if each.result_id in used]
     interface.declare(variables)
@@ -89,9 +102,17 @@ def _lower(context: Context, entry_point: str, specialization: Mapping[int, byte
             f"{interface.shared_size} bytes of shared memory are beyond the limit of "
             f"{MAX_SHARED_BYTES}"
         )
-    lower_entry_point(context, module.functions[function_id])
+    with interface.invocation():
+        lower_entry_point(context, module.functions[function_id])
+    if (private_size := context.builder.private_size * math.prod(local_size)) > MAX_PRIVATE_BYTES:
+        raise InvalidShaderError(
+            f"{private_size} bytes of private memory in a workgroup are beyond the limit of "
+            f"{MAX_PRIVATE_BYTES}"
+        )
     return Shader(
         context.builder.finish(),
+        context.stage,
+        "EarlyFragmentTests" in module.execution_modes[function_id],
         local_size,
         context.subgroup_size,
         interface.shared_size,
@@ -111,6 +132,8 @@ def _local_size(context: Context, function_id: int) -> tuple[int, int, int]:
     modes = context.module.execution_modes[function_id]
     if unknown := modes.keys() - _EXECUTION_MODES:
         raise UnsupportedError(f"execution mode {min(unknown)} is not supported")
+    if context.stage is not Stage.COMPUTE:
+        return context.subgroup_size, 1, 1
     size = modes.get("LocalSize") or tuple(map(context.integer, modes.get("LocalSizeId", ())))
     for result_id, item in context.items.items():
         built_in = context.module.decorations.get(result_id, {}).get("BuiltIn")

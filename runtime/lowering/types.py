@@ -50,6 +50,7 @@ class Type:
         return self.scalars[0]
 
     def _leaves(self) -> Leaves:
+        """Not cached, or each level of a deep type would keep a copy."""
         return ()
 
     def part(self, index: int) -> tuple[int, "Type"]:
@@ -85,8 +86,9 @@ class ArrayType(Type):
         self.depth, self.alignment = self.element.depth + 1, self.element.alignment
 
     def _leaves(self) -> Leaves:
-        inner = self.element.leaves
-        starts = range(self.length if inner else 0)
+        if not self.scalar_count:
+            return ()
+        inner, starts = self.element._leaves(), range(self.length)
         return tuple((n * self.stride + at, scalar) for n in starts for at, scalar in inner)
 
     def part(self, index: int) -> tuple[int, Type]:
@@ -116,7 +118,8 @@ class StructType(Type):
     def _leaves(self) -> Leaves:
         leaves: list[tuple[int, Scalar]] = []
         for start, member in zip(self.offsets, self.members, strict=True):
-            leaves += [(start + at, scalar) for at, scalar in member.leaves]
+            if member.scalar_count:
+                leaves += [(start + at, scalar) for at, scalar in member._leaves()]
         return tuple(leaves)
 
     def part(self, index: int) -> tuple[int, Type]:
@@ -155,7 +158,9 @@ class ImageType(Type):
     @property
     def axes(self) -> int:
         """Of a sampling coordinate, without the layer."""
-        return {"1D": 1, "Buffer": 1, "2D": 2, "3D": 3, "Cube": 3}[self.dimensionality]
+        return {"1D": 1, "Buffer": 1, "2D": 2, "3D": 3, "Cube": 3, "SubpassData": 2}[
+            self.dimensionality
+        ]
 
 
 def round_up(size: int, multiple: int) -> int:

@@ -78,6 +78,7 @@ class Module(Named):
 
     def __init__(self, code: bytes) -> None:
         super().__init__()
+        self.code = code
         self.capabilities: list[grammar.Capability] = []
         self.entry_points: list[EntryPoint] = []
         self.execution_modes: dict[int, Decorations] = defaultdict(dict)

@@ -1,0 +1,118 @@
+"""Draws. Each keeps the state that was current when it was recorded."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, ClassVar
+
+from vkscope.runtime.command_buffer import BindPoint, CommandBuffer, IndexBuffer
+from vkscope.runtime.commands.base import Command, Context
+from vkscope.runtime.commands.bound import Bound
+from vkscope.runtime.errors import InvalidUsageError
+from vkscope.runtime.raster.assembly import Call
+from vkscope.runtime.watchdog import Watchdog
+
+if TYPE_CHECKING:
+    from vkscope.runtime.memory import MemoryRange
+    from vkscope.runtime.raster.pipeline import GraphicsPipeline
+    from vkscope.runtime.raster.state import State
+    from vkscope.runtime.rendering.subpass import Subpass
+
+COUNT = struct.Struct("=I")
+
+
+@dataclass(frozen=True)
+class Direct:
+    call: Call
+
+    def calls(self) -> Iterable[Call]:
+        return (self.call,)
+
+
+@dataclass(frozen=True)
+class Indirect:
+    """Parameters in a buffer. `count` may hold a number of draws that is less than `most`."""
+
+    parameters: MemoryRange
+    is_indexed: bool
+    most: int
+    stride: int
+    count: MemoryRange | None = None
+
+    def calls(self) -> Iterable[Call]:
+        layout = struct.Struct("=3IiI" if self.is_indexed else "=4I")
+        count = (
+            min(self.most, *COUNT.unpack(self.count.data.tobytes())) if self.count else self.most
+        )
+        for number in range(count):
+            data = self.parameters.slice(number * self.stride, layout.size).data
+            words = layout.unpack(data.tobytes())
+            first_index = words[2] if self.is_indexed else 0
+            yield Call(words[0], words[1], first_index, words[-2], words[-1], number)
+
+
+@dataclass(frozen=True)
+class Draw(Command):
+    name = "vkCmdDraw"
+    is_indexed: ClassVar[bool] = False
+
+    source: Direct | Indirect
+    bound: Bound[GraphicsPipeline]
+    state: State = field(repr=False)
+    vertex_buffers: Mapping[int, MemoryRange | None] = field(repr=False)
+    index_buffer: IndexBuffer | None = field(repr=False)
+    subpass: Subpass | None = field(default=None, repr=False)
+
+    @classmethod
+    def record(cls, buffer: CommandBuffer, source: Direct | Indirect) -> None:
+        bound: Bound[GraphicsPipeline] = Bound.of(buffer, BindPoint.GRAPHICS)
+        state = bound.pipeline.state(buffer.dynamic_state)
+        if not (state.rasterizer_discard or (state.viewport and state.scissor)):
+            raise InvalidUsageError(f"no {'scissor' if state.viewport else 'viewport'} is set")
+        if cls.is_indexed and buffer.index_buffer is None:
+            raise InvalidUsageError(f"no index buffer is bound in {buffer}")
+        index_buffer = buffer.index_buffer if cls.is_indexed else None
+        buffer.record(cls(source, bound, state, buffer.vertex_buffers, index_buffer))
+
+    def within(self, subpass: Subpass | None) -> Command:
+        if subpass is None:
+            raise InvalidUsageError(f"{self.name} is outside a render pass instance")
+        return replace(self, subpass=subpass)
+
+    def execute(self, context: Context) -> None:
+        from vkscope.runtime.raster.drawing import Drawing
+
+        assert self.subpass
+        device, pipeline = context.device, self.bound.pipeline
+        indices = self.index_buffer.indices() if self.index_buffer else None
+        launch = self.bound.prepare(context, (0, 1, 1))
+        with Watchdog(pipeline, device.settings.timeout, device.checkpoint, "vertices") as watchdog:
+            drawing = Drawing(
+                pipeline, self.state, self.subpass, self.vertex_buffers, indices, launch, watchdog
+            )
+            for call in self.source.calls():
+                watchdog.poll(None)
+                context.occlusion.samples += drawing.draw(call)
+
+
+class DrawIndirect(Draw):
+    name = "vkCmdDrawIndirect"
+
+
+class DrawIndirectCount(Draw):
+    name = "vkCmdDrawIndirectCount"
+
+
+class DrawIndexed(Draw):
+    name = "vkCmdDrawIndexed"
+    is_indexed = True
+
+
+class DrawIndexedIndirect(DrawIndexed):
+    name = "vkCmdDrawIndexedIndirect"
+
+
+class DrawIndexedIndirectCount(DrawIndexed):
+    name = "vkCmdDrawIndexedIndirectCount"
