@@ -1,6 +1,7 @@
 """Generated shaders give lavapipe's results, as compiled and after spirv-opt.
 
-GENERATED_SEEDS=100:400 in the environment runs other seeds.
+GENERATED_SEEDS=10:310 in the environment runs other seeds. Of those, 126 and 138 differ on Mesa
+22.3, whose results are not Mesa 26's either.
 """
 
 import functools
@@ -16,7 +17,10 @@ from tests.runtime.generated import generate
 from vkscope.cts_subset.harness.shaders import optimize
 from vkscope.runtime.ir.verifier import verify
 
-SEEDS = range(*map(int, os.environ.get("GENERATED_SEEDS", "0:10").split(":")))
+# Short shaders, with varied statements and shapes of dispatch.
+QUICK_SEEDS = (31, 33, 47, 105, 110, 124, 210, 256)
+_ASKED = os.environ.get("GENERATED_SEEDS")
+SEEDS = range(*map(int, _ASKED.split(":"))) if _ASKED else QUICK_SEEDS
 
 
 @functools.cache

@@ -8,11 +8,15 @@ import random
 import numpy as np
 import pytest
 
+from tests.runtime import shaders
 from tests.runtime.ir import reference
 from vkscope.runtime.ir import operations as op
+from vkscope.runtime.ir.builder import Builder
+from vkscope.runtime.ir.details import Access, Input, Region, Space
 from vkscope.runtime.ir.identities import cheaper_form, known_result
 from vkscope.runtime.ir.program import Constants, Value
-from vkscope.runtime.ir.scalars import BOOL, FLOATS, INTEGERS
+from vkscope.runtime.ir.scalars import BOOL, FLOATS, I8, I32, INTEGERS
+from vkscope.runtime.launch import Launch
 
 SCALARS = [BOOL, *INTEGERS.values(), *FLOATS.values()]
 ARITHMETIC = [
@@ -104,13 +108,17 @@ def in_each_shape(function, types, values):
         ).ravel()
 
 
+@functools.cache
 def cases(operation):
-    found = list(typings(operation))
-    assert found
-    for types, result in found:
+    """For each typing, the operands' edges, and each combination of them with its meaning."""
+    found = []
+    for types, result in typings(operation):
         values = [edges(scalar, wide=len(types) == 1) for scalar in types]
         rows = list(itertools.product(*values))
-        yield types, result, values, [(r, meaning(operation, types, result, r)) for r in rows]
+        expected = [(row, meaning(operation, types, result, row)) for row in rows]
+        found.append((types, result, values, expected))
+    assert found
+    return found
 
 
 @every_operation
@@ -148,3 +156,63 @@ def test_rewrites_around_a_constant_keep_a_defined_result(operation):
                 numbers = [row[0] if v is unknown else v.constant.item() for v in operands]
                 got = meaning(rewritten, types, result, numbers)
             assert wanted is None or agree(operation, result, got, wanted), (types, row)
+
+
+class _Columns:
+    """A program in which each invocation works on its own element of some arrays."""
+
+    WIDTH = 64
+
+    def __init__(self):
+        self.build, self._arrays = Builder(), []
+        group = self.build.emit(op.INPUT, (), [I32] * 3, Input.WORKGROUP_ID)[0]
+        (lane,) = self.build.emit(op.INPUT, (), [I32], Input.LOCAL_INDEX)
+        index = self.build(op.IADD, self.build(op.IMUL, group, self.WIDTH), lane)
+        self._address = [self.build.constant(I32, 0), index]
+
+    def _bind(self, array):
+        self._arrays.append(array)
+        region = Region("column", Space.DESCRIPTOR, binding=(0, len(self._arrays) - 1))
+        return Access(region, strides=(array.itemsize,))
+
+    def load(self, scalar, numbers):
+        if scalar is BOOL:
+            return self.build(op.NE, self.load(I8, numbers), 0)
+        access = self._bind(np.array(numbers, scalar.dtype))
+        return self.build.emit(op.LOAD, self._address, [scalar], access)[0]
+
+    def store(self, value, count):
+        """Returns the array that `run` will fill."""
+        value = self.build(op.UCONVERT, value, to=I8) if value.type is BOOL else value
+        array = np.zeros(count, value.type.dtype)
+        self.build.emit(op.STORE, [*self._address, value], (), self._bind(array))
+        return array
+
+    def run(self, engine):
+        settings = shaders.Settings(engine=shaders.Engine(engine))
+        pipeline = shaders.create(shaders.module(size=self.WIDTH), settings)
+        pipeline.program = self.build.finish
+        bound = {(0, n): [shaders.Range(a.view(np.uint8))] for n, a in enumerate(self._arrays)}
+        groups = max(map(len, self._arrays)) // self.WIDTH + 1
+        pipeline.dispatch(Launch((groups, 1, 1), descriptors=bound))
+
+
+@shaders.every_engine
+@pytest.mark.parametrize("scalar", SCALARS, ids=str)
+def test_each_engine_gives_the_references_results(scalar, engine):
+    """One program for all operations on a type, since an engine may compile it."""
+    columns, checks = _Columns(), []
+    load = functools.cache(columns.load)
+    for operation in ARITHMETIC:
+        for types, result, _, expected in cases(operation):
+            if types[-1] is scalar:
+                operands = map(load, types, zip(*[row for row, _ in expected], strict=True))
+                value = columns.build(operation, *operands, to=result)
+                checks.append((operation, result, expected, columns.store(value, len(expected))))
+    columns.run(engine)
+    assert [
+        (operation, result, row, got, wanted)
+        for operation, result, expected, results in checks
+        for got, (row, wanted) in zip(results.tolist(), expected, strict=True)
+        if wanted is not None and not agree(operation, result, got, wanted)
+    ] == []

@@ -17,6 +17,7 @@ from vkscope.runtime.errors import DeviceLostError, DriverError
 from vkscope.runtime.ir.verifier import verify
 from vkscope.runtime.launch import Launch
 from vkscope.runtime.settings import Settings
+from vkscope.runtime.spirv.grammar import OPCODES
 from vkscope.runtime.spirv.instruction import HEADER_WORDS
 
 MUTATIONS = int(os.environ.get("MUTATIONS", "150"))
@@ -64,6 +65,7 @@ every_module = pytest.mark.parametrize("name", MODULES)
 
 def mutated(code, seeded):
     words = np.frombuffer(code, np.uint32).copy()
+    opcodes = list(OPCODES)[:350]  # the core ones
     for _ in range(seeded.choice([1, 1, 1, 2, 4])):
         at = seeded.randrange(HEADER_WORDS, len(words))
         word = int(words[at])
@@ -73,6 +75,7 @@ def mutated(code, seeded):
             seeded.randrange(int(words[3])),  # some other id
             seeded.randrange(int(words[3])),
             int(seeded.choice(words)),
+            word & ~0xFFFF | seeded.choice(opcodes),
             seeded.choice([0, 1, 2**31 - 1, 2**31, 2**32 - 1]),
         ]
         words[at] = seeded.choice(choices) % 2**32
