@@ -73,7 +73,8 @@ def vkCreatePipelineLayout(device: Device, info: Struct) -> PipelineLayout:
         raise InvalidUsageError(f"set {sets.index(None)} of a pipeline layout is VK_NULL_HANDLE")
     for pushed in info.pPushConstantRanges:
         check_push_range(pushed.offset, pushed.size)
-    return PipelineLayout(sets)
+    ends = [each.offset + each.size for each in info.pPushConstantRanges]
+    return PipelineLayout(sets, max(ends, default=0))
 
 
 @entry_point

@@ -33,7 +33,8 @@ class _Batch:
         waits: Iterable[_Operation],
         signals: Iterable[_Operation],
     ) -> None:
-        self.commands = [command for buffer in buffers for command in buffer.recording()]
+        self.buffers = list(buffers)
+        self.commands = [command for buffer in self.buffers for command in buffer.recording()]
         self.waits = list(waits)
         self.signals = list(signals)
 
@@ -48,7 +49,7 @@ def _submit(queue: Queue, batches: Sequence[_Batch], fence: Fence | None) -> Non
         signals = [signal.point(BinarySemaphore.next_signal) for signal in batch.signals]
         if fence and batch is last:
             signals.append(fence.point)
-        queue.submit(Submission(batch.commands, waits, signals))
+        queue.submit(Submission(batch.commands, waits, signals, batch.buffers))
 
 
 def _values(semaphores: Sequence[Semaphore], info: Struct, member: str) -> Sequence[int]:

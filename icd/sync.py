@@ -123,7 +123,11 @@ def vkCreateEvent(device: Device, info: Struct) -> Event:
 @entry_point
 def vkGetEventStatus(device: Device, event: Event) -> int:
     device.check()
-    return constants.VK_EVENT_SET if event.signaled else constants.VK_EVENT_RESET
+    if not event.signaled:
+        return constants.VK_EVENT_RESET
+    if ordering := device.events.ordering:
+        ordering.event_seen(event)
+    return constants.VK_EVENT_SET
 
 
 @entry_point

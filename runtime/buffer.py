@@ -25,7 +25,7 @@ class Buffer(Named):
         if self._bound is None:
             raise InvalidUsageError(f"{self} is not bound to memory")
         size = fitted(self, self.size, offset, size)
-        return MemoryRange(self._bound.memory, self._bound.offset + offset, size)
+        return MemoryRange(self._bound.memory, self._bound.offset + offset, size, self)
 
     @property
     def device_address(self) -> int:

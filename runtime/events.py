@@ -1,7 +1,6 @@
 """A device's events: the runtime says what happened, and this tells the plugins who asked.
 
-The runtime's side is wider than today's callbacks (submit, flush, invalidate, free), so a new
-subscriber needs a change here and nowhere else. With no subscriber an event is one test.
+With no subscriber an event is one test. Those about synchronisation are in `ordering`.
 
 The application's accesses through a mapped pointer are found by looking, at each point where
 they can start to matter to the device. All tracking happens under the plugins' lock, so events
@@ -20,11 +19,14 @@ from typing import TYPE_CHECKING, Protocol
 from vkscope.runtime.plugins import interface, registry
 from vkscope.runtime.plugins.interface import HostAccess, Origin
 from vkscope.runtime.settings import Settings
+from vkscope.runtime.tracking.shadow import FILL
 from vkscope.runtime.tracking.spans import Span
 from vkscope.runtime.tracking.tracker import Tracker, choose_page_table
 
 if TYPE_CHECKING:
     from vkscope.runtime.memory import Memory, MemoryRange
+    from vkscope.runtime.ordering import Ordering
+    from vkscope.runtime.plugins.synchronization import Submission
 
 
 class NamedCommand(Protocol):
@@ -43,6 +45,7 @@ class _Running(threading.local):
 
     def __init__(self) -> None:
         self.stack: list[_Execution] = []
+        self.submission: Submission | None = None
 
 
 _executions = itertools.count(1)
@@ -69,14 +72,30 @@ class Events:
         )
         if self.tracks_mappings:
             _tracking[self] = os.getpid()
+        self.ordering: Ordering | None = None
+        if any(map(self.plugins.wants, registry.ORDERING)):
+            from vkscope.runtime import ordering
 
-    def submit(self, *submissions: object) -> None:
-        """The application is submitting work."""
+            self.ordering = ordering.Ordering(self.plugins, self.view_of)
+
+    def submit(self) -> None:
+        """The application is about to submit work, or to wait for all of it."""
         self._look_everywhere()
 
     def submission_ready(self) -> None:
         """A wait on the queue has cleared, and the host may have stored while it lasted."""
         self._look_everywhere()
+
+    def submission_begin(self, submission: Submission | None) -> None:
+        self._look_everywhere()
+        self._running.submission = submission
+        if self.ordering and submission:
+            self.ordering.send("submission_begin", submission)
+
+    def submission_complete(self) -> None:
+        if self.ordering and self._running.submission:
+            self._look_everywhere()  # The host cannot have waited for this work yet.
+            self.ordering.send("submission_complete", self._running.submission)
 
     def close(self) -> None:
         """The device is going. Plugins stay open, since the application may make another."""
@@ -86,7 +105,9 @@ class Events:
     def command_begin(self, command: NamedCommand) -> None:
         if self._active:
             with self._lock:
-                public = interface.Command(next(_executions), command.name)
+                public = interface.Command(
+                    next(_executions), command.name, self._running.submission
+                )
                 self._running.stack.append(_Execution(public))
                 self.plugins.send("command_begin", public)
 
@@ -110,6 +131,7 @@ class Events:
         if self._active:
             with self._lock:
                 self._look(memory)
+                self.plugins.send("memory_free", self._views[memory])
                 del self._views[memory]
                 if tracker := self._trackers.pop(memory, None):
                     tracker.release()
@@ -133,9 +155,22 @@ class Events:
 
     def memory_flush(self, part: MemoryRange) -> None:
         self._look(part.memory)
+        self._send_range("memory_flush", part)
 
     def memory_invalidate(self, part: MemoryRange) -> None:
         self._look(part.memory)
+        self._send_range("memory_invalidate", part)
+
+    def indirect_load(self, part: MemoryRange) -> None:
+        self._send_range("indirect_load", part)
+
+    def fill_of(self, memory: Memory) -> int | None:
+        tracker = self._trackers.get(memory)
+        return int(FILL) if tracker and tracker.sees_stores else None
+
+    def _send_range(self, callback: str, part: MemoryRange) -> None:
+        if self.plugins.wants(callback):
+            self.plugins.send(callback, self.view_of(part.memory), part.address, part.size)
 
     def device_use(self, part: MemoryRange) -> None:
         """The command running on this thread may change `part` until it completes."""
@@ -181,8 +216,11 @@ class Events:
         if self._trackers:
             with self._lock:
                 if tracker := self._trackers.get(memory):
-                    for found in tracker.look():
-                        access = HostAccess(Origin.MAPPING, found.granularity)
+                    recent = not tracker.is_behind
+                    for number, found in enumerate(tracker.look()):
+                        if self.ordering and not number:
+                            self.ordering.note_waits()
+                        access = HostAccess(Origin.MAPPING, found.granularity, is_recent=recent)
                         self._send_access(memory, found.span, access, found.stored)
 
     def _send_access(

@@ -53,6 +53,7 @@ class Launch:
     # By (set, binding), with dynamic offsets applied.
     descriptors: Mapping[tuple[int, int], Sequence[Descriptor]] = field(default_factory=dict)
     push_constants: bytes = b""
+    push_size: int | None = None  # how many of those the layout allows, for tools to see
     addresses: AddressSpace | None = None
     events: Events | None = None
     features: frozenset[str] = frozenset()

@@ -7,7 +7,7 @@ nothing.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakSet
 
@@ -153,6 +153,7 @@ class MemoryRange:
     memory: Memory
     offset: int
     size: int
+    owner: Named | None = field(default=None, compare=False)  # a buffer or an image
 
     @property
     def end(self) -> int:
@@ -175,7 +176,7 @@ class MemoryRange:
 
     def slice(self, offset: int, size: int | None = None) -> MemoryRange:
         size = fitted("the range", self.size, offset, size)
-        return MemoryRange(self.memory, self.offset + offset, size)
+        return MemoryRange(self.memory, self.offset + offset, size, self.owner)
 
     def read(self) -> NDArray[np.uint8]:
         """A transfer command's load. The result is a view, not a copy."""

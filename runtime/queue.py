@@ -14,6 +14,10 @@ from vkscope.runtime.workers import start_worker
 
 if TYPE_CHECKING:
     from vkscope.runtime.device import Device
+    from vkscope.runtime.named import Named
+    from vkscope.runtime.plugins import synchronization
+
+    _Pending = tuple["Submission", synchronization.Submission | None]  # and as plugins see it
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Submission:
     commands: Sequence[Command] = ()
     waits: Sequence[Point] = ()
     signals: Sequence[Point] = ()
+    buffers: Sequence[Named] = ()  # where the commands were recorded
 
 
 class Queue(Timeline):
@@ -31,7 +36,7 @@ class Queue(Timeline):
     def __init__(self, device: Device) -> None:
         super().__init__(device)
         self._submitted = 0
-        self._pending: SimpleQueue[Submission | None] = SimpleQueue()
+        self._pending: SimpleQueue[_Pending | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
 
     def submit(self, submission: Submission) -> None:
@@ -39,11 +44,16 @@ class Queue(Timeline):
         self.device.check()
         if self._thread is None:
             self._thread = start_worker(f"vkscope {self}", self._serve)
-        self.device.events.submit(submission)
+        events = self.device.events
+        events.submit()
+        end = Point(self, self._submitted + 1)
+        observed = events.ordering and events.ordering.submit(submission, end)
         self._submitted += 1
-        self._pending.put(submission)
+        self._pending.put((submission, observed))
 
     def wait_idle(self) -> None:
+        if self.device.events.ordering and self.counter.observed < self._submitted:
+            self.device.events.submit()  # the last chance to tell that an access came too early
         wait_on_host(self.device, [Point(self, self._submitted)])
 
     def join(self, timeout: float | None) -> None:
@@ -59,15 +69,16 @@ class Queue(Timeline):
         except BaseException as error:
             self.device.lose(error)
 
-    def _execute(self, submission: Submission | None) -> bool:
-        if submission is None:
+    def _execute(self, pending: _Pending | None) -> bool:
+        if pending is None:
             return False
-        device = self.device
+        device, (submission, observed) = self.device, pending
         device.wait(lambda: all(point.reached() for point in submission.waits))
         with device.turn:
             device.checkpoint()
-            device.events.submission_ready()
+            device.events.submission_begin(observed)
             Context(device).run(submission.commands)
+            device.events.submission_complete()
         # The queue's own counter moves last: an idle queue has made all of its signals.
         for point in (*submission.signals, Point(self, self.counter.value + 1)):
             point.timeline.counter.advance(point.value)

@@ -9,12 +9,19 @@ from typing import TYPE_CHECKING, Any
 # Importing any part of the driver runs this file, so the names are imported only when used.
 if TYPE_CHECKING:
     from vkscope.public import *  # noqa: F403
+    from vkscope.tools.check.checker import Checker as Checker
+    from vkscope.tools.check.findings import Finding as Finding
+
+# These are built on the others.
+_TOOLS = {"Checker": "tools.check.checker", "Finding": "tools.check.findings"}
 
 
 def __getattr__(name: str) -> Any:
     if not (name[0].isupper() or name == "__all__"):
         raise AttributeError(f"module 'vkscope' has no attribute {name!r}")
-    return getattr(importlib.import_module("vkscope.public"), name)
+    found = getattr(importlib.import_module(f"vkscope.{_TOOLS.get(name, 'public')}"), name)
+    globals()[name] = found = [*found, *_TOOLS] if name == "__all__" else found
+    return found
 
 
 def __dir__() -> list[str]:

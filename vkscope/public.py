@@ -13,28 +13,34 @@ from vkscope.runtime.instrumentation.access import Access, Index
 from vkscope.runtime.instrumentation.arguments import (
     AddressOf,
     Argument,
+    CompactValueOf,
     DefinednessOf,
     ProfileSlot,
     ValueOf,
     ValuesOf,
 )
-from vkscope.runtime.instrumentation.execution import Batch, Dispatch, Lanes, Range
+from vkscope.runtime.instrumentation.execution import Batch, Dispatch, Lanes
 from vkscope.runtime.instrumentation.facts import Category
 from vkscope.runtime.instrumentation.invocations import Invocation, Pointer, State, Workgroup
 from vkscope.runtime.instrumentation.shader import Block, Function, Instruction, Shader
+from vkscope.runtime.instrumentation.statistics import Statistics
 from vkscope.runtime.instrumentation.types import Member, Segment, Symbol, Type
 from vkscope.runtime.ir.stages import Stage
+from vkscope.runtime.instrumentation.variables import SourceVariable
 from vkscope.runtime.plugins.interface import Command, HostAccess, Memory, Origin, Place, Plugin
+from vkscope.runtime.plugins.synchronization import Barrier, Object, Range, Signal, Submission
 from vkscope.runtime.spirv.instruction import Location
 
 __all__ = [
     "Access",
     "AddressOf",
     "Argument",
+    "Barrier",
     "Batch",
     "Block",
     "Category",
     "Command",
+    "CompactValueOf",
     "CompileError",
     "DefinednessOf",
     "DeviceLostError",
@@ -52,6 +58,7 @@ __all__ = [
     "Location",
     "Member",
     "Memory",
+    "Object",
     "Origin",
     "Place",
     "Plugin",
@@ -61,8 +68,12 @@ __all__ = [
     "Run",
     "Segment",
     "Shader",
+    "SourceVariable",
+    "Signal",
     "Stage",
     "State",
+    "Statistics",
+    "Submission",
     "Symbol",
     "Type",
     "UnsupportedError",

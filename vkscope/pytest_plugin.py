@@ -15,7 +15,20 @@ import pytest
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("vkscope").addoption(
+    group = parser.getgroup("vkscope")
+    group.addoption(
+        "--vkscope-check",
+        action="store_true",
+        help="Like --vkscope, and fail each test that causes a finding of `vkscope check`.",
+    )
+    group.addoption(
+        "--vkscope-suppress",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="With --vkscope-check, drop the findings that FILE's rules match.",
+    )
+    group.addoption(
         "--vkscope",
         action="store_true",
         help="Run Vulkan on vkscope alone. VKSCOPE_* variables configure it.",
@@ -24,7 +37,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    if not early_config.known_args_namespace.vkscope:
+    options = early_config.known_args_namespace
+    if not (options.vkscope or options.vkscope_check):
         return
     from vkscope.cli import RefusalError
     from vkscope.cli.environment import driver_environment
@@ -32,15 +46,24 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     from vkscope.manifest import ManifestError
     from vkscope.runtime.errors import DriverError
     from vkscope.runtime.plugins.registry import FAILURE_MARK, RUN_FOLDER_VARIABLE
+    from vkscope.tools.check import journal, suppressions
 
     try:
-        environment = driver_environment({})
-    except (DriverError, ManifestError, RefusalError) as error:
+        environment = driver_environment({}, [journal.PLUGIN] * options.vkscope_check)
+        rules = [x for path in options.vkscope_suppress for x in suppressions.read(Path(path))]
+    except (DriverError, ManifestError, RefusalError, suppressions.SuppressionError) as error:
         raise pytest.UsageError(f"vkscope: {error}") from None
     cleanup = contextlib.ExitStack()
     early_config.add_cleanup(cleanup.close)
     if RUN_FOLDER_VARIABLE not in environment:
         environment[RUN_FOLDER_VARIABLE] = str(cleanup.enter_context(run_folder()))
+    if options.vkscope_check:
+        from vkscope.pytest_check import Findings
+
+        # Each worker has a journal of its own, so that a finding belongs to its running test.
+        record = journal.Journal(cleanup.enter_context(run_folder()), {})
+        environment |= record.environment
+        early_config.pluginmanager.register(Findings(record, rules))
     patch = cleanup.enter_context(pytest.MonkeyPatch.context())
     for name in os.environ.keys() - environment.keys():
         patch.delenv(name)

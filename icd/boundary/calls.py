@@ -17,6 +17,7 @@ from vkscope.icd.boundary.registry import Field
 from vkscope.icd.boundary.results import SUCCESS, Result
 from vkscope.icd.boundary.shim import ffi
 from vkscope.runtime.errors import UnsupportedError
+from vkscope.runtime.named import Named
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Call = Callable[[Arguments], int]
@@ -85,6 +86,14 @@ def _marshalled(command: str) -> Call:
     return with_outputs if delivered else without_outputs
 
 
+def _announce_end(entry: handles.Entry, device_handle: int) -> None:
+    device = handles.entries.get(device_handle)
+    if device and device.type == "VkDevice" and (ordering := device.object.events.ordering):
+        for each in (entry, *(() if entry is device else entry.owned)):
+            if isinstance(each.object, Named):
+                ordering.destroy(each.object)
+
+
 def _releasing(command: str, call: Call) -> Call:
     """The last handle, or array of handles, ends with the call."""
     field = [each for each in registry.fields(command) if each.type in registry.HANDLES][-1]
@@ -98,6 +107,7 @@ def _releasing(command: str, call: Call) -> Call:
         code = call(arguments)
         for handle in ending:
             if entry := handles.entries.get(handle):
+                _announce_end(entry, arguments[0])
                 handles.release(entry)
         return code
 

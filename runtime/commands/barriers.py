@@ -56,7 +56,8 @@ class PipelineBarrier(Command):
     dependency: Dependency
 
     def execute(self, context: Context) -> None:
-        pass
+        if ordering := context.device.events.ordering:
+            ordering.pipeline_barrier(self.dependency)
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class SetEvent(Command):
     dependency: Dependency
 
     def execute(self, context: Context) -> None:
+        if ordering := context.device.events.ordering:
+            ordering.event("event_set", self.event, self.dependency)
         self.event.set()
 
 
@@ -87,3 +90,6 @@ class WaitEvents(Command):
 
     def execute(self, context: Context) -> None:
         context.wait(lambda: all(event.signaled for event in self.events))
+        if ordering := context.device.events.ordering:
+            for event, dependency in zip(self.events, self.dependencies, strict=True):
+                ordering.event("event_wait", event, dependency)

@@ -118,13 +118,14 @@ def check_push_range(offset: int, size: int) -> None:
 class PipelineLayout(Named):
     kind = "pipeline layout"
 
-    def __init__(self, sets: Sequence[SetLayout]) -> None:
+    def __init__(self, sets: Sequence[SetLayout], push_size: int = 0) -> None:
         super().__init__()
         if len(sets) > MAX_BOUND_SETS:
             raise InvalidUsageError(
                 f"{len(sets)} descriptor sets in a layout, and the limit is {MAX_BOUND_SETS}"
             )
         self.sets = tuple(sets)
+        self.push_size = push_size  # where its last push-constant range ends
 
     def set_layout(self, index: int) -> SetLayout:
         if not 0 <= index < len(self.sets):

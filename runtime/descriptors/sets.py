@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from vkscope.runtime.descriptors.layouts import INLINE, Binding, DescriptorType, SetLayout
 from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.launch import Descriptor, ImageDescriptor
+from vkscope.runtime.launch import UNWRITTEN, Descriptor, ImageDescriptor
 from vkscope.runtime.named import Named
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class DescriptorSet(Named):
         """Takes one of `offsets` for each dynamic descriptor, in order of binding and element."""
         moved = {
             number: [
-                None if window is None else window.moved(offset)
+                window.moved(offset) if isinstance(window, DynamicRange) else window
                 for window, offset in zip(self._arrays[number], offsets, strict=False)
             ]
             for number in self.layout.dynamic
@@ -138,8 +138,9 @@ def _unwritten(binding: Binding, count: int) -> Elements:
     if binding.type is INLINE:
         return bytearray(count)
     if binding.immutable_samplers:
-        return [ImageDescriptor(None, sampler) for sampler in binding.immutable_samplers[:count]]
-    return [None] * count
+        samplers = binding.immutable_samplers[:count]
+        return [ImageDescriptor(None, sampler, is_written=False) for sampler in samplers]
+    return [UNWRITTEN] * count
 
 
 @dataclass(frozen=True)

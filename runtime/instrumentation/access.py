@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.images import access as texels
+from vkscope.runtime.images.view import TexelBufferView
 from vkscope.runtime.instrumentation.arguments import AddressOf
-from vkscope.runtime.instrumentation.execution import Lanes, Range, read_only
+from vkscope.runtime.instrumentation.execution import Lanes, compact, read_only
 from vkscope.runtime.instrumentation.shader import Shader
 from vkscope.runtime.instrumentation.types import Segment, Symbol, Type
 from vkscope.runtime.interpreter import lanes as engine
@@ -26,6 +27,7 @@ from vkscope.runtime.launch import ImageDescriptor
 from vkscope.runtime.lowering import images
 from vkscope.runtime.lowering.context import Context, Handle, Pointer, RegionChoice, TexelPointer
 from vkscope.runtime.plugins.interface import Memory
+from vkscope.runtime.plugins.synchronization import Range
 from vkscope.runtime.spirv.instruction import Instruction
 
 
@@ -53,6 +55,9 @@ class Access:
     base: int = 0  # where the variable, range or allocation starts
     limit: int = 0  # its size
     coordinates: NDArray[np.int32] | None = None  # of texels
+    components: int = 0  # that a texel stores
+    is_texel_buffer: bool = False
+    unwritten: bool = False  # the descriptor was never written, as opposed to being null
     _offsets: Lanewise = field(default=np.uint64(0), repr=False)
     _indices: Sequence[tuple[Lanewise, int]] = field(default=(), repr=False)
     _valid: Lanewise = field(default=np.True_, repr=False)
@@ -61,6 +66,11 @@ class Access:
     def offsets(self) -> NDArray[np.uint64]:
         """From `base`. A negative 32-bit index counts as a huge one."""
         return read_only(self.lanes._lanes.spread(self._offsets))
+
+    @property
+    def compact_offsets(self) -> NDArray[np.uint64]:
+        """`offsets` as an array that broadcasts to `lanes.shape`. It is often far smaller."""
+        return compact(self._offsets)
 
     @cached_property
     def addresses(self) -> NDArray[np.uint64]:
@@ -76,6 +86,14 @@ class Access:
     def indices(self) -> tuple[Index, ...]:
         spread = self.lanes._lanes.spread
         return tuple(Index(read_only(spread(signed(x))), length) for x, length in self._indices)
+
+    @cached_property
+    def stray(self) -> NDArray[np.bool_] | None:
+        """The lanes that are not `in_bounds` or have an index too large. None, cheaply, if none."""
+        tests = [self._offsets > self.limit - self.size, ~self._valid]
+        tests += [index >= length for index, length in self._indices]
+        failed = [self.lanes._lanes.spread(each) for each in tests if each.any()]
+        return np.logical_or.reduce(failed) if failed else None
 
     def _within(self, bound: Range | None) -> None:
         if bound:
@@ -146,6 +164,7 @@ class AddressCapture:
                 access.element = min(key & 0xFFFFFFFF, count)
                 descriptor = running.descriptor(region, access.element)
                 access._within(dispatch._range(descriptor))
+                access.unwritten = not getattr(descriptor, "is_written", True)
                 if self._segment is Segment.IMAGE:
                     self._find_texels(access, descriptor, operands[self._place_start :])
         access._indices = [(operands[n], length or count) for n, length in self._bounded]
@@ -163,6 +182,8 @@ class AddressCapture:
             _, offsets, valid = texels.texel_bytes(descriptor.view, **place)
             access._offsets = lanes.shaped(offsets.astype(np.uint64))
             access._valid, access.size = lanes.shaped(valid), descriptor.view.format.size
+            access.components = descriptor.view.format.components
+            access.is_texel_buffer = isinstance(descriptor.view, TexelBufferView)
 
 
 def _pointer_and_place(

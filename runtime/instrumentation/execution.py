@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import AbstractContextManager
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,25 +19,19 @@ from vkscope.runtime.interpreter import batch as engine
 from vkscope.runtime.interpreter import lanes as engine_lanes
 from vkscope.runtime.interpreter.stages import StageBatch
 from vkscope.runtime.ir.details import Region
+from vkscope.runtime.ir.scalars import Lanewise
+from vkscope.runtime.ir.scalars import Lanewise
 from vkscope.runtime.ir.stages import HELPER, Slot, Stage, StageInput
 from vkscope.runtime.launch import Descriptor, ImageDescriptor, Launch
 from vkscope.runtime.memory import MemoryRange
 from vkscope.runtime.plugins.interface import Command, Memory
+from vkscope.runtime.plugins.synchronization import Range
 
 if TYPE_CHECKING:
     from vkscope.runtime.events import Events
     from vkscope.runtime.instrumentation.invocations import Workgroup
 
 _serials = itertools.count(1)
-
-
-@dataclass(frozen=True)
-class Range:
-    """The bytes that a descriptor, or the push constants, let a shader reach."""
-
-    memory: Memory
-    address: int
-    size: int
 
 
 class _Profile(dict[ProfileSlot, NDArray[Any]]):
@@ -61,7 +55,8 @@ class Dispatch:
     @cached_property
     def push_constants(self) -> Range:
         memory = ConstantMemory("push constants", self._launch.push_constants)
-        return Range(memory, memory.base, memory.size)
+        allowed = self._launch.push_size
+        return Range(memory, memory.base, memory.size if allowed is None else allowed)
 
     @cached_property
     def bindings(self) -> dict[tuple[int, int], tuple[Range | None, ...]]:
@@ -108,12 +103,29 @@ class Batch:
     ) -> None:
         self._batch, self._exposed = batch, exposed
         self._workgroup: Workgroup | None = None  # when stepping
+        self._public = lru_cache(maxsize=4)(Lanes)  # so that calls share what one has worked out
         self.dispatch = dispatch
         self.first = batch.first  # the number of its first workgroup: x counts fastest
         self.workgroups = batch.workgroups
         self.width = batch.width  # invocations in a workgroup
         if dispatch.shader.stage is Stage.FRAGMENT:  # whose number is not known in advance
             dispatch.groups = self.first + self.workgroups, 1, 1
+
+    @cached_property
+    def lanes(self) -> Lanes:
+        """All its invocations."""
+        return Lanes(self._batch.all_lanes())
+
+    def contents(self, symbol: Symbol) -> NDArray[np.uint8]:
+        """A live view of a variable's bytes: a row for each workgroup, or for each invocation."""
+        if symbol.id not in self._exposed:
+            raise ValueError(f"{symbol} is not a shared or private variable that was exposed")
+        rows = self._batch.variable_bytes(self._exposed[symbol.id])
+        return read_only(rows[:, : symbol.type.size])
+
+    def suspended(self) -> AbstractContextManager[None]:
+        """Within this, the dispatch's timeout does not run and its progress line is gone."""
+        return self._batch.dispatch.watchdog.suspended()
 
     @cached_property
     def _shared_memory(self) -> tuple[Memory, ...]:
@@ -127,8 +139,14 @@ class Batch:
         return VariableMemory(self.dispatch.shader, segment, bytes_of)
 
 
-def _coordinates(numbers: NDArray[np.intp], extent: tuple[int, int, int]) -> NDArray[np.intp]:
-    return np.stack(np.unravel_index(numbers, extent[::-1])[::-1], axis=-1)
+def _coordinates(numbers: Lanewise, extent: tuple[int, int, int]) -> list[Lanewise]:
+    """Each has the shape of `numbers`, or is a scalar."""
+    coordinates: list[Any] = []
+    for side in extent:
+        if side > 1:
+            numbers, remainder = np.divmod(numbers, side)
+        coordinates.append(remainder if side > 1 else np.intp(0))
+    return coordinates
 
 
 class Lanes:
@@ -140,6 +158,8 @@ class Lanes:
     def __init__(self, lanes: engine_lanes.Lanes) -> None:
         self._lanes = lanes
         self.count = lanes.count
+        # As a table whose rows differ only in their workgroup. A compact array broadcasts to it.
+        self.shape = lanes.shape if lanes.is_grid else (1, lanes.count)
         self.batch: Batch = lanes.batch.observer
 
     @property
@@ -169,21 +189,52 @@ class Lanes:
 
     @cached_property
     def local_id(self) -> NDArray[np.intp]:
-        return _coordinates(self.local_index, self.dispatch.shader.local_size)
+        return self._rows(self._local_id)
 
     @cached_property
     def workgroup_id(self) -> NDArray[np.intp]:
-        numbers = self.workgroup + self.batch.first
-        return np.asarray(_coordinates(numbers, self.dispatch.groups) + self.dispatch.base)
+        return self._rows(self._workgroup_id)
 
     @cached_property
     def global_id(self) -> NDArray[np.intp]:
-        return np.asarray(self.workgroup_id * self.dispatch.shader.local_size + self.local_id)
+        axes = zip(self._workgroup_id, self.dispatch.shader.local_size, self._local_id, strict=True)
+        return self._rows([workgroup * size + local for workgroup, size, local in axes])
+
+    @cached_property
+    def subgroup_starts(self) -> NDArray[np.intp]:
+        """The column of `shape` at which the active lanes of each subgroup begin."""
+        lanes, size = self._lanes, self.dispatch.shader.subgroup_size
+        if lanes.is_grid:
+            subgroups = lanes.invocation // size
+        elif self.batch.width % size:
+            subgroups = lanes.workgroup * self.batch.width + lanes.invocation // size
+        else:
+            subgroups = lanes.ids // size
+        begins = np.ones(self.shape[1], bool)
+        if begins.size > 1:
+            np.not_equal(subgroups[1:], subgroups[:-1], out=begins[1:])
+        return read_only(begins.nonzero()[0])
 
     @cached_property
     def subgroup_id(self) -> NDArray[np.intp]:
         """Within the workgroup."""
-        return self.local_index // self.dispatch.shader.subgroup_size
+        return self._lanes.spread(self._lanes.invocation // self.dispatch.shader.subgroup_size)
+
+    # Ids are worked out in the engine's narrow shapes, and spread over the lanes only at the end.
+
+    @property
+    def _local_id(self) -> list[Lanewise]:
+        return _coordinates(self._lanes.invocation, self.dispatch.shader.local_size)
+
+    @property
+    def _workgroup_id(self) -> list[Lanewise]:
+        numbers = _coordinates(self._lanes.workgroup + self.batch.first, self.dispatch.groups)
+        return [each + base for each, base in zip(numbers, self.dispatch.base, strict=True)]
+
+    def _rows(self, axes: list[Lanewise]) -> NDArray[np.intp]:
+        planes = np.empty((3, *self._lanes.shape), np.intp)
+        planes[0], planes[1], planes[2] = axes
+        return planes.reshape(3, -1).T
 
     @cached_property
     def vertex_index(self) -> NDArray[np.intp] | None:
@@ -219,6 +270,11 @@ class Lanes:
             return None
         value = lanes.batch.invocations.read(StageInput(slot), lanes.batch.rows(lanes))
         return np.broadcast_to(value.astype(dtype), self.count)
+
+
+def compact(value: Lanewise) -> NDArray[Any]:
+    """The engine's value in two dimensions, still in its smallest shape."""
+    return read_only(value if value.ndim == 2 else np.asarray(value).reshape(1, -1))
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -6,7 +6,7 @@ Plugins get read-only views, never the runtime's own objects, so the runtime is 
 from __future__ import annotations
 
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from vkscope.runtime.instrumentation.invocations import Invocation, Workgroup
     from vkscope.runtime.instrumentation.shader import Instruction, Shader
     from vkscope.runtime.instrumentation.types import Symbol
+    from vkscope.runtime.plugins.synchronization import Barrier, Object, Signal, Submission
 
 running_dispatch: ContextVar[Dispatch | None] = ContextVar("running_dispatch")
 
@@ -27,6 +28,7 @@ class Command:
 
     id: int  # Counts executions in this process, from 1.
     name: str  # The entry point that recorded it, such as "vkCmdDispatch".
+    submission: Submission | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.name
@@ -99,6 +101,11 @@ class Memory:
     def host_coherent(self) -> bool:
         return self._memory.type.host_coherent
 
+    @property
+    def fill(self) -> int | None:
+        """What a mapped byte holds until it is written. None unless every store is reported."""
+        return self._memory.events.fill_of(self._memory) if self.id else None
+
     def read(self, address: int, size: int) -> bytes:
         """A copy of the present contents. Reading causes no event."""
         offset = address - self.base
@@ -151,6 +158,8 @@ class HostAccess:
     # Every byte reported is less than this many bytes from one that was touched.
     granularity: int
     command: Command | None = None  # The transfer command.
+    # False if it may be older than the last submission: a running command hid it until now.
+    is_recent: bool = True
 
 
 current_access: ContextVar[HostAccess] = ContextVar("current_access")
@@ -180,6 +189,42 @@ class Plugin:
 
     def host_memory_store(self, memory: Memory, address: int, size: int, data: bytes) -> None:
         """A transfer command or the application has written `data`."""
+
+    def indirect_load(self, memory: Memory, address: int, size: int) -> None:
+        """The running command has read its arguments from these bytes."""
+
+    def memory_flush(self, memory: Memory, address: int, size: int) -> None:
+        """The application has flushed these bytes. Its stores to them have been reported."""
+
+    def memory_invalidate(self, memory: Memory, address: int, size: int) -> None:
+        """The application has invalidated these bytes. Its earlier loads have been reported."""
+
+    def memory_free(self, memory: Memory) -> None:
+        """This is the last event that can read `memory`."""
+
+    def object_destroy(self, object: Object) -> None:
+        """The application has destroyed or freed `object`, or its pool."""
+
+    def queue_submit(self, submission: Submission) -> None:
+        """The application is submitting work."""
+
+    def submission_begin(self, submission: Submission) -> None:
+        """Its waits have cleared, and its commands are next."""
+
+    def submission_complete(self, submission: Submission) -> None:
+        """Its commands have executed, and its signals are next."""
+
+    def pipeline_barrier(self, barriers: tuple[Barrier, ...]) -> None:
+        """The running command makes these dependencies. They do not chain with one another."""
+
+    def event_set(self, event: Object, barriers: tuple[Barrier, ...]) -> None:
+        """The running command sets `event`, after the source stages of `barriers`."""
+
+    def event_wait(self, event: Object, barriers: tuple[Barrier, ...]) -> None:
+        """The running command has found `event` set."""
+
+    def wait_complete(self, signal: Signal) -> None:
+        """By waiting or asking, the application has learnt that the device gave `signal`."""
 
     def instrument(self, shader: Shader) -> None:
         """A pipeline is being prepared for its first dispatch. Insert calls into it here."""

@@ -36,7 +36,13 @@ FROM_SHADERS = (
     *PER_INVOCATION,
     *("instrument", "dispatch_begin", "dispatch_complete", "batch_begin", "batch_complete"),
 )
+ORDERING = (
+    *("queue_submit", "submission_begin", "submission_complete", "wait_complete"),
+    *("pipeline_barrier", "event_set", "event_wait", "object_destroy"),
+)
 CALLBACKS = (
+    *ORDERING,
+    *("indirect_load", "memory_flush", "memory_invalidate", "memory_free"),
     "command_begin",
     "command_complete",
     "memory_map",

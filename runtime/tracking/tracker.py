@@ -72,6 +72,16 @@ class Tracker:
         self._overwritten = Spans()  # What the device has written since the last look.
         self._claims: dict[object, Spans] = {}
 
+    @property
+    def sees_stores(self) -> bool:
+        """Even those that change no value."""
+        return bool(self._table and self._table.sees_stores)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a claim kept the last look from bytes where the host may have stored."""
+        return bool(self._suspect)
+
     def map(self, span: Span) -> None:
         self._mapped = span
         # A running command may be writing what it has claimed, so that cannot be filled.

@@ -11,7 +11,11 @@ from vkscope.runtime.errors import DriverError
 # The module that defines each subcommand, as a function of the same name.
 _MODULES = {
     "run": "run",
+    "check": "check",
     "trace": "trace",
+    "debug": "debug",
+    "profile": "profile",
+    "info": "info",
     "cts": "cts",
     "doctor": "doctor",
     "manifest": "installation",

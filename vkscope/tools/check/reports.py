@@ -1,0 +1,76 @@
+"""Findings as files: our own JSON, and SARIF 2.1.0."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from vkscope.tools.check.findings import Finding, Kind, Site
+
+VERSION = 1
+_SUMMARIES = {
+    Kind.OUT_OF_BOUNDS: "An access outside its range, array, image or allocation",
+    Kind.DATA_RACE: "Accesses by two invocations that nothing orders",
+    Kind.UNINITIALIZED: "A use of a value that nothing has written",
+    Kind.BARRIER_DIVERGENCE: "A barrier that only part of a workgroup reaches",
+    Kind.UNDEFINED_RESULT: "An operation whose result SPIR-V does not define",
+    Kind.MISSING_BARRIER: "Accesses by two commands that nothing orders",
+    Kind.HOST_ACCESS: "The host did not flush, invalidate or wait",
+}
+
+
+def as_json(findings: Sequence[Finding], suppressed: int) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        "findings": [each.to_json() for each in findings if not each.is_note],
+        "notes": [each.to_json() for each in findings if each.is_note],
+        "suppressed": suppressed,
+    }
+
+
+def as_sarif(findings: Sequence[Finding]) -> dict[str, Any]:
+    rules = [{"id": kind, "shortDescription": {"text": text}} for kind, text in _SUMMARIES.items()]
+    driver = {"name": "vkscope", "version": version("vkscope"), "rules": rules}
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "results": list(map(_result, findings))}],
+    }
+
+
+def _result(finding: Finding) -> dict[str, Any]:
+    # Viewers need a file, and a finding should keep its fingerprint when its lines move.
+    first, *others = sorted(finding.locations, key=lambda each: each.file is None)
+    texts = sorted(f"{each.role} {each.text}" for each in finding.locations)
+    fingerprint = hashlib.sha256(ascii([finding.kind.value, *texts]).encode()).hexdigest()
+    return {
+        "ruleId": finding.kind,
+        "level": "note" if finding.is_note else "error",
+        "message": _message(f"{finding.message}; {finding.advice}"),
+        "locations": [_location(first)],
+        "relatedLocations": [_location(each) | {"id": n} for n, each in enumerate(others)],
+        "occurrenceCount": finding.count,
+        "partialFingerprints": {"sites/v1": fingerprint},
+    }
+
+
+def _location(site: Site) -> dict[str, Any]:
+    location: dict[str, Any] = {"message": _message(f"{site.role}: {site.text}")}
+    if site.file and site.line:
+        path = Path(site.file)
+        if path.is_relative_to(Path.cwd()):
+            path = path.relative_to(Path.cwd())
+        location["physicalLocation"] = {
+            "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(str(path))},
+            "region": {"startLine": site.line, "snippet": {"text": site.text}},
+        }
+    return location
+
+
+def _message(text: str) -> dict[str, str]:
+    """SARIF gives braces a meaning."""
+    return {"text": text.replace("{", "{{").replace("}", "}}")}

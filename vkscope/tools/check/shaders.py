@@ -1,0 +1,176 @@
+"""Instruments shaders. Each access gets one call, which serves every kind that looks at it.
+
+A lane whose address is undefined or out of bounds is reported as that. It then counts for nothing
+else, and what it loads is defined.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+import vkscope
+from vkscope import Argument, DefinednessOf, Segment, ValueOf
+from vkscope.tools.check import divergence, undefined, wording
+from vkscope.tools.check.bounds import Bounds
+from vkscope.tools.check.clocks import Reach
+from vkscope.tools.check.findings import Kind
+from vkscope.tools.check.footprints import Tracer
+from vkscope.tools.check.races import Plan, Races
+from vkscope.tools.check.reporter import Reporter
+from vkscope.tools.check.sites import AccessSite, Touch
+from vkscope.tools.check.uninitialized import Definedness, Tags
+
+# Which operand is the value that goes to memory.
+_STORED = {"OpStore": 1, "OpImageWrite": 2, "OpAtomicCompareExchange": 4}
+_ATOMIC_VALUE = 3
+
+
+@dataclass(frozen=True)
+class _Running:
+    races: Races | None
+    # None outside a queue, as in a `Kernel`, whose arrays are all written and never pending.
+    tracer: Tracer | None
+
+
+class ShaderChecks:
+    def __init__(
+        self,
+        reporter: Reporter,
+        kinds: Container[Kind],
+        bounds: Bounds,
+        definedness: Definedness,
+        *,
+        ignore_same_value: bool,
+    ) -> None:
+        self._reporter, self._bounds, self._definedness = reporter, bounds, definedness
+        self._ignore_same_value = ignore_same_value
+        self._tags = Kind.UNINITIALIZED in kinds or Kind.UNDEFINED_RESULT in kinds
+        self._races = Kind.DATA_RACE in kinds
+        self._traces = Kind.MISSING_BARRIER in kinds or Kind.HOST_ACCESS in kinds
+        self._plans: dict[vkscope.Shader, Plan] = {}
+        self._running: WeakKeyDictionary[vkscope.Dispatch, _Running] = WeakKeyDictionary()
+
+    def instrument(self, shader: vkscope.Shader) -> None:
+        sites = [AccessSite(x, address) for x in shader.instructions for address in x.addresses]
+        sites = [x for x in sites if not (x.segment is Segment.PRIVATE and x.is_in_bounds)]
+        if self._races and wording.is_compute(shader):
+            self._plans[shader] = Plan(shader, sites)
+        for site in sites:
+            self._instrument_access(site)
+        for each in shader.instructions:
+            if each.opname == "OpControlBarrier":
+                reach = Reach.of(shader, each.operands[0])
+                each.insert_before(self._barrier, each, reach, Argument.LANES)
+            elif each.opname == "OpMemoryBarrier":
+                each.insert_before(self._barrier, each, Reach.NONE, Argument.LANES)
+        if self._tags:
+            self._definedness.instrument(shader)
+            undefined.instrument(self._reporter, shader)
+
+    def begin(self, dispatch: vkscope.Dispatch, tracer: Tracer | None) -> None:
+        races = None
+        if plan := self._plans.get(dispatch.shader):
+            races = Races(self._reporter, dispatch, plan, ignore_same=self._ignore_same_value)
+        self._running[dispatch] = _Running(races, tracer)
+
+    def begin_batch(self, batch: vkscope.Batch) -> None:
+        if races := self._running[batch.dispatch].races:
+            races.begin(batch)
+
+    def end(self, dispatch: vkscope.Dispatch) -> None:
+        del self._running[dispatch]
+        self._reporter.end_dispatch()
+
+    def forget(self, pipeline: int) -> None:
+        self._plans = {shader: x for shader, x in self._plans.items() if shader.id != pipeline}
+
+    def _instrument_access(self, site: AccessSite) -> None:
+        instruction, operands = site.instruction, site.instruction.operands
+        place = [site.address.id]
+        if site.segment is Segment.IMAGE and site.kind != "atomic":
+            place.append(operands[1])
+        position = _STORED.get(instruction.opname, _ATOMIC_VALUE if site.kind == "atomic" else None)
+        stored = operands[position] if position and position < len(operands) else None
+        result = instruction.result_id if site.kind in ("load", "atomic") else None
+        # Only data has a value and tags of its own: a pointer that is not an address has none.
+        if stored and site.shader.type_of(stored).kind == "pointer":
+            stored = None
+        if instruction.type and instruction.type.kind == "pointer":
+            result = None
+        is_device = site.segment.scope == "device"
+        arguments = [
+            site,
+            site.address,
+            ValueOf(stored) if stored and self._ignore_same_value else None,
+            DefinednessOf(stored) if stored and self._tags and is_device else None,
+            DefinednessOf(result, writable=True) if result and self._tags else None,
+            *(map(DefinednessOf, place) if self._tags else ()),
+        ]
+        insert = instruction.insert_after if result else instruction.insert_before
+        insert(self._access, *arguments)
+
+    def _barrier(self, barrier: vkscope.Instruction, reach: Reach, lanes: vkscope.Lanes) -> None:
+        if reach >= Reach.WORKGROUP:
+            divergence.check_barrier(self._reporter, barrier, lanes)
+        if races := self._running[lanes.dispatch].races:
+            races.barrier(barrier, reach, lanes)
+
+    def _access(
+        self,
+        site: AccessSite,
+        access: vkscope.Access | None,
+        value: NDArray[Any] | None,
+        stored: Tags | None,
+        loaded: Tags | None,
+        *place: Tags | None,
+    ) -> None:
+        if access is None:
+            return
+        excluded = self._check_place(site, access, place)
+        if excluded is not None and loaded is not None:
+            loaded[excluded] = 0
+        if site.segment in (Segment.PRIVATE, Segment.PUSH_CONSTANT):
+            return
+        running, touch = self._running[access.lanes.dispatch], Touch(site, access, excluded)
+        if not touch.count:
+            return
+        if site.kind == "sample":  # Which texels it read is not known.
+            return
+        if running.races:
+            running.races.access(touch, value)
+        if site.segment is Segment.SHARED:
+            if loaded is not None:
+                self._definedness.load_shared(touch, loaded)
+        elif access.memory and access.memory.id:
+            self._device_access(touch, running.tracer, stored, loaded)
+
+    def _check_place(
+        self, site: AccessSite, access: vkscope.Access, place: tuple[Tags | None, ...]
+    ) -> NDArray[np.bool_] | None:
+        """The lanes that it has reported."""
+        excluded, stray = None, None if site.is_in_bounds else access.stray
+        for tags in place:
+            if tags is not None:
+                self._definedness.use(site.instruction, "decides an address", access.lanes, tags)
+                excluded = tags.any(1) if excluded is None else excluded | tags.any(1)
+        if stray is None:
+            return excluded
+        self._bounds.check(site, access, stray if excluded is None else stray & ~excluded)
+        return stray if excluded is None else stray | excluded
+
+    def _device_access(
+        self, touch: Touch, tracer: Tracer | None, stored: Tags | None, loaded: Tags | None
+    ) -> None:
+        if tracer and self._traces:
+            tracer.touch(touch)
+        if tracer and loaded is not None:
+            is_atomic = touch.site.kind == "atomic"
+            (self._definedness.update if is_atomic else self._definedness.load)(touch, loaded)
+        if self._tags and touch.site.writes:
+            self._definedness.store(touch, stored, tracked=bool(tracer))
