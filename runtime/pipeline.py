@@ -28,6 +28,7 @@ class ComputePipeline(Named):
 
     kind = "pipeline"
     bind_point = BindPoint.COMPUTE
+    push_size: int | None = None  # that of its layout, if it has one
 
     def __init__(
         self,

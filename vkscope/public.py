@@ -25,8 +25,8 @@ from vkscope.runtime.instrumentation.invocations import Invocation, Pointer, Sta
 from vkscope.runtime.instrumentation.shader import Block, Function, Instruction, Shader
 from vkscope.runtime.instrumentation.statistics import Statistics
 from vkscope.runtime.instrumentation.types import Member, Segment, Symbol, Type
-from vkscope.runtime.ir.stages import Stage
 from vkscope.runtime.instrumentation.variables import SourceVariable
+from vkscope.runtime.ir.stages import Stage
 from vkscope.runtime.plugins.interface import Command, HostAccess, Memory, Origin, Place, Plugin
 from vkscope.runtime.plugins.synchronization import Barrier, Object, Range, Signal, Submission
 from vkscope.runtime.spirv.instruction import Location
@@ -68,8 +68,8 @@ __all__ = [
     "Run",
     "Segment",
     "Shader",
-    "SourceVariable",
     "Signal",
+    "SourceVariable",
     "Stage",
     "State",
     "Statistics",

@@ -41,7 +41,8 @@ Outputs are returned (a tuple, if the command has several):
 A missing member is zero. A nested struct comes from the value under its member's name (a tuple
 will do: `"maxExtent": (1, 1, 1)`), and a struct in the pNext chain from the value under its
 type's name; failing that, both are filled from the same flat record. A fixed array sets its own
-count. Chained structs of versions and extensions that we do not advertise are left alone.
+count, and so does a str for a sized pointer, by the two-call idiom. Chained structs of versions
+and extensions that we do not advertise are left alone.
 
 Results: VK_SUCCESS is the default. Return `Result(constants.VK_TIMEOUT)`, or
 `Result(code, outputs)`, for any other code without a message; a command with no outputs may return

@@ -54,9 +54,11 @@ class Output:
         pointer, owner = self.pointer(arguments), self.owner_entry(arguments)
         if self.field.type == "void":
             value = ffi.cast("void *", value)
-        for index, each in enumerate(value if self.count else [value]):
+        whole = [
             filling.store(self.field.type, pointer, index, each, owner)
-        return SUCCESS
+            for index, each in enumerate(value if self.count else [value])
+        ]
+        return SUCCESS if all(whole) else INCOMPLETE
 
     def clear(self, arguments: Arguments) -> None:
         """Leave what the specification requires of a failed call."""
@@ -95,7 +97,8 @@ class Enumerated(Output):
             ffi.memmove(pointer, value, count[0])
         else:
             count[0] = min(count[0], len(value))
-            super().deliver(arguments, list(value)[: count[0]])
+            if super().deliver(arguments, list(value)[: count[0]]) == INCOMPLETE:
+                return INCOMPLETE
         return SUCCESS if count[0] == len(value) else INCOMPLETE
 
     def clear(self, arguments: Arguments) -> None:

@@ -31,6 +31,13 @@ class ValueOf:
 
 
 @dataclass(frozen=True)
+class CompactValueOf:
+    """A result as an array that broadcasts to `Lanes.shape`. It never changes, so it can be kept."""
+
+    id: int
+
+
+@dataclass(frozen=True)
 class ValuesOf:
     """A dictionary of `ValueOf`, for those of `ids` that are data in the instruction's function."""
 

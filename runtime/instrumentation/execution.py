@@ -20,7 +20,6 @@ from vkscope.runtime.interpreter import lanes as engine_lanes
 from vkscope.runtime.interpreter.stages import StageBatch
 from vkscope.runtime.ir.details import Region
 from vkscope.runtime.ir.scalars import Lanewise
-from vkscope.runtime.ir.scalars import Lanewise
 from vkscope.runtime.ir.stages import HELPER, Slot, Stage, StageInput
 from vkscope.runtime.launch import Descriptor, ImageDescriptor, Launch
 from vkscope.runtime.memory import MemoryRange
@@ -218,7 +217,8 @@ class Lanes:
     @cached_property
     def subgroup_id(self) -> NDArray[np.intp]:
         """Within the workgroup."""
-        return self._lanes.spread(self._lanes.invocation // self.dispatch.shader.subgroup_size)
+        size = self.dispatch.shader.subgroup_size
+        return read_only(self._lanes.spread(self._lanes.invocation // size))
 
     # Ids are worked out in the engine's narrow shapes, and spread over the lanes only at the end.
 

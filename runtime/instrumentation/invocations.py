@@ -24,7 +24,7 @@ from vkscope.runtime.instrumentation.shader import Block, Instruction, Shader
 from vkscope.runtime.instrumentation.types import Segment, Symbol, Type
 from vkscope.runtime.interpreter import control
 from vkscope.runtime.lowering.fragment import TERMINATORS
-from vkscope.runtime.plugins.interface import Memory
+from vkscope.runtime.plugins.interface import Memory, Plugin
 from vkscope.runtime.plugins.registry import Registry
 from vkscope.runtime.spirv.grammar import SCOPES
 
@@ -129,9 +129,11 @@ class Invocation:
         """
         if result_id in self._results:
             values, row = self._results[result_id]
-            return (
-                self._pointer(values, row, result_id) if isinstance(values, Access) else values[row]
-            )
+            if isinstance(values, Access):
+                return self._pointer(values, row, result_id)
+            if self._shader.type_of(result_id).kind == "pointer":
+                return self._device_pointer(int(values[row]), result_id)
+            return values[row]
         if symbol := self._shader.symbols.get(result_id):
             return self._variable(symbol)
         if (constant := self._shader.constant(result_id)) is None:
@@ -162,6 +164,12 @@ class Invocation:
         of = access.type or self._shader.type_of(result_id)
         return Pointer(memory, int(access.addresses[row]), of, access.symbol)
 
+    def _device_pointer(self, address: int, result_id: int) -> Pointer:
+        dispatch = self.workgroup.dispatch
+        found = dispatch._launch.addresses and dispatch._launch.addresses.resolve(address)
+        bound = dispatch._describe(found[1]) if found else None
+        return Pointer(bound.memory if bound else None, address, self._shader.pointee_of(result_id))
+
     def _variable(self, symbol: Symbol) -> Pointer:
         if memory := self._memory_for(symbol.segment):
             return Pointer(memory, symbol.address, symbol.type, symbol)
@@ -187,9 +195,10 @@ class Workgroup:
         self.invocations = tuple(Invocation(self, lanes, n) for n in range(lanes.count))
         self._events: deque[tuple[Any, ...]] = deque([("workgroup_begin", self)])
         self._events += [("invocation_begin", each) for each in self.invocations]
+        self._due: deque[tuple[Plugin, tuple[Any, ...]]] = deque()  # who awaits the event in hand
         self._accesses: list[tuple[Access, NDArray[Any] | None]] = []
         self._waiting: list[Invocation] = []
-        self._complete = False
+        self._complete = self._executing = False
 
     @property
     def memory(self) -> Memory:
@@ -209,12 +218,20 @@ class Workgroup:
         return f"<{self}>"
 
     def _deliver(self) -> None:
-        while self._events:
-            self._plugins.send_from_shader(*self._events.popleft())
+        """A callback that steps comes here again, and first finishes the event in hand."""
+        while self._due or self._events:
+            if self._due:
+                plugin, (callback, *arguments) = self._due.popleft()
+                self._plugins.invoke(plugin, callback, getattr(plugin, callback), *arguments)
+            else:
+                event = self._events.popleft()
+                self._due += [(each, event) for each in self._plugins.subscribers(event[0])]
 
     def _advance(self) -> bool:
         """Delivers what is due, or else executes one instruction. False once nothing is left."""
-        if self._events:
+        if self._executing:
+            raise RuntimeError("cannot step: an instruction is under way, or was ended by an error")
+        if self._due or self._events:
             self._deliver()
         elif self._waiting:
             for invocation in self._waiting:
@@ -224,7 +241,9 @@ class Workgroup:
         elif self._complete:
             return False
         else:
+            self._executing = True
             control.advance(self._batch._batch)
+            self._executing = False
         return True
 
     def _active(self, lanes: Lanes) -> list[Invocation]:

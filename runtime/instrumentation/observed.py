@@ -70,8 +70,8 @@ class ObservedPipeline:
             {each._raw for each in paused if invocations.hands_over(each)},
             {each._raw for each in paused if not invocations.hands_over(each)},
         )
-        probes.exposes_memory |= self._stepping
-        if requests.before or requests.after:
+        probes.exposes_memory |= self._stepping or shader._exposes_variables
+        if requests.before or requests.after or probes.exposes_memory:
             source = lowered.module, lowered.entry_point, lowered.specialization
             lowered = lowering.lower(*source, lowered.subgroup_size, probes, lowered.stage)
         program, self._exposed = lowered.program, lowered.exposed
@@ -81,8 +81,8 @@ class ObservedPipeline:
             if settings.optimize:
                 program = optimize(program)
         self._executable = Executable(program, math.prod(lowered.local_size), lowered.subgroup_size)
-        if self._stepping:
-            self._executable.batch_workgroups = 1
+        most = 1 if self._stepping else max(1, shader._batch_limit // math.prod(shader.local_size))
+        self._executable.batch_workgroups = min(self._executable.batch_workgroups, most)
 
     def run(self, launch: Launch, watchdog: Watchdog) -> None:
         with closing(self.workgroups(launch, watchdog)) as workgroups:

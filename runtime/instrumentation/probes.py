@@ -13,12 +13,13 @@ from vkscope.runtime.instrumentation.access import AddressCapture
 from vkscope.runtime.instrumentation.arguments import (
     AddressOf,
     Argument,
+    CompactValueOf,
     DefinednessOf,
     ProfileSlot,
     ValueOf,
     ValuesOf,
 )
-from vkscope.runtime.instrumentation.execution import Lanes, read_only
+from vkscope.runtime.instrumentation.execution import Lanes, compact, read_only
 from vkscope.runtime.instrumentation.shader import Call, Shader
 from vkscope.runtime.instrumentation.types import Type
 from vkscope.runtime.interpreter import lanes as engine
@@ -193,6 +194,9 @@ class _Site:
             case ValueOf(result_id, writable):
                 span = self._value(result_id, writable)
                 return partial(_read_value, self._shader.type_of(result_id), span, writable)
+            case CompactValueOf(result_id):
+                span = self._value(result_id, writable=False)
+                return partial(_read_compact, self._shader.type_of(result_id).dtype, span)
             case ValuesOf(ids, writable):
                 readers = {each: self._reader(ValueOf(each, writable)) for each in ids}
                 return lambda visit: {each: read(visit) for each, read in readers.items()}
@@ -224,7 +228,7 @@ class _Site:
         return lanes.by_key(capture.key(lanes, list(operands[span])), operands, self._visit)
 
     def _visit(self, key: int, lanes: engine.Lanes, operands: Sequence[Lanewise]) -> list[Lanewise]:
-        visit = _Visit(key, Lanes(lanes), list(operands))
+        visit = _Visit(key, lanes.batch.observer._public(lanes), list(operands))
         if self._call.plugin is None:
             self._make_call(visit)
         else:
@@ -252,6 +256,17 @@ def _read_value(declared: Type, span: slice, writable: bool, visit: _Visit) -> A
 
     visit.write_backs.append(write_back)
     return values
+
+
+def _read_compact(dtype: np.dtype[Any], span: slice, visit: _Visit) -> Any:
+    scalars = [compact(each) for each in visit.operands[span]]
+    if len(scalars) == 1 and not dtype.shape:
+        return scalars[0].view(dtype)
+    shape = np.broadcast_shapes(*(each.shape for each in scalars))
+    packed = np.empty(shape, [("", each.dtype) for each in scalars])
+    for field_name, scalar in zip(packed.dtype.names or (), scalars, strict=True):
+        packed[field_name] = scalar
+    return read_only(np.ndarray(shape, dtype, packed))
 
 
 def _read_tags(span: slice, writable: bool, visit: _Visit) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,12 +12,15 @@ from vkscope.runtime.instrumentation import facts
 from vkscope.runtime.instrumentation import operands as spelling
 from vkscope.runtime.instrumentation.arguments import (
     AddressOf,
+    CompactValueOf,
     DefinednessOf,
     ValueOf,
     ValuesOf,
 )
+from vkscope.runtime.instrumentation.statistics import statistics
 from vkscope.runtime.instrumentation.types import Segment, Symbol, Type
 from vkscope.runtime.ir.stages import Stage
+from vkscope.runtime.instrumentation.variables import Scopes, SourceVariable
 from vkscope.runtime.lowering import shader as lowering
 from vkscope.runtime.lowering import types
 from vkscope.runtime.lowering.instructions import EXTENDED, extended_name
@@ -101,6 +105,11 @@ class Instruction:
         """Of its line."""
         return self._shader._module.source.line(self.location)
 
+    @property
+    def variables(self) -> tuple[SourceVariable, ...]:
+        """Those in scope just before it, innermost first, if the module's debug information says."""
+        return self._shader._scopes.at(self)
+
     addresses = cached_property(facts.addresses)
     atomic_operation = cached_property(facts.atomic_operation)
     category = cached_property(facts.category)
@@ -126,6 +135,11 @@ class Instruction:
             "OpSwitch": (*self.operands[1:2], *self._cases.values()),
         }.get(self.opname, ())
         return tuple(self.function._blocks[label] for label in labels)
+
+    @property
+    def cases(self) -> dict[int, Block]:
+        """Of a switch: where each value of the selector leads, taking it as unsigned."""
+        return {value: self.function._blocks[label] for value, label in self._cases.items()}
 
     @cached_property
     def _cases(self) -> dict[int, int]:
@@ -162,7 +176,7 @@ class Instruction:
         if isinstance(argument, ValuesOf):
             ids = [each for each in argument.ids if self._can_see(each, argument.writable)]
             return replace(argument, ids=[each for each in ids if shader._is_data(each)])
-        if isinstance(argument, ValueOf | DefinednessOf | AddressOf):
+        if isinstance(argument, ValueOf | CompactValueOf | DefinednessOf | AddressOf):
             writable = getattr(argument, "writable", False)
             if not self._can_see(argument.id, writable):
                 what = "a result" if writable else "a constant, a variable or a result"
@@ -171,7 +185,9 @@ class Instruction:
             if isinstance(argument, AddressOf):
                 if declared.kind not in ("pointer", "image"):
                     raise TypeError(f"%{argument.id} is {declared}, which has no address")
-            elif (writable or isinstance(argument, ValueOf)) and not shader._is_data(argument.id):
+            elif (writable or not isinstance(argument, DefinednessOf)) and not shader._is_data(
+                argument.id
+            ):
                 raise TypeError(f"%{argument.id} is {declared}, which is not data")
         return argument
 
@@ -224,6 +240,10 @@ class Shader:
         self._types: dict[types.Type, Type] = {}
         self._globals = {each.result_id for each in lowered.variables}
         self.id = pipeline.serial  # counts pipelines in this process, from 1
+        self.code = lowered.module.code  # the module's SPIR-V
+        self.specialization = dict(lowered.specialization)  # the bytes of each constant, by its id
+        self._exposes_variables = False
+        self._batch_limit = sys.maxsize
         self.stage = lowered.stage  # a pipeline's two shaders share their `id`
         self.entry_point = lowered.entry_point
         self.local_size = lowered.local_size
@@ -291,6 +311,18 @@ class Shader:
         """Every variable that it uses, by id. Those of functions are included."""
         return {symbol.id: symbol for symbol in self._lay_out()}
 
+    statistics = cached_property(statistics)
+
+    def expose_variables(self) -> None:
+        """Keep shared and private variables in memory, for `Batch.contents`. It is slower."""
+        self._open_requests()
+        self._exposes_variables = True
+
+    def limit_batches(self, invocations: int) -> None:
+        """No batch will have more, unless one workgroup does. It bounds what a tool must keep."""
+        self._open_requests()
+        self._batch_limit = min(self._batch_limit, invocations)
+
     def watch_undefined_results(self, instructions: Iterable[Instruction]) -> None:
         """Where SPIR-V leaves a result of these undefined, its `DefinednessOf` will say so."""
         self._open_requests().watched.update(each._raw for each in instructions)
@@ -302,6 +334,7 @@ class Shader:
     def __repr__(self) -> str:
         return f"<shader of {self}>"
 
+    _scopes = cached_property(Scopes)
     _unique_names = cached_property(spelling.unique_names)
 
     @cached_property
@@ -312,6 +345,10 @@ class Shader:
         if lowered not in self._types:
             self._types[lowered] = Type(lowered, self._module)
         return self._types[lowered]
+
+    def is_data(self, result_id: int) -> bool:
+        """Whether it has a value to ask for: not a logical pointer, an image or void."""
+        return self._is_data(result_id)
 
     def _is_data(self, result_id: int) -> bool:
         declared = self.type_of(result_id)._type

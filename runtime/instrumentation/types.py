@@ -101,6 +101,10 @@ class Type:
         """The value that these `size` bytes of memory hold."""
         return self._from_packed(np.frombuffer(data, np.uint8)[self._memory_bytes].tobytes())
 
+    def unpack_rows(self, rows: NDArray[np.uint8]) -> NDArray[Any]:
+        """`unpack` for each row of bytes."""
+        return np.ndarray(len(rows), self.dtype, rows.take(self._memory_bytes, axis=1))
+
     def pack(self, value: Any) -> bytes:
         """The inverse of `unpack`. Padding is zero."""
         data = np.zeros(self.size, np.uint8)

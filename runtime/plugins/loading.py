@@ -6,9 +6,13 @@ import os
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from vkscope.runtime.errors import InitializationError
 from vkscope.runtime.plugins.interface import Plugin
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 ENTRY_POINT_GROUP = "vkscope.plugins"
 
@@ -48,16 +52,20 @@ def plugin_classes(source: str) -> list[type[Plugin]]:
     return list(dict.fromkeys(classes))
 
 
-def _offered(name: str) -> object:
-    """What an installed package offers under this name, if any does."""
+def offers(name: str) -> "dict[str, EntryPoint]":
+    """What installed packages offer under this name. None of their code runs."""
     if "." in name:
-        return None  # Searching the packages is slow, and the built-in tools have dotted names.
+        return {}  # Searching the packages is slow, and the built-in tools have dotted names.
     from importlib.metadata import entry_points
 
-    offers = {each.value: each for each in entry_points(group=ENTRY_POINT_GROUP, name=name)}
-    if len(offers) > 1:
-        raise InitializationError(f"several packages offer plugin {name}: {', '.join(offers)}")
-    return offers.popitem()[1].load() if offers else None
+    return {each.value: each for each in entry_points(group=ENTRY_POINT_GROUP, name=name)}
+
+
+def _offered(name: str) -> object:
+    found = offers(name)
+    if len(found) > 1:
+        raise InitializationError(f"several packages offer plugin {name}: {', '.join(found)}")
+    return found.popitem()[1].load() if found else None
 
 
 def _import(name: str) -> ModuleType:

@@ -12,7 +12,7 @@ import click
 
 from vkscope import manifest
 from vkscope.cli import RefusalError
-from vkscope.runtime.plugins.loading import is_file
+from vkscope.runtime.plugins.loading import is_file, offers
 from vkscope.runtime.settings import OPTIONS, SWITCH, Settings
 
 # Each of these could add another driver or hide ours.
@@ -77,6 +77,8 @@ def _locate(source: str, folders: list[str]) -> str:
             raise RefusalError(f"plugin {source} is not a file")
         return path
     package = source.partition(".")[0]
+    if offers(source):
+        return source
     if package:
         for folder in (*folders, *os.environ.get("PYTHONPATH", "").split(os.pathsep), "."):
             if PathFinder.find_spec(package, [folder or "."]):
@@ -85,6 +87,6 @@ def _locate(source: str, folders: list[str]) -> str:
         if find_spec(package):
             return source
     raise RefusalError(
-        f"plugin {source!r} is not a .py file, "
+        f"plugin {source!r} is not a .py file, nor offered by an installed package, "
         f"nor a module in this folder, on PYTHONPATH or in {sys.prefix}"
     )

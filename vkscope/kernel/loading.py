@@ -27,7 +27,7 @@ def load(source: Source, defines: Mapping[str, object]) -> tuple[bytes, str | No
     if isinstance(source, bytes):
         return source, None
     if isinstance(source, str) and "\n" in source:
-        return _translate(source, None, defines), None
+        return _translate(source, Path(_TEXT_NAME), defines), None
     if not isinstance(source, str | os.PathLike):
         raise InvalidUsageError(f"a shader is a path, text or bytes, not {type(source).__name__}")
     path = Path(source)
@@ -39,22 +39,23 @@ def load(source: Source, defines: Mapping[str, object]) -> tuple[bytes, str | No
     return _translate(content.decode("utf-8-sig", "replace"), path, defines), path.name
 
 
-def _translate(text: str, path: Path | None, defines: Mapping[str, object]) -> bytes:
+def _translate(text: str, path: Path, defines: Mapping[str, object]) -> bytes:
     with tempfile.TemporaryDirectory(prefix="vkscope-") as folder:
-        output, copy = Path(folder, "output.spv"), Path(folder, _TEXT_NAME)
+        # The copy lies as deep as the file, so that no `#include "../x.h"` finds a stranger's.
+        parent, output = path.parent.resolve(), Path(folder, "output.spv")
+        copy = Path(folder, "source", *parent.parts[1:], path.name)
+        copy.parent.mkdir(parents=True)
         copy.write_text(text, "utf-8")
         if _ASSEMBLY.search(text):
-            command = ["spirv-as", "--preserve-numeric-ids", str(copy)]
+            command = ["spirv-as", "--preserve-numeric-ids"]
         else:
-            command = ["glslangValidator", "-V", "-g", "--quiet", "-S", "comp", f"-I{Path.cwd()}"]
+            command = ["glslangValidator", "-V", "-g", "--quiet", "-S", "comp", f"-I{parent}"]
             command += [f"-D{name}={value}" for name, value in defines.items()]
-            # A file is compiled where it is, so that its includes and its name hold.
-            name = str(path or _TEXT_NAME)
-            command.append(f"./{name}" if name.startswith("-") else name)
+        command.append(f"./{path.name}" if path.name.startswith("-") else path.name)
         try:
             done = subprocess.run(
                 [*command, *_TARGET, "-o", output],
-                cwd=None if path else folder,
+                cwd=copy.parent,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 errors="replace",
@@ -63,5 +64,5 @@ def _translate(text: str, path: Path | None, defines: Mapping[str, object]) -> b
             tool = command[0]
             raise CompileError(f"{tool} is not on the PATH: install {_PACKAGES[tool]}") from None
         if done.returncode or not output.exists():
-            raise CompileError(f"cannot compile {path or 'the shader'}:\n{done.stdout.strip()}")
+            raise CompileError(f"cannot compile {path.name}:\n{done.stdout.strip()}")
         return output.read_bytes()
