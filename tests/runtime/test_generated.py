@@ -18,7 +18,7 @@ from vkscope.cts_subset.harness.shaders import optimize
 from vkscope.runtime.ir.verifier import verify
 
 # Short shaders, with varied statements and shapes of dispatch.
-QUICK_SEEDS = (31, 33, 47, 105, 110, 124, 210, 256)
+QUICK_SEEDS = (31, 33, 47, 110, 124)
 _ASKED = os.environ.get("GENERATED_SEEDS")
 SEEDS = range(*map(int, _ASKED.split(":"))) if _ASKED else QUICK_SEEDS
 

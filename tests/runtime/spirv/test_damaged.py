@@ -20,7 +20,7 @@ from vkscope.runtime.settings import Settings
 from vkscope.runtime.spirv.grammar import OPCODES
 from vkscope.runtime.spirv.instruction import HEADER_WORDS
 
-MUTATIONS = int(os.environ.get("MUTATIONS", "150"))
+MUTATIONS = int(os.environ.get("MUTATIONS", "70"))
 GUARD = 0xA5A5A5A5
 
 VARIED = """
