@@ -24,13 +24,15 @@ class Status(Enum):
 
 @dataclass(frozen=True)
 class Result:
-    """`output` is whatever the driver wrote meanwhile."""
+    """`output` is whatever the driver wrote meanwhile. Only vkscope counts its pipelines."""
 
     job: Job
     status: Status
     message: str = ""
     output: str = ""
     seconds: float = 0.0
+    pipelines: int = 0
+    native_pipelines: int = 0
 
 
 # Answered with the device's name, to learn whether the driver loads at all.

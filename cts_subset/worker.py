@@ -10,6 +10,7 @@ import faulthandler
 import sys
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from multiprocessing.connection import Connection
 
@@ -18,6 +19,7 @@ from vkscope.cts_subset.harness import Device, Instance, vk
 from vkscope.cts_subset.harness.binding import describe_error
 from vkscope.cts_subset.results import IDENTIFY, Job, Result, Status
 from vkscope.cts_subset.verdicts import Failure, Skip
+from vkscope.runtime.engines import census
 
 shared_instance = cache(Instance)
 
@@ -52,9 +54,17 @@ def _answer(job: Job) -> Result:
         return Result(job, Status.FAILED, traceback.format_exc().rstrip())
 
 
+def _counted(job: Job) -> Result:
+    """The driver, if it is vkscope, shares this interpreter."""
+    result = _answer(job)
+    counts = census.copy()
+    census.clear()
+    return replace(result, pipelines=counts["dispatched"], native_pipelines=counts["native"])
+
+
 if __name__ == "__main__":
     faulthandler.enable(all_threads=False)
     with Connection(int(sys.argv[1])) as runner, suppress(EOFError, KeyboardInterrupt):
         runner.send(True)
         while True:
-            runner.send(_answer(runner.recv()))
+            runner.send(_counted(runner.recv()))

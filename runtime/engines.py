@@ -36,7 +36,7 @@ IMPORT_SECONDS = 0.15
 COMPILE_SECONDS = 0.02
 COMPILE_SECONDS_PER_INSTRUCTION = 0.001
 # Work so far suggests more to come, and compiling costs another core's time, not the queue's.
-EAGERNESS = 4
+EAGERNESS = 2
 
 _MISSING = "the native engine needs llvmlite: pip install 'vkscope[native]'"
 

@@ -7,7 +7,8 @@ a gang leaves what it will need in its *frame*, and the next gang takes its turn
     shapes, structure   what can be known beforehand, in side tables
     code                LLVM text, which is made only of numbers and of this package's own words
     gang, control       values, masks and control flow
-    arithmetic, elementary, places, memory, atomics, subgroups      the instructions
+    places, addressing  where an access goes
+    arithmetic, elementary, memory, lanewise, atomics, subgroups      the instructions
     kernel              the loops over workgroups and gangs, and the calling convention
     jit, executable     machine code, and its dispatch over the cores
 

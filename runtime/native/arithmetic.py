@@ -72,7 +72,7 @@ def _signed_remainder(a: Term, b: Term) -> Term:
 
 
 def _signed_modulo(a: Term, b: Term) -> Term:
-    remainder = b.equals(0).select(0, _signed_remainder(a, b))
+    remainder = _signed_remainder(a, b)
     opposed = remainder.differs(0) & (remainder ^ b).binary("icmp slt", 0)
     return opposed.select(remainder + b, remainder)
 

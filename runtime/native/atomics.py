@@ -3,9 +3,9 @@
 from vkscope.runtime.ir import operations as op
 from vkscope.runtime.ir.details import Atomic, Barrier, Exchange, Scan, Space
 from vkscope.runtime.native import subgroups
+from vkscope.runtime.native.addressing import Addressing
 from vkscope.runtime.native.arithmetic import combine
 from vkscope.runtime.native.code import BIT, LONG, POINTER, WORD, Function, Require, Term, Type
-from vkscope.runtime.native.memory import Addressing
 
 _ORDERED = 0x1E  # of the memory semantics: Acquire to SequentiallyConsistent
 _BUFFER_MEMORY = 0x40  # UniformMemory

@@ -146,12 +146,16 @@ class Term:
         return self.code.emit(self.type.wide(0), f"extractelement {self}, {position}")
 
     def shuffled(self, order: Sequence[int], second: Term | None = None) -> Term:
+        if list(order) == list(range(self.type.lanes)):
+            return self
         picks = self.code.numbers(WORD, order)
         text = f"shufflevector {self}, {second or self}, {picks}"
         return self.code.emit(self.type.wide(len(order)), text)
 
     def at(self, offset: Term | int) -> Term:
         """This pointer, advanced by an unsigned number of bytes."""
+        if offset == 0:
+            return self
         distance = offset.resized(64) if isinstance(offset, Term) else f"i64 {offset}"
         return self.code.emit(POINTER, f"getelementptr i8, {self}, {distance}")
 
@@ -170,15 +174,12 @@ class Slot:
     base: Term
     offset: int = 0
 
-    def _pointer(self) -> Term:
-        return self.base.at(self.offset) if self.offset else self.base
-
     def get(self) -> Term:
-        return self._pointer().load(self.type)
+        return self.base.at(self.offset).load(self.type)
 
     def set(self, value: Operand) -> None:
         term = value if isinstance(value, Term) else self.base.code.constant(self.type, value)
-        self._pointer().store(term.spread(self.type.lanes))
+        self.base.at(self.offset).store(term.spread(self.type.lanes))
 
 
 Require: TypeAlias = Callable[[Term], None]

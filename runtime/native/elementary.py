@@ -12,9 +12,10 @@ from vkscope.runtime.ir import operations as op
 from vkscope.runtime.native.code import Require, Term
 
 _LN2 = math.log(2)
-_LN2_HIGH = 355 / 512  # so few bits that its product with an exponent is exact
-_HALF_PI_HIGH = round(math.pi / 2 * 2**26) / 2**26
-_HALF_PI_LOW = math.pi / 2 - _HALF_PI_HIGH + math.cos(math.pi / 2)
+# Leading parts, of so few bits that their products with a small whole number are exact.
+_LN2_HIGH = 355 / 512
+_HALF_PI_PARTS = (201 / 2**7, 2029 / 2**22)
+_LARGEST_ANGLE = 2.0**13
 _FRACTION_BITS = {32: 23, 64: 52}
 
 
@@ -85,7 +86,7 @@ def _exp(x: Term, doublings: int = 0) -> Term:
 def _exp2(x: Term) -> Term:
     x = _clamped(x, 160)
     power = x.call("rint")
-    return _exp_scaled(_single((x - power) * _LN2), _single(power))
+    return _exp_scaled((x - power) * _LN2, power)
 
 
 def _split(x: Term, least: float) -> tuple[Term, Term]:
@@ -115,15 +116,18 @@ def _ldexp(x: Term, power: Term) -> Term:
     return _single(_double(x) * bits.cast("bitcast", "double"))
 
 
-def _logarithm(x: Term, base: float, precise: bool = False) -> Term:
+def _logarithm_parts(x: Term, base: float) -> tuple[Term, Term]:
+    """The power of two that is nearest x, and the logarithm of what is left."""
     factor, power = _split(x, math.sqrt(0.5))
-    factor = _double(factor) if precise else factor
     s = (factor - 1) / (factor + 1)
-    terms = [2 / math.log(base) / (2 * n + 1) for n in range(7 if precise else 5)]
-    whole = power.cast("sitofp", s.type.element)
-    result = whole.call("fmuladd", math.log(2, base), s * _series(s * s, terms))
+    rest = s * _series(s * s, [2 / math.log(base) / n for n in range(1, 11, 2)])
     special = x.equals(0).select(-math.inf, (x < 0).select(math.nan, x))
-    return _is_ordinary(x).select(result, _double(special) if precise else special)
+    return power.cast("sitofp", "float"), _is_ordinary(x).select(rest, special)
+
+
+def _logarithm(x: Term, base: float) -> Term:
+    power, rest = _logarithm_parts(x, base)
+    return power.call("fmuladd", math.log(2, base), rest)
 
 
 def _log1p(x: Term) -> Term:
@@ -134,7 +138,11 @@ def _log1p(x: Term) -> Term:
 
 
 def _pow(x: Term, y: Term) -> Term:
-    size = _exp2(_logarithm(abs(x), 2, precise=True) * _double(y))
+    whole, rest = _logarithm_parts(abs(x), 2)
+    rough = _clamped(y * (whole + rest), 160)
+    power = rough.call("rint")
+    fraction = y.call("fmuladd", rest, y.call("fmuladd", whole, -power))
+    size = _exp_scaled((abs(rough) < 160).select(fraction, rough - power) * _LN2, power)
     size = (y.equals(0) | abs(x).equals(1)).select(1, size)
     is_whole, half = y.call("trunc").equals(y), y * 0.5
     result = (is_whole & half.call("trunc").differs(half)).select(size.call("copysign", x), size)
@@ -143,9 +151,9 @@ def _pow(x: Term, y: Term) -> Term:
 
 def _circular(name: str) -> Callable[[Term], Term]:
     def function(x: Term) -> Term:
-        turns = (_double(x) * (2 / math.pi)).call("rint")
-        near = turns.call("fmuladd", -_HALF_PI_HIGH, _double(x))
-        r = _single(turns.call("fmuladd", -_HALF_PI_LOW, near))
+        turns, r = (x * (2 / math.pi)).call("rint"), x
+        for part in (*_HALF_PI_PARTS, math.pi / 2 - sum(_HALF_PI_PARTS)):
+            r = turns.call("fmuladd", -part, r)
         terms = [(-1) ** (n // 2) / math.factorial(n) for n in range(11)]
         sine, cosine = r * _series(r * r, terms[1::2]), _series(r * r, terms[::2])
         quadrant = turns.whole("fptosi", "i32") + (name == "cos")
@@ -156,7 +164,7 @@ def _circular(name: str) -> Callable[[Term], Term]:
         else:
             result = (result.as_integer() ^ (quadrant & 2) << 30).cast("bitcast", "float")
         result = result if name == "cos" else x.equals(0).select(x, result)
-        return _unless_beyond(abs(x) > 2.0**26, result, name, x)
+        return _unless_beyond(abs(x) > _LARGEST_ANGLE, result, name, x)
 
     return function
 

@@ -57,9 +57,10 @@ class Kernel:
 def obstacle(program: Program) -> str | None:
     """Why the program cannot be compiled, if so."""
     for instruction in program.instructions:
-        if instruction.operation not in _OPERATIONS:
-            what = instruction.origin.opname if instruction.origin else instruction.operation.name
-            return f"the native engine has no {what}"
+        if (operation := instruction.operation) not in _OPERATIONS:
+            return (
+                f"the native engine has no {'debugPrintf' if operation is op.PRINT else operation}"
+            )
     return None
 
 
@@ -161,7 +162,8 @@ class _Translator:
             self._name(f"count{axis}", counts[axis].resized(32))
         self._gangs()
         self._spend(
-            structure.whole.cost * structure.gangs + self._places.layout.shared_size // 64, None
+            (structure.whole.cost + 1) * structure.gangs + self._places.layout.shared_size // 64,
+            None,
         )
         carry = code.constant(BIT, 1)
         for slot, count in zip(position, counts, strict=True):

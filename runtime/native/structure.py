@@ -19,6 +19,8 @@ from vkscope.runtime.native.shapes import UNIFORM, VARYING, Shape
 # A loop that is known to end within this many instructions need not look out for the watchdog.
 _BRIEF_COST = 1 << 15
 _MOST_TRIPS = 256
+# Around its test, the head of a loop whose `if` holds the lanes that stay.
+_STAYING_TEST = [op.BLOCK, op.IF, op.EXIT, op.END_IF, op.EXIT]
 
 
 @dataclass(eq=False)
@@ -83,10 +85,17 @@ class Structure:
 
     def _trips(self, loop: Construct, start: int) -> int:
         """How often a loop that first tests a counter of constants can go round; 0 if unknown."""
-        head = self.instructions[start + 1 : start + 4]
-        if [each.operation for each in head[1:]] != [op.IF, op.EXIT]:
+        head = self.instructions[start + 1 : start + 7]
+        operations = [each.operation for each in head]
+        if operations[1:3] == [op.IF, op.EXIT]:
+            test, branch, leaves_when = head[0], head[1], head[1].detail
+        elif (
+            operations[:1] + operations[2:] == _STAYING_TEST
+            and head[5].detail is not head[0].detail
+        ):
+            test, branch, leaves_when = head[1], head[2], not head[2].detail
+        else:
             return 0
-        test, branch, _ = head
         passed = zip(loop.opener.results, loop.opener.operands, loop.closer.operands, strict=False)
         for counter, initial, following in passed:
             step = self.definitions.get(following)
@@ -95,7 +104,7 @@ class Structure:
                 if inputs == {counter} and test.operation.evaluate and step.operation.evaluate:
                     count = initial.constant
                     for trips in range(1, _MOST_TRIPS):
-                        if _evaluate(test, count) == branch.detail:
+                        if _evaluate(test, count) == leaves_when:
                             return trips
                         count = _evaluate(step, count)
         return 0

@@ -105,6 +105,8 @@ def _summarize(results: Sequence[Result]) -> None:
     for reason, names in sorted(skipped.items()):
         others = f" and {len(names) - 1} more" if len(names) > 1 else ""
         click.echo(readable(f"SKIP {min(names)}{others}: {reason}"))
+    if native := sum(result.native_pipelines for result in results):
+        click.echo(f"{native} of {sum(each.pipelines for each in results)} pipelines ran natively")
     counts = Counter(result.status for result in results)
     click.echo(", ".join(f"{counts[status]} {status.value}" for status in Status))
 
