@@ -4,6 +4,8 @@ import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
+import numpy as np
+
 from vkscope.runtime.interpreter import control
 from vkscope.runtime.interpreter.batch import Batch, Dispatch
 from vkscope.runtime.interpreter.registers import Registers
@@ -20,6 +22,10 @@ from vkscope.runtime.watchdog import Watchdog
 # Enough lanes to hide the cost of a NumPy call, and few enough for its arrays to stay in cache.
 MAX_BATCH_LANES = 1 << 16
 MAX_BATCH_BYTES = 128 << 20
+
+# glibc gives freed memory back to the kernel above a threshold that grows with the largest block
+# freed so far. Until it has grown, each batch would fault all its arrays in again.
+np.empty(30 << 20, np.uint8)
 
 
 def _bytes_per_workgroup(program: Program, registers: Registers, width: int) -> int:
