@@ -208,7 +208,7 @@ class Lanes:
         elif self.batch.width % size:
             subgroups = lanes.workgroup * self.batch.width + lanes.invocation // size
         else:
-            subgroups = lanes.ids // size
+            subgroups = lanes.ids >> size.bit_length() - 1
         begins = np.ones(self.shape[1], bool)
         if begins.size > 1:
             np.not_equal(subgroups[1:], subgroups[:-1], out=begins[1:])

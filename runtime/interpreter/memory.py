@@ -25,8 +25,9 @@ def byte_address(offset: int, terms: Sequence[tuple[int, int]], frame: Frame) ->
     """An address in 64 bits that wrap."""
     total: Lanewise = np.uint64(offset)
     for register, stride in terms:
-        index = frame[register].astype(np.uint64, copy=False)
-        total = total + (index if stride == 1 else index * np.uint64(stride))
+        term = frame[register].astype(np.uint64)
+        term *= np.uint64(stride)
+        total = total + term if total.ndim or total else term
     return total
 
 

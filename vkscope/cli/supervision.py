@@ -45,8 +45,12 @@ def supervise(
     environment: Mapping[str, str],
     folder: Path,
     poll: Callable[[], None] = lambda: None,
+    interrupt: Callable[[], None] | None = None,
 ) -> int:
-    """Run `command` to its end, calling `poll` meanwhile. A negative status is a signal."""
+    """Run `command` to its end, calling `poll` meanwhile. A negative status is a signal.
+
+    With `interrupt`, Ctrl-C calls that and the program never sees it.
+    """
     awaited = _FORWARDED | {signal.SIGCHLD}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it were ignored, the status would be lost.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
@@ -55,6 +59,9 @@ def supervise(
     def prepare() -> None:
         prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))  # The one we cannot forward.
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        if interrupt:  # Shells unblock signals, and some programs handle one that was ignored.
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
 
     variables = {**environment, RUN_FOLDER_VARIABLE: str(folder)}
     try:
@@ -64,7 +71,9 @@ def supervise(
         raise RefusalError(f"cannot run {command[0]}: {error.strerror}", status) from None
     while child.poll() is None:
         received = signal.sigtimedwait(awaited, _POLL_SECONDS)
-        if received and received.si_signo in _FORWARDED:
+        if received and interrupt and received.si_signo == signal.SIGINT:
+            interrupt()
+        elif received and received.si_signo in _FORWARDED:
             # The terminal signals the whole process group, so the program has had that one.
             typed = received.si_signo in _FROM_KEYBOARD and received.si_code == _SI_KERNEL
             if not typed:

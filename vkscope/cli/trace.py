@@ -10,8 +10,8 @@ from pathlib import Path
 
 import click
 
-from vkscope.cli import RefusalError
 from vkscope.cli.environment import driver_environment, running_command
+from vkscope.cli.output import check_writable
 from vkscope.cli.supervision import end_as, run_folder, supervise
 from vkscope.runtime import messages
 from vkscope.tools import trace as tool
@@ -69,18 +69,6 @@ def _show(recording: Recording, limit: int | None = None) -> None:
         click.echo(f"{when} {name} {tool.describe(event)}", err=True)
 
 
-def _check_writable(output: Path) -> None:
-    """Find out before the program runs, and leave an earlier trace as it is until then."""
-    try:
-        existed = output.exists()
-        if not output.is_fifo():  # Closing one would end its reader.
-            output.open("a").close()
-        if not existed:
-            output.resolve().unlink()
-    except OSError as error:
-        raise RefusalError(f"cannot write {output}: {error.strerror}") from None
-
-
 @running_command
 @click.option(
     "--output",
@@ -100,7 +88,7 @@ def trace(command: Sequence[str], output: Path | None, **flags: object) -> None:
             if not recording.count:
                 messages.say("no events: the program mapped no memory and ran no commands")
         else:
-            _check_writable(output)
+            check_writable(output)
             status = supervise(command, environment, folder)
             with output.open("w", encoding="utf-8") as file:
                 print(json.dumps(tool.FORMAT | {"command": command}), file=file)

@@ -1,0 +1,78 @@
+"""From what the processes left in a run's folder to a profile, in the documented format."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from vkscope.tools.profile import model
+from vkscope.tools.profile.plugin import SUFFIX
+
+FORMAT = {"format": "vkscope-profile", "version": 1}
+_LAUNCHES = ("dispatches", "workgroups", "invocations")
+
+Record = dict[str, Any]
+
+
+def merge(folder: Path, command: Sequence[str], status: int) -> Record:
+    """Pipelines that differ in nothing but their number are one kernel."""
+    counters_in = cache(lambda file: memoryview(Path(file).read_bytes()).cast("q"))
+    alike = defaultdict(list)
+    for path in sorted(folder.glob(f"*{SUFFIX}")):
+        shader = json.loads(path.read_text())
+        file, first = shader["counters"]
+        shader["counters"] = counters_in(file)[first:]
+        alike[json.dumps(shader["identity"])].append(shader)
+    kernels = [_kernel(shaders) for shaders in alike.values()]
+    kernels.sort(key=lambda each: (-each["counts"].get("executed", 0), each["pipelines"]))
+    return FORMAT | {
+        "command": list(command),
+        "status": status,
+        "model": {
+            "sector_bytes": model.SECTOR_BYTES,
+            "banks": model.BANKS,
+            "bank_bytes": model.BANK_BYTES,
+        },
+        "counts": total(kernels),
+        "kernels": kernels,
+    }
+
+
+def total(records: Iterable[Record]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for record in records:
+        counts.update(record["counts"])
+    return dict(sorted(counts.items()))
+
+
+def _grouped(instructions: Sequence[Record], *keys: str) -> list[Record]:
+    """The totals of those that have these keys and agree on them, hottest first."""
+    groups = defaultdict(list)
+    for each in instructions:
+        if each[keys[-1]] and each["counts"]:
+            groups[tuple(each[key] for key in keys)].append(each)
+    records = [dict(zip(keys, x, strict=True)) | {"counts": total(groups[x])} for x in groups]
+    return sorted(records, key=lambda each: -each["counts"].get("executed", 0))
+
+
+def _kernel(shaders: Sequence[Record]) -> Record:
+    def counted(counter: int) -> int:
+        return sum(each["counters"][counter] for each in shaders)
+
+    first = shaders[0]
+    instructions = first["instructions"]
+    for each in instructions:
+        counts = {name: counted(at) * factor for name, (at, factor) in each["counts"].items()}
+        each["counts"] = {name: count for name, count in sorted(counts.items()) if count}
+    return {
+        **first["identity"],
+        "pipelines": sorted({each["pipeline"] for each in shaders}),
+        **{name: counted(first["launches"] + n) for n, name in enumerate(_LAUNCHES)},
+        "counts": total(instructions),
+        "opcodes": _grouped(instructions, "opcode"),
+        "lines": _grouped(instructions, "file", "line"),
+        "instructions": instructions,
+        "sources": first["sources"],
+    }
