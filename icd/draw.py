@@ -39,7 +39,7 @@ def vkCmdBindVertexBuffers2(
     strides: Sequence[int],
 ) -> None:
     bindings = zip(buffers, offsets, sizes or [constants.VK_WHOLE_SIZE] * len(buffers), strict=True)
-    ranges = [buffer and buffer_range(buffer, offset, size) for buffer, offset, size in bindings]
+    ranges = [buffer_range(buffer, *span) if buffer else None for buffer, *span in bindings]
     recorder.vertex_buffers = {**recorder.vertex_buffers, **dict(enumerate(ranges, first))}
     if strides:
         state = recorder.dynamic_state

@@ -104,8 +104,8 @@ class ObservedPipeline:
                     if self._stepping:
                         yield (workgroup := Workgroup(batch, self._plugins))
                         workgroup.finish()
-                    else:
-                        control.advance(running)
+                    # Even after the last step, a stage has its outputs to hand over.
+                    control.advance(running)
                     send("batch_complete", batch)
             send("dispatch_complete", dispatch)
         finally:

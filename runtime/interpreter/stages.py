@@ -70,11 +70,6 @@ def _write(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise])
     return []
 
 
-def _differences(quads: Lanewise, detail: Derivative) -> Lanewise:
-    """For each quad, along its two rows or columns."""
-    return quads[:, 2:] - quads[:, :2] if detail.axis else quads[:, 1::2] - quads[:, ::2]
-
-
 def _derivative(
     instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]
 ) -> list[Lanewise]:
@@ -85,19 +80,22 @@ def _derivative(
     detail, (value,), count = instruction.detail, operands, _batch(lanes).count
     if not value.ndim:
         return [value.dtype.type(0)]
-    if lanes.count == count:
-        pairs = _differences(value.reshape(-1, 4), detail)
-    else:
+    is_whole, table = lanes.count == count, value
+    if not is_whole:
         table = np.full(count, np.nan, value.dtype)
         table[lanes.ids] = value
-        pairs = _differences(table.reshape(-1, 4), detail)
-        pairs = np.where(np.isnan(pairs), pairs[:, ::-1], pairs)
-        pairs[np.isnan(pairs)] = 0
-    if not detail.is_fine:
-        result = pairs[:, 0].repeat(4)
-    else:
-        result = (np.tile(pairs, 2) if detail.axis else pairs.repeat(2, axis=1)).ravel()
-    return [result if lanes.count == count else result[lanes.ids]]
+    step = 1 << detail.axis
+    halves = 0, 3 - step  # the first lane of each row, or of each column
+    first, second = (table[at + step :: 4] - table[at::4] for at in halves)
+    if not is_whole:
+        first, second = (
+            np.nan_to_num(np.where(np.isnan(own), other, own))
+            for own, other in ((first, second), (second, first))
+        )
+    result = np.empty_like(table)
+    for at, difference in zip(halves, (first, second if detail.is_fine else first), strict=True):
+        result[at::4] = result[at + step :: 4] = difference
+    return [result if is_whole else result[lanes.ids]]
 
 
 PERFORMERS: dict[op.Operation, Callable[[Instruction, Lanes, Sequence[Lanewise]], list[Any]]] = {

@@ -39,13 +39,16 @@ def clip(vertices: Vertices, primitives: Array, clips_depth: bool) -> Pieces:
 
     unusable = ~np.isfinite(cutting).all(axis=0) | ~np.isfinite(z)
     outside = np.bitwise_and.reduce(_outside(culling)[primitives])
-    primitives = primitives[:, (outside == 0) & ~unusable[primitives].any(axis=0)]
-    is_cut = _outside(cutting)[primitives].any(axis=0)
+    primitives = primitives.compress((outside == 0) & ~unusable[primitives].any(axis=0), axis=1)
+    is_cut = np.bitwise_or.reduce(_outside(cutting)[primitives]) != 0
 
-    corners, whole = len(primitives), primitives[:, ~is_cut]
+    corners, whole = len(primitives), primitives.compress(~is_cut, axis=1)
     weights = np.broadcast_to(np.eye(corners)[..., None], (corners, *whole.shape))
     uncut = Pieces(
-        whole, weights, positions[:, whole].swapaxes(0, 1), np.broadcast_to(True, whole.shape)
+        whole,
+        weights,
+        positions.take(whole, axis=1).swapaxes(0, 1),
+        np.broadcast_to(True, whole.shape),
     )
     if not is_cut.any():
         return uncut
@@ -56,7 +59,7 @@ def clip(vertices: Vertices, primitives: Array, clips_depth: bool) -> Pieces:
     order = np.concatenate([np.flatnonzero(~is_cut), cut[source]]).argsort(kind="stable")
 
     def merged(first: Array, second: Array) -> Array:
-        return np.concatenate([first, second], axis=-1)[..., order]
+        return np.concatenate([first, second], axis=-1).take(order, axis=-1)
 
     return Pieces(
         merged(whole, origins),
@@ -68,7 +71,9 @@ def clip(vertices: Vertices, primitives: Array, clips_depth: bool) -> Pieces:
 
 def _outside(distances: Array) -> Array:
     """For each vertex, a bit for each plane that it is behind."""
-    bits: Array = (1 << np.arange(len(distances))) @ (distances < 0)
+    bits = np.zeros(distances.shape[1], np.uint32)
+    for plane, distance in enumerate(distances):
+        bits |= (distance < 0) * np.uint32(1 << plane)
     return bits
 
 

@@ -63,7 +63,8 @@ class DepthStencil:
         else:
             depths = shaded[samples.pixel]
         if state.depth_clamp:
-            depths = depths.clip(*sorted((state.viewport.min_depth, state.viewport.max_depth)))
+            low, high = sorted((state.viewport.min_depth, state.viewport.max_depth))
+            depths = depths.clip(low, high)
         return texels.encode(self._depth.format, confine(depths.astype(np.float32), 0, 1)[None])
 
     def _comparable(self, blocks: Array) -> Array:

@@ -36,8 +36,7 @@ class Scene:
         return self._steps[slot]
 
     def evaluate(self, planes: int | slice, shape: Array, x: Array, y: Array) -> Array:
-        if shape.size and shape[0] == shape[-1]:  # they are in order, so all are the same
-            shape = shape[:1]
+        shape = _distinct(shape)
         origin = self.shapes.origin.take(shape, axis=1)
         terms = self.shapes.planes[planes].take(shape, axis=-1)
         values: Array = terms[..., 1, :] * (x - origin[0])
@@ -60,12 +59,12 @@ class Fragments:
             run, sample = np.nonzero(runs.T)
             kept = (run[:, None] * together + np.arange(together)).ravel()
             self._sample = sample.repeat(together)
-            pixels, own = pixels[kept], self._sample == np.arange(samples)[:, None]
+            pixels, own = pixels.take(kept), self._sample == np.arange(samples)[:, None]
             pixels.covered[...] &= own
-            alive = alive[:, kept] & own
+            alive = alive.take(kept, axis=1) & own
         elif not (needed := runs.any(axis=0)).all():
             kept = np.flatnonzero(needed.repeat(together))
-            pixels, alive = pixels[kept], alive[:, kept]
+            pixels, alive = pixels.take(kept), alive.take(kept, axis=1)
         self._scene, self.pixels, self.alive = scene, pixels, alive
         self._locations = np.array(SAMPLE_LOCATIONS[samples])
         self._weights: dict[tuple[Interpolation, Sampling], Array] = {}
@@ -79,11 +78,10 @@ class Fragments:
         shape, values = self.pixels.shape[rows], scene.vertices.outputs[slot]
         if source.interpolation is Interpolation.FLAT or values.dtype.kind != "f":
             return values.take(scene.shapes.vertices[0].take(shape))
-        first, *steps = scene.steps(slot).take(shape, axis=1)
+        first, *steps = scene.steps(slot).take(_distinct(shape), axis=1)
         for step, weight in zip(steps, self._weights_for(source, rows, operands), strict=True):
-            step *= weight
-            first += step
-        return first
+            first = first + step * weight
+        return first if first.size == shape.size else first[0]
 
     def _weights_for(self, source: StageInput, rows: Any, operands: Sequence[Array]) -> Array:
         how, sampling = key = source.interpolation, source.sampling
@@ -158,6 +156,11 @@ class Fragments:
             case "ViewIndex":
                 return np.uint32(self._scene.view)
         return np.uint32(0)
+
+
+def _distinct(shape: Array) -> Array:
+    """Just one, to broadcast, if all are the same. They are in order."""
+    return shape[:1] if shape.size and shape[0] == shape[-1] else shape
 
 
 def _any_in_run(alive: Array, together: int) -> Array:

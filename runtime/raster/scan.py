@@ -6,7 +6,6 @@ that it covers, never its bounding box.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -28,8 +27,8 @@ class Pixels:
     y: Array
     covered: Array  # (samples, pixels)
 
-    def __getitem__(self, chosen: Any) -> "Pixels":
-        return Pixels(self.shape[chosen], self.x[chosen], self.y[chosen], self.covered[:, chosen])
+    def take(self, chosen: Array) -> "Pixels":
+        return Pixels(*(each.take(chosen, axis=-1) for each in vars(self).values()))
 
 
 def scan(outline: Array, bounds: Rectangle, samples: int, in_quads: bool) -> Iterator[Pixels]:
@@ -45,7 +44,7 @@ def scan(outline: Array, bounds: Rectangle, samples: int, in_quads: bool) -> Ite
 
     for shape, band in _counting(top, heights, MAX_ROWS):
         rows = band * side + np.arange(side)[:, None]
-        starts, ends = _spans(outline[..., shape], places, rows, bounds)
+        starts, ends = _spans(outline.take(shape, axis=-1), places, rows, bounds)
         left = starts.min(axis=(0, 1)) // side
         widths = (-(-ends.max(axis=(0, 1)) // side) - left).clip(0)
         for row, column in _counting(left, widths, MAX_PIXELS // side**2):
@@ -55,10 +54,10 @@ def scan(outline: Array, bounds: Rectangle, samples: int, in_quads: bool) -> Ite
             x = np.empty((len(row), side, side), np.int64)  # by block, then row and column in it
             y, covered = np.empty_like(x), np.empty((samples, *x.shape), bool)
             for down in range(side):
-                start, end = starts[:, down, row], ends[:, down, row]
+                start, end = starts[:, down].take(row, axis=1), ends[:, down].take(row, axis=1)
                 for across in range(side):
                     x[:, down, across] = at = column * side + across
-                    y[:, down, across] = rows[down, row]
+                    y[:, down, across] = rows[down].take(row)
                     covered[..., down, across] = (start <= at) & (at < end)
             owner = shape[row].repeat(side**2)
             yield Pixels(owner, x.ravel(), y.ravel(), covered.reshape(samples, -1))
@@ -85,8 +84,8 @@ def _spans(outline: Array, places: Array, rows: Array, bounds: Rectangle) -> tup
         # A left edge runs up, and owns the samples on it. A right edge does not.
         room = across * (y - from_y) - down * (sample_x - from_x) - (down > 0)
         pixels = room // np.maximum(np.abs(down) * PIXEL, 1)
-        np.maximum(starts, -pixels, out=starts, where=down < 0)
-        np.minimum(ends, pixels + 1, out=ends, where=down > 0)
+        starts = np.maximum(starts, np.where(down < 0, -pixels, starts))
+        ends = np.minimum(ends, np.where(down > 0, pixels + 1, ends))
     empty = (y < outline[:, 1].min(axis=0)) | (y >= outline[:, 1].max(axis=0)) | (starts >= ends)
     empty |= (rows < bounds.y) | (rows >= bounds.y + bounds.height)
     starts[empty], ends[empty] = _FAR, -_FAR

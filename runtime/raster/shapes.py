@@ -5,7 +5,6 @@ every kind of interpolation follows from the second.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -36,23 +35,26 @@ class _Projected:
     vertices: Array
     is_front: Array
 
-    def __getitem__(self, chosen: Any) -> "_Projected":
-        return _Projected(*(each[..., chosen] for each in vars(self).values()))
+    def take(self, chosen: Array) -> "_Projected":
+        return _Projected(*(each.take(chosen, axis=-1) for each in vars(self).values()))
+
+    def where(self, kept: Array) -> "_Projected":
+        return self if kept.all() else self.take(np.flatnonzero(kept))
 
 
 def set_up(
     pieces: Pieces, vertices: Vertices, state: State, viewport: Viewport, depth: Format | None
 ) -> Shapes:
     primitives = _project(pieces, viewport)
-    visible = (pieces.positions[:, 3] > 0).all(axis=0)
+    visible = pieces.positions[:, 3].min(axis=0) > 0
     if len(primitives.points) < 3:
-        return _thin(primitives[visible], vertices, state)
+        return _thin(primitives.where(visible), vertices, state)
 
     area = _area(primitives.points)
     is_front = area > 0 if state.front_is_clockwise else area < 0
     for face in state.cull_mode:
         visible &= is_front != (face is Face.FRONT)
-    primitives = replace(primitives, is_front=is_front)[visible]
+    primitives = replace(primitives, is_front=is_front).where(visible)
     planes = _triangle_planes(primitives)
     if state.depth_bias_enable and depth:
         bias = _depth_bias(state.depth_bias, depth, planes[0, 1:], primitives.values[:, 0])
@@ -66,7 +68,7 @@ def set_up(
     points, values = (
         each[ends, :, triangle].swapaxes(1, 2) for each in (primitives.points, primitives.values)
     )
-    return _thin(replace(primitives[triangle], points=points, values=values), vertices, state)
+    return _thin(replace(primitives.take(triangle), points=points, values=values), vertices, state)
 
 
 def _project(pieces: Pieces, viewport: Viewport) -> _Projected:

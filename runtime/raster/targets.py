@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from vkscope.runtime.images.limits import MAX_EXTENT
 from vkscope.runtime.images.texels import Array
 from vkscope.runtime.raster.scan import Pixels
 from vkscope.runtime.rendering.subpass import Plane, Rectangle
+
+# Sorting this many samples costs about as much as the calls of one more round.
+_SAMPLES_WORTH_A_ROUND = 2048
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,13 @@ class Samples:
 
     @cached_property
     def rounds(self) -> Sequence[Any]:
-        """Indices to take in turn: round n has the nth sample that falls in each place.
+        """Indices to take in turn: none has a place twice, so each is read and written at once.
 
-        So a round can read, change and write an attachment for all of its samples at once.
+        Large shapes have a round each. Otherwise round n has the nth sample of every place.
         """
-        if self.shape.size < 2 or self.shape[0] == self.shape[-1]:
-            return [slice(None)]
+        changes = np.flatnonzero(self.shape[1:] != self.shape[:-1]) + 1
+        if len(changes) <= len(self.shape) // _SAMPLES_WORTH_A_ROUND:
+            return list(starmap(slice, pairwise([0, *changes, None])))
         places = self.positions(MAX_EXTENT)
         order = places.argsort(kind="stable")
         is_first = np.diff(places[order], prepend=-1) != 0

@@ -36,7 +36,7 @@ APPLICATIONS = {
         Application("vkfft", libraries=("vulkan", "glslang", "spirv", "SPIRV-Tools")),
         # Its dependencies serve only its model zoo.
         Application("ncnn", ("--no-deps", "ncnn==1.0.20261020")),
-        Application("wgpu", ("wgpu==0.33.0",)),
+        Application("wgpu", ("wgpu==0.33.0",), flags=((), ("--alt",), ("--draw",))),
         Application("taichi", ("taichi==1.7.4",), machines=_X86),
         Application("slangpy", ("slangpy==0.43.1",)),
         Application(

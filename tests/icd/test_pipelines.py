@@ -81,7 +81,7 @@ def test_missing_pieces_are_named(device):
         vk.vkCmdDispatch(commands, 1, 1, 1)
     with refused("65536 workgroups in y"), device.record() as commands:
         pipeline.dispatch(commands, (1, 65536))
-    with refused("cannot draw", result="VkErrorFeatureNotPresent"):
+    with refused("needs a vertex shader"):
         device.create("GraphicsPipeline")
 
 

@@ -410,7 +410,7 @@ def test_a_slice_of_a_3d_image_can_be_an_attachment(device):
 
 
 @portable
-def test_state_for_drawing_is_accepted_and_changes_nothing(device):
+def test_state_for_drawing_does_not_affect_a_clear(device):
     target, buffer = Target(device), Buffer(device, 64, vk.VK_BUFFER_USAGE_INDEX_BUFFER_BIT)
     attachment = rendered(target.attachment())
     with device.execute() as commands, rendering(commands, attachment):
@@ -424,12 +424,9 @@ def test_state_for_drawing_is_accepted_and_changes_nothing(device):
 
 
 @harness.hosted(*FEATURES)
-def test_draws_and_mistakes_are_refused_at_recording(device):
+def test_mistakes_are_refused_at_recording(device):
     target = Target(device)
-    with (
-        refused("vkCmdDraw", "cannot draw", result="VkErrorFeatureNotPresent"),
-        device.record() as commands,
-    ):
+    with refused("vkCmdDraw", "no graphics pipeline is bound"), device.record() as commands:
         vk.vkCmdDraw(commands, 3, 1, 0, 0)
     with refused("uses attachment 1, but there are 1"):
         simple_beginning(device, target, attachment=1)

@@ -1,9 +1,13 @@
-"""wgpu: a tiled matmul in workgroup memory.  --alt: texture Sobel with an atomic edge count."""
+"""wgpu: a tiled matmul in workgroup memory.  --alt: texture Sobel with an atomic edge count.
+
+--draw: the scene in wgpu_scene.py.
+"""
 
 import os
 import sys
 
 import numpy as np
+import wgpu_scene
 from appcheck import ALT, error, finish
 
 os.environ["WGPU_BACKEND_TYPE"] = "Vulkan"
@@ -101,6 +105,8 @@ def sobel():
     return {"slope": error(got, want / 255), "edges": error(count, (abs(want) > 255).sum())}
 
 
+if "--draw" in sys.argv:
+    finish("wgpu scene", adapter.info["device"], wgpu_scene.compare(device), 1e-3)
 finish(
     "wgpu " + ("sobel" if ALT else "matmul"),
     adapter.info["device"],
