@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from vkscope.runtime.instrumentation.shader import Shader
 
 Record = dict[str, Any]
-WIDTHS = (1, 8, 16, 32, 64)
 
 
 def _shader(info: Struct) -> Shader:
@@ -42,6 +41,8 @@ def vkGetPipelineExecutablePropertiesKHR(device: Device, info: Struct) -> list[R
 
 @entry_point
 def vkGetPipelineExecutableStatisticsKHR(device: Device, info: Struct) -> list[Record]:
+    from vkscope.runtime.instrumentation.statistics import WIDTHS  # It needs NumPy.
+
     shader = _shader(info)
     facts = shader.statistics
     rows = [

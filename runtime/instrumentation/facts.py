@@ -96,8 +96,8 @@ def segment(instruction: Instruction) -> Segment | None:
 def sources(instruction: Instruction) -> tuple[int, ...]:
     """The ids of the values and pointers that it uses, in order."""
     shader = instruction._shader
-    ids = [each for each in operands.parse(instruction) if isinstance(each, int)]
-    return tuple(x for x in ids if shader._module.type_ids.get(x) and x not in shader._functions)
+    is_typed, functions = shader._module.type_ids.get, shader._functions
+    return tuple([x for x in operands.ids(instruction) if is_typed(x) and x not in functions])
 
 
 def destinations(instruction: Instruction) -> tuple[int, ...]:

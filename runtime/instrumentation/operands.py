@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from vkscope.runtime.spirv import grammar
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
     from vkscope.runtime.instrumentation.shader import Instruction, Shader
 
 OPCODES = {opcode.name: opcode for opcode in grammar.OPCODES.values()}
+_LEADING_IDS = {
+    name: next((n for n, kind in enumerate(opcode.operands) if kind[:2] != "Id"), sys.maxsize)
+    for name, opcode in OPCODES.items()
+}
 _ENUMERATIONS = {
     "GroupOperation": grammar.GROUP_OPERATIONS,
     "StorageClass": grammar.STORAGE_CLASSES,
@@ -57,6 +62,12 @@ def parse(instruction: Instruction) -> Iterator[int | str]:
             yield word
         else:
             yield _ENUMERATIONS.get(kind, {}).get(word, str(word))
+
+
+def ids(instruction: Instruction) -> Sequence[int]:
+    if len(instruction.operands) <= _LEADING_IDS[instruction.opname]:
+        return instruction.operands
+    return [each for each in parse(instruction) if isinstance(each, int)]
 
 
 def flags(instruction: Instruction) -> set[str]:

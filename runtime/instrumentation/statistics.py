@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,12 @@ from vkscope.runtime.ir.scalars import BOOL
 
 if TYPE_CHECKING:
     from vkscope.runtime.instrumentation.shader import Block, Function, Shader
+
+WIDTHS = (1, 8, 16, 32, 64)
+# The counts of all widths are fields of one number, since some applications ask for the statistics
+# of every pipeline.
+_SHIFTS = {bits: 64 * n for n, bits in enumerate(WIDTHS)}
+_FIELD = (1 << 64) - 1
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ def statistics(shader: Shader) -> Statistics:
     constants = [shader.type_of(each) for each in used if each in shader._lowered.constants]
     read_only = [each for each in constants if each.kind == "array"]
     read_only += [each.type for each in symbols if each.segment is Segment.UNIFORM]
-    peaks: dict[Function, Counter[int]] = {}
+    peaks: dict[Function, int] = {}
     for function in reversed(shader.functions):  # callees first
         peaks[function] = _Liveness(function).peak(peaks)
     return Statistics(
@@ -44,67 +49,71 @@ def statistics(shader: Shader) -> Statistics:
         extent(Segment.PRIVATE),
         extent(Segment.PUSH_CONSTANT),
         sum(each.size for each in read_only),
-        dict(sorted(peaks[shader.functions[0]].items())),
+        {bits: most for bits, most in _by_width([peaks[shader.functions[0]]]).items() if most},
     )
+
+
+def _counts(shader: Shader, result_id: int) -> int:
+    """Its scalars, packed."""
+    if not shader._is_data(result_id):
+        return 0
+    scalars = shader.type_of(result_id)._type.scalars
+    return sum(1 << _SHIFTS[1 if each is BOOL else 8 * each.size] for each in scalars)
+
+
+def _by_width(packed: Collection[int]) -> dict[int, int]:
+    """The greatest of each width."""
+    return {bits: max(x >> shift & _FIELD for x in packed) for bits, shift in _SHIFTS.items()}
 
 
 class _Liveness:
     """A result or a parameter is live from its definition to its last use on any path."""
 
     def __init__(self, function: Function) -> None:
-        shader, self._function = function.shader, function
-        self._widths = {
-            each: Counter(
-                1 if x is BOOL else 8 * x.size for x in shader.type_of(each)._type.scalars
-            )
-            for each in function._results
-            if shader._is_data(each)
-        }
-        self._at_start: dict[Block, set[int]] = {block: set() for block in function.blocks}
-        changed = True
-        while changed:
-            changed = False
-            for block in reversed(function.blocks):
-                live = self._at_end(block)
-                for instruction in reversed(block.instructions):
-                    live.discard(instruction.result_id or 0)
-                    if instruction.opname != "OpPhi":
-                        live.update(self._data(instruction.sources))
-                changed |= live != self._at_start[block]
-                self._at_start[block] = live
+        self._function, type_ids = function, function.shader._module.type_ids
+        samples = {type_ids[each]: each for each in function._results}
+        by_type = {type_id: _counts(function.shader, each) for type_id, each in samples.items()}
+        self._counts = {each: by_type[type_ids[each]] for each in function._results}
+        self._at_end: dict[Block, set[int]] = {block: set() for block in function.blocks}
+        parents: dict[Block, list[Block]] = {block: [] for block in function.blocks}
+        uses: list[tuple[int, Block]] = []
+        for block in function.blocks:
+            for successor in block.instructions[-1].successors:
+                parents[successor].append(block)
+            for each in block.instructions:
+                if each.opname != "OpPhi":
+                    uses += [(value, block) for value in each.sources]
+                    continue
+                for value, label in zip(each.operands[::2], each.operands[1::2], strict=False):
+                    if (parent := function._blocks.get(label)) and value in self._counts:
+                        self._at_end[parent].add(value)
+                        uses.append((value, parent))
+        homes = {each.result_id: each.block for each in function.instructions}
+        while uses:  # Each goes back along every path to its definition.
+            value, block = uses.pop()
+            if self._counts.get(value) and homes.get(value) is not block:
+                for parent in parents[block]:
+                    if value not in self._at_end[parent]:
+                        self._at_end[parent].add(value)
+                        uses.append((value, parent))
 
-    def _data(self, ids: Iterable[int | None]) -> set[int]:
-        return {each for each in ids if each and each in self._widths}
-
-    def _at_end(self, block: Block) -> set[int]:
-        live: set[int] = set()
-        for successor in block.instructions[-1].successors:
-            live |= self._at_start[successor]
-            for phi in self._function._raw.blocks[successor.label].phis:
-                pairs = zip(phi.operands[::2], phi.operands[1::2], strict=True)
-                live |= self._data(value for value, parent in pairs if parent == block.label)
-        return live
-
-    def peak(self, callees: Mapping[Function, Counter[int]]) -> Counter[int]:
+    def peak(self, callees: Mapping[Function, int]) -> int:
         """Each width has a peak of its own. What is live across a call adds to the callee's."""
-        peak: Counter[int] = Counter()
-        for block in self._function.blocks:
-            live = self._at_end(block)
-            count = self._count(live)
-            peak |= count
+        counts, seen = self._counts, {0}
+        for block, live in self._at_end.items():
+            count = sum(counts[each] for each in live)
             for instruction in reversed(block.instructions):
+                seen.add(count)
                 if instruction.opname == "OpPhi":
                     break
-                defined = live & self._data([instruction.result_id])
-                live -= defined
-                count -= self._count(defined)
-                if instruction.callee:
-                    peak |= count + callees[instruction.callee]
-                used = self._data(instruction.sources) - live
-                live |= used
-                count += self._count(used)
-                peak |= count
-        return peak
-
-    def _count(self, ids: set[int]) -> Counter[int]:
-        return sum((self._widths[each] for each in ids), Counter())
+                if instruction.result_id in live:
+                    live.remove(instruction.result_id)
+                    count -= counts[instruction.result_id]
+                if instruction.opname == "OpFunctionCall" and instruction.callee:
+                    seen.add(count + callees[instruction.callee])
+                for each in instruction.sources:
+                    if each in counts and each not in live:
+                        live.add(each)
+                        count += counts[each]
+            seen.add(count)
+        return sum(most << _SHIFTS[bits] for bits, most in _by_width(seen).items())

@@ -16,11 +16,12 @@ from vkscope.runtime.address_space import AddressSpace
 from vkscope.runtime.buffer import Buffer
 from vkscope.runtime.errors import InvalidUsageError
 from vkscope.runtime.events import Events
+from vkscope.runtime.heap import MemoryType
 from vkscope.runtime.images.sampler import Sampler
 from vkscope.runtime.instrumentation.shader import Shader
 from vkscope.runtime.instrumentation.types import Segment, Symbol, Type
 from vkscope.runtime.launch import Descriptor, ImageDescriptor
-from vkscope.runtime.memory import Memory, MemoryType
+from vkscope.runtime.memory import Memory
 
 MAX_BUFFER_BYTES = (1 << 31) - 1
 

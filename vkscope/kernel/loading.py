@@ -36,7 +36,7 @@ def load(source: Source, defines: Mapping[str, object]) -> tuple[bytes, str | No
         return content, path.name
     if b"\0" in content:
         raise CompileError(f"{path} is neither SPIR-V nor UTF-8 text")
-    return _translate(content.decode("utf-8-sig", "replace"), path, defines), path.name
+    return _translate(path.read_text("utf-8-sig", "replace"), path, defines), path.name
 
 
 def _translate(text: str, path: Path, defines: Mapping[str, object]) -> bytes:
