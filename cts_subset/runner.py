@@ -66,6 +66,7 @@ class Worker:
         self._output.seek(0)
         output = self._output.read(OUTPUT_BYTES).decode(errors="replace")
         self._output.truncate(0)
+        self._output.seek(0)  # The worker shares this position.
         return replace(result, output=output.rstrip(), seconds=time.monotonic() - self.started)
 
     def stop(self, patience: float = 0) -> None:

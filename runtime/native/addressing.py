@@ -68,14 +68,14 @@ class Addressing:
     def _steps(self) -> list[Sequence[int]]:
         """For each coordinate, what each lane adds to the first lane's.
 
-        Where nothing is known, the guess is that the innermost varying index counts up.
+        Where nothing is even likely, the guess is that the innermost varying index counts up.
         """
         lanes, shapes = self.gang.lanes, self._shapes
         steps: list[Sequence[int]] = [[0] * lanes for _ in shapes]
-        for number, shape in enumerate(shapes[1:], 1):
-            if shape.offsets:
-                half = 1 << self.coordinates[number].type.bits - 1
-                steps[number] = [(each + half) % (2 * half) - half for each in shape.offsets]
+        for number, index in enumerate(self.coordinates[1:], 1):
+            if offsets := self.gang.structure.likely_shape(index).offsets:
+                half = 1 << index.type.bits - 1
+                steps[number] = [(each + half) % (2 * half) - half for each in offsets]
         varying = [number for number, shape in enumerate(shapes[1:], 1) if shape.is_varying]
         if varying and not any(map(any, steps)):
             extent = max(self.access.fields) + self.scalar.size

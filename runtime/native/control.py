@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from vkscope.runtime.ir import operations as op
-from vkscope.runtime.ir.program import Instruction, Origin
+from vkscope.runtime.ir.program import Instruction
 from vkscope.runtime.native.code import Slot
 from vkscope.runtime.native.gang import Gang
 from vkscope.runtime.native.structure import Construct
@@ -27,9 +27,9 @@ class _Open:
 
 
 class Control:
-    def __init__(self, gang: Gang, done: str, spend: Callable[[int, Origin | None], None]) -> None:
+    def __init__(self, gang: Gang, done: str, repeat: Callable[[Construct], None]) -> None:
         self._gang, self._code, self._structure = gang, gang.code, gang.structure
-        self._spend = spend
+        self._repeat = repeat  # emits what a loop does between its iterations
         self._stack = [_Open(self._structure.whole, done, None)]
         self._open: dict[Construct, _Open] = {}
         self.handlers: dict[op.Operation, Callable[[Instruction], None]] = {
@@ -138,6 +138,5 @@ class Control:
         loop = self._stack.pop()
         if self._code.block:
             self._pass_round(loop, instruction)
-            if not loop.construct.is_brief:
-                self._spend(loop.construct.cost, instruction.origin)
+            self._repeat(loop.construct)
             self._code.jump(loop.label)

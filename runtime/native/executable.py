@@ -15,7 +15,6 @@ import numpy as np
 
 from vkscope.runtime.features import MAX_PUSH_CONSTANTS_SIZE
 from vkscope.runtime.ir.details import Space
-from vkscope.runtime.ir.polling import find_contention
 from vkscope.runtime.ir.program import Program
 from vkscope.runtime.launch import ByteRange, Descriptor, ImageDescriptor, Launch
 from vkscope.runtime.native import jit, kernel
@@ -28,7 +27,7 @@ _WORTH_WAKING_SECONDS = 100e-6  # of work for each further thread
 _CHUNKS_PER_THREAD = 32
 
 _Entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(kernel.POINTERS))
-_Resolve = ctypes.CFUNCTYPE(None, ctypes.c_int32, ctypes.c_uint64, ctypes.POINTER(ctypes.c_uint64))
+_Resolve = ctypes.CFUNCTYPE(None, ctypes.c_int32, ctypes.c_uint64, ctypes.c_void_p)
 _Watch = ctypes.CFUNCTYPE(None)
 _State = ctypes.c_uint64 * (max(State) + 1)
 
@@ -43,7 +42,7 @@ class Executable:
         self._machine_code = jit.MachineCode(translated.text, kernel.ENTRY)
         self.entry = _Entry(self._machine_code.address)
         self.layout, self.loops = translated.layout, translated.loops
-        self._polls = bool(find_contention(program).polling)
+        self._polls = translated.polls
         self._workgroup_seconds = math.inf  # on one thread, in the last dispatch
 
     def run(self, launch: Launch, watchdog: Watchdog, first: int = 0) -> None:
@@ -66,8 +65,9 @@ class _Dispatch:
     ) -> None:
         self._executable, self._launch, self._watchdog = executable, launch, watchdog
         self._state = _State(first, math.prod(launch.groups), chunk, *launch.groups, *launch.base)
-        self._in_use: list[object] = []  # so that freeing memory cannot unmap it under a kernel
-        self._written: dict[int, ByteRange] = {}
+        # By pointer and size. Holding the bytes keeps them mapped, even if their memory is freed.
+        self._in_use: dict[tuple[int, int], object] = {}
+        self._written: dict[tuple[int, int], ByteRange] = {}
         self._error: BaseException | None = None
         self._helpers: list[threading.Lock] = []  # each is held while its thread works
         self._joining, self._is_over = threading.Lock(), False
@@ -79,7 +79,6 @@ class _Dispatch:
         self._arguments = struct.pack(
             f"{MAX_PUSH_CONSTANTS_SIZE}s{len(words)}Q", launch.push_constants, *words
         )
-        self._found: dict[tuple[int, int], tuple[int, int]] = {}
 
     def _bound(self, use: Use, element: int) -> Descriptor:
         assert use.region.binding
@@ -90,32 +89,27 @@ class _Dispatch:
         """Its pointer and its size."""
         if source is None or isinstance(source, ImageDescriptor):
             return 0, 0
-        self._in_use.append(data := source.data)
+        data = source.data
+        self._in_use[place := (data.ctypes.data, data.size)] = data
         if use.writes:
-            self._written[id(source)] = source
-        return data.ctypes.data, data.size
+            self._written[place] = source
+        return place
 
-    def _resolve(self, cache: int, key: int, entry: "ctypes._Pointer[ctypes.c_uint64]") -> None:
-        entry[0], entry[1], entry[2], entry[3] = key, 1, 0, 0
+    def _entry(self, cache: int, key: int) -> tuple[int, int, int, int]:
+        use, addresses = list(self._executable.layout.caches)[cache], self._launch.addresses
+        if use.region.space is Space.DESCRIPTOR:
+            return key, 1, *self._take(use, self._bound(use, key))
+        if not (found := addresses and addresses.resolve(key)):
+            return key, 1, 0, 0
+        pointer, size = self._take(use, found[1])
+        return found[0], size, pointer, size
+
+    def _resolve(self, cache: int, key: int, address: int) -> None:
+        entry = (ctypes.c_uint64 * 4).from_address(address)
         try:
-            use, addresses = list(self._executable.layout.caches)[cache], self._launch.addresses
-            is_address = use.region.space is Space.DEVICE_ADDRESS
-            found = (
-                (addresses and addresses.resolve(key))
-                if is_address
-                else (key, self._bound(use, key))
-            )
-            if found and found[1] is not None:
-                if (cache, found[0]) not in self._found:
-                    self._found[cache, found[0]] = self._take(use, found[1])
-                pointer, size = self._found[cache, found[0]]
-                entry[0], entry[1], entry[2], entry[3] = (
-                    found[0],
-                    size if is_address else 1,
-                    pointer,
-                    size,
-                )
+            entry[:] = list(self._entry(cache, key))
         except BaseException as error:
+            entry[:] = [key, 1, 0, 0]
             self._stop(error)
 
     def _stop(self, error: BaseException) -> None:

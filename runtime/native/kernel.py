@@ -16,7 +16,7 @@ from vkscope.runtime.native.code import BIT, LONG, POINTER, VOID, WORD, Function
 from vkscope.runtime.native.control import Control
 from vkscope.runtime.native.gang import Gang
 from vkscope.runtime.native.places import CACHE_ENTRIES, ENTRY_SIZE, Layout, Places, aligned
-from vkscope.runtime.native.structure import Structure
+from vkscope.runtime.native.structure import Construct, Structure
 
 ENTRY = "kernel"
 POINTERS = ("arguments", "shared", "frames", "privates", "caches", "state", "resolve", "watch")
@@ -47,11 +47,19 @@ class State(enum.IntEnum):
     LOOP = 10  # where a thread last checked, as an index into `Kernel.loops`
 
 
+class Pause(enum.IntFlag):
+    """Why a gang gave up its turn."""
+
+    BARRIER = 1
+    WAITING = 2
+
+
 @dataclass(frozen=True)
 class Kernel:
     text: str
     layout: Layout
     loops: list[Origin | None]
+    polls: bool  # its workgroups may wait for one another
 
 
 def obstacle(program: Program) -> str | None:
@@ -103,9 +111,9 @@ class _Translator:
         self._gang, self._places = Gang(code, self._structure), Places(code, lanes)
         self._pointers = {name: Term(code, POINTER, f"%{name}") for name in POINTERS}
         self._loops: list[Origin | None] = [None]
-        self._resumptions: list[str] = []  # by the number that a gang keeps in its frame
+        self._resumptions: list[tuple[str, Pause]] = []  # by the number in a gang's frame
         self._budget = code.slot(WORD, _INSTRUCTIONS_BETWEEN_CHECKS)
-        self._suspended = code.slot(BIT)  # whether some gang stopped at a barrier in this round
+        self._pauses = code.slot(WORD)  # the kinds that gangs made in this round
         self._resumption = self._gang.variable(WORD, self._structure.whole.has_barrier)
         self._inputs: dict[Input, list[Term]] = {}
 
@@ -128,7 +136,9 @@ class _Translator:
         code.end("ret void")
         parameters = [f"ptr {'noalias ' * (name in _UNALIASED)}%{name}" for name in POINTERS]
         code.define(f"void @{ENTRY}({', '.join(parameters)}) nounwind")
-        return Kernel(str(code.module), layout, self._loops)
+        return Kernel(
+            str(code.module), layout, self._loops, bool(self._structure.contention.polling)
+        )
 
     def _name(self, name: str, term: Term) -> None:
         self._code.do(f"%{name} = bitcast {term} to {term.type}")
@@ -175,14 +185,17 @@ class _Translator:
         code.jump(claim)
 
     def _gangs(self) -> None:
-        """Gives each gang a turn, round after round, until none stops at a barrier."""
+        """Gives each gang a turn, round after round, until none pauses.
+
+        A barrier holds its gangs for as long as any other is still waiting in a loop.
+        """
         code, structure, layout = self._code, self._structure, self._places.layout
         takes_turns = structure.whole.has_barrier
         code.clear(self._pointers["shared"], layout.shared_size)
-        number, is_first = code.slot(WORD), code.slot(BIT, 1)
+        number, earlier = code.slot(WORD), code.slot(WORD, 0)
         next_round = code.begin(code.name())
         number.set(0)
-        self._suspended.set(0)
+        self._pauses.set(0)
         turn = code.begin(code.name())
         own = number.get().call("umin", structure.gangs - 1)  # which tells LLVM its range
         self._name("index", own * structure.lanes)
@@ -190,16 +203,23 @@ class _Translator:
         self._name("frame", self._pointers["frames"].at(resident * layout.frame_size))
         self._name("private", self._pointers["privates"].at(resident * layout.private_size))
         if takes_turns:
-            with code.unless(is_first.get()):
-                cases = " ".join(f"i32 {n}, label {x}" for n, x in enumerate(self._resumptions))
-                code.end(f"switch {self._resumption.get()}, label %yield [{cases}]")
+            with code.unless(earlier.get().equals(0)):
+                with code.unless((earlier.get() & Pause.WAITING).equals(0)):
+                    self._pauses.set(self._pauses.get() | Pause.BARRIER)
+                    self._resume(Pause.WAITING)
+                self._resume(Pause.BARRIER)
         code.clear(Term(code, POINTER, "%private"), layout.private_size)
         code.jump("%program")
         code.begin("%yield")
         number.set(number.get() + 1)
         code.jump_if(number.get() < structure.gangs, turn)
-        is_first.set(0)
-        code.jump_if(self._suspended.get(), next_round)
+        earlier.set(self._pauses.get())
+        code.jump_if(earlier.get().differs(0), next_round)
+
+    def _resume(self, kind: Pause) -> None:
+        numbered = enumerate(self._resumptions)
+        cases = " ".join(f"i32 {n}, label {label}" for n, (label, of) in numbered if of is kind)
+        self._code.end(f"switch {self._resumption.get()}, label %yield [{cases}]")
 
     def _program(self) -> None:
         code, gang, structure = self._code, self._gang, self._structure
@@ -208,7 +228,7 @@ class _Translator:
             index = self._inputs[Input.LOCAL_INDEX][0] + code.numbers(WORD, range(gang.lanes))
             gang.active = gang.variable(gang.mask_type, structure.whole.has_barrier)
             gang.active.set((index < self._width).packed())
-        control = Control(gang, "%done", self._spend)
+        control = Control(gang, "%done", self._repeat)
         for instruction in structure.instructions:
             if handler := control.handlers.get(instruction.operation):
                 handler(instruction)
@@ -240,11 +260,20 @@ class _Translator:
         return []
 
     def _barrier(self, instruction: Instruction) -> None:
-        code = self._code
-        atomics.fence(code, instruction.detail)
+        atomics.fence(self._code, instruction.detail)
         if self._structure.suspends(instruction):
-            self._resumption.set(len(self._resumptions))
-            self._suspended.set(1)
-            code.jump("%yield")
-            self._resumptions.append(code.begin(code.name()))
+            self._pause(Pause.BARRIER)
             self._gang.end_epoch()
+
+    def _repeat(self, loop: Construct) -> None:
+        if not loop.is_brief:
+            self._spend(loop.cost, loop.closer.origin)
+        if loop.waits:
+            self._pause(Pause.WAITING)
+
+    def _pause(self, kind: Pause) -> None:
+        code = self._code
+        self._resumption.set(len(self._resumptions))
+        self._pauses.set(self._pauses.get() | kind)
+        code.jump("%yield")
+        self._resumptions.append((code.begin(code.name()), kind))

@@ -33,7 +33,8 @@ class Shape:
 
 UNIFORM, VARYING = Shape(()), Shape(None)
 
-_KEEP_ZEROS = (op.IADD, op.ISUB, op.OR, op.XOR, op.UMIN, op.UMAX, op.SMIN, op.SMAX, op.UREM)
+_BOUNDS = (op.UMIN, op.UMAX, op.SMIN, op.SMAX)
+_KEEP_ZEROS = (op.IADD, op.ISUB, op.OR, op.XOR, op.UREM, *_BOUNDS)
 _RESIZES = (op.UCONVERT, op.SCONVERT)
 
 
@@ -58,6 +59,15 @@ def of_arithmetic(instruction: Instruction, shapes: Sequence[Shape]) -> Shape:
         offsets = tuple(each % (1 << result.bits) for each in found)
     zeros = _zeros(instruction, shapes[0].zeros, shapes[-1].zeros, constant)
     return Shape(offsets if any(offsets) else (), min(zeros, result.bits) * result.is_integer)
+
+
+def likely(instruction: Instruction, shapes: Sequence[Shape]) -> Shape:
+    """A guess at a varying result, from guesses at the operands. The unknown counts as uniform."""
+    if not (shape := of_arithmetic(instruction, shapes)).is_varying:
+        return shape
+    if instruction.operation in (*_BOUNDS, *_RESIZES, op.SELECT):
+        return next((each for each in shapes[-2:] if each.offsets), UNIFORM)
+    return UNIFORM
 
 
 def _zeros(instruction: Instruction, first: int, last: int, constant: int | None) -> int:

@@ -12,6 +12,7 @@ import numpy as np
 
 from vkscope.runtime.ir import operations as op
 from vkscope.runtime.ir.details import Input, Space
+from vkscope.runtime.ir.polling import find_contention
 from vkscope.runtime.ir.program import Instruction, Label, Program, Value
 from vkscope.runtime.native import shapes
 from vkscope.runtime.native.shapes import UNIFORM, VARYING, Shape
@@ -27,7 +28,9 @@ _STAYING_TEST = [op.BLOCK, op.IF, op.EXIT, op.END_IF, op.EXIT]
 class Construct:
     opener: Instruction
     closer: Instruction
-    has_barrier: bool = False
+    has_barrier: bool = False  # or anything else at which the other gangs take their turn
+    has_shared_atomic: bool = False
+    waits: bool = False  # a loop that may be waiting for another gang, and so gives way to it
     cost: int = 0  # instructions in one pass, those of brief loops included
     is_brief: bool = False
     diverges: bool = False  # an `if` that parts lanes, or a block whose end they reach apart
@@ -45,16 +48,36 @@ class Structure:
         self.next_stop: dict[Instruction, Construct] = {}
         self.definitions = {value: each for each in self.instructions for value in each.results}
         self._shapes: dict[Value, Shape] = {}
+        self.contention = find_contention(program)
         self._nest()
         self._changed = True
         while self._changed:
             self._changed = False
             self._walk()
+        self._guesses: dict[Value, Shape] = {}
+        self._guess()
 
     def shape(self, value: Value) -> Shape:
         if value not in self._shapes:
             self._shapes[value] = UNIFORM if value.constant is None else shapes.of_constant(value)
         return self._shapes[value]
+
+    def likely_shape(self, value: Value) -> Shape:
+        """The shape, or if that is varying, the one that it would have if all lanes agreed."""
+        shape = self.shape(value)
+        return self._guesses.get(value, UNIFORM) if shape.is_varying else shape
+
+    def _guess(self) -> None:
+        for instruction in self.instructions:
+            operation, results = instruction.operation, instruction.results
+            if operation is op.EXIT:
+                results = self.blocks[instruction.detail].closer.results
+            if any(each.type.is_integer and self.shape(each).is_varying for each in results):
+                given = [self.likely_shape(each) for each in instruction.operands]
+                if operation.signature:
+                    self._guesses[results[0]] = shapes.likely(instruction, given)
+                elif operation in (op.LOOP, op.EXIT):
+                    self._guesses.update(zip(results, given, strict=True))
 
     def suspends(self, instruction: Instruction) -> bool:
         """Whether the other gangs take their turn here."""
@@ -70,7 +93,9 @@ class Structure:
             inner, start = stack[-1]
             inner.cost += 1
             inner.has_barrier |= self.suspends(instruction)
-            if instruction.operation in op.OPENERS:
+            if instruction.operation is op.ATOMIC and instruction.results:
+                inner.has_shared_atomic |= instruction.detail.access.region.space is Space.SHARED
+            elif instruction.operation in op.OPENERS:
                 construct = self.constructs[instruction] = Construct(instruction, instruction)
                 stack.append((construct, position))
                 if instruction.operation is op.BLOCK:
@@ -78,10 +103,23 @@ class Structure:
             elif instruction.operation in op.CLOSERS:
                 stack.pop()
                 inner.closer = instruction
-                trips = self._trips(inner, start) if instruction.operation is op.END_LOOP else 0
-                inner.is_brief = 0 < trips * inner.cost <= _BRIEF_COST
-                stack[-1][0].cost += inner.cost * (trips if inner.is_brief else 1)
-                stack[-1][0].has_barrier |= inner.has_barrier
+                outer = stack[-1][0]
+                outer.cost += inner.cost * self._close_loop(inner, start)
+                outer.has_barrier |= inner.has_barrier
+                outer.has_shared_atomic |= inner.has_shared_atomic
+
+    def _close_loop(self, loop: Construct, start: int) -> int:
+        """How many passes through the construct its parent is charged for."""
+        if loop.opener.operation is not op.LOOP:
+            return 1
+        trips = self._trips(loop, start)
+        loop.is_brief = 0 < trips * loop.cost <= _BRIEF_COST
+        polls = loop.opener in self.contention.polling or (
+            loop.has_shared_atomic and loop.opener not in self.contention.retrying
+        )
+        loop.waits = polls and self.gangs > 1 and not loop.is_brief
+        loop.has_barrier |= loop.waits
+        return trips if loop.is_brief else 1
 
     def _trips(self, loop: Construct, start: int) -> int:
         """How often a loop that first tests a counter of constants can go round; 0 if unknown."""

@@ -51,6 +51,26 @@ def test_atomics_lose_nothing_between_threads():
     assert (words[2:6] == count // 4).all() and (words[6:] == 1).all()
 
 
+@shaders.every_way
+def test_an_invocation_may_wait_for_a_later_one_of_its_workgroup(settings):
+    code = shaders.glsl("""
+        layout(local_size_x = 70) in;
+        layout(binding = 0) buffer Result { uint words[]; };
+        shared uint turn, order[70];
+        void main() {
+            uint i = gl_LocalInvocationIndex;
+            for (bool done = false; !done;)
+                if (atomicAdd(turn, 0u) == 69u - i) {
+                    order[i] = atomicAdd(turn, 1u);
+                    done = true;
+                }
+            barrier();
+            words[i] = order[69u - i];
+        }""")
+    shaders.dispatch(code, words := shaders.words(70), settings=settings)
+    assert words.tolist() == list(range(70))
+
+
 def test_private_arrays_larger_than_any_stack_survive_a_barrier():
     code = shaders.glsl("""
         layout(local_size_x = 64) in;
