@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import BinaryIO
+from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from vkscope.cts_subset.results import Result, Status, readable
@@ -10,7 +10,7 @@ from vkscope.cts_subset.results import Result, Status, readable
 TAGS = {Status.FAILED: "failure", Status.SKIPPED: "skipped"}
 
 
-def write(file: BinaryIO, device: str, results: Sequence[Result]) -> None:
+def write(file: Path, device: str, results: Sequence[Result]) -> None:
     counts = Counter(result.status for result in results)
     root = Element("testsuites")
     suite = SubElement(

@@ -1,4 +1,4 @@
-"""AmberScript and VkScript, for compute pipelines.
+"""AmberScript and VkScript, for compute and graphics pipelines.
 
 Either parser turns a `Reader`'s words into a `Script`, without a device; `execution` runs it. Every
 failure leaves here as `file:line: message`.

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Container
-from copy import copy
+from copy import deepcopy
+from functools import partial
 from pathlib import PurePosixPath
 
-from vkscope.cts_subset.amber import probes
+from vkscope.cts_subset.amber import drawing, probes
 from vkscope.cts_subset.amber.buffers import BufferParser
 from vkscope.cts_subset.amber.layouts import zeroed
 from vkscope.cts_subset.amber.pipelines import PipelineParser, read_sampler
@@ -13,32 +14,30 @@ from vkscope.cts_subset.amber.probes import Comparison, read_tolerances
 from vkscope.cts_subset.amber.reader import Location, Reader, read_text
 from vkscope.cts_subset.amber.requirements import read_feature
 from vkscope.cts_subset.amber.script import (
-    NO_GRAPHICS,
+    GRAPHICS_STAGES,
     Buffer,
+    Clear,
     Command,
     Copy,
     Dispatch,
+    Graphics,
     Language,
     Pipeline,
     Repeat,
     Sampler,
     Script,
+    SetClearValue,
     Shader,
 )
 from vkscope.cts_subset.targets import TARGETS
 from vkscope.cts_subset.verdicts import Failure, Skip
 
 END = re.compile(r"\s*END\s*(#.*)?$")
-NO_RAY_TRACING = "needs a ray tracing pipeline, which the script runner does not have"
-GRAPHICS_STAGES = "vertex fragment geometry tessellation_control tessellation_evaluation"
-RAY_TRACING_STAGES = "ray_generation any_hit closest_hit miss intersection callable"
-# Kinds of shader and pipeline, each with the reason to skip it, if any.
-STAGES = (
-    dict.fromkeys(("compute", "multi"), "")
-    | dict.fromkeys(GRAPHICS_STAGES.split(), NO_GRAPHICS)
-    | dict.fromkeys(RAY_TRACING_STAGES.split(), NO_RAY_TRACING)
+NO_RAY_TRACING = "needs rayTracingPipeline, which the script runner does not use"
+RAY_TRACING = (
+    *("ray_generation", "any_hit", "closest_hit", "miss", "intersection", "callable"),
+    *("raytracing", "ray_tracing", "ACCELERATION_STRUCTURE"),
 )
-PIPELINES = {"compute": "", "graphics": NO_GRAPHICS, "raytracing": NO_RAY_TRACING}
 DISTANCES = {
     "RMSE_BUFFER": probes.CompareRootMeanSquare,
     "EQ_HISTOGRAM_EMD_BUFFER": probes.CompareHistograms,
@@ -59,6 +58,10 @@ class AmberScriptParser:
             "RUN": self._run,
             "COPY": self._copy,
             "EXPECT": self._expect,
+            "CLEAR": lambda location: Clear(location, self._graphics()),
+            "CLEAR_COLOR": partial(self._clear_value, "color"),
+            "CLEAR_DEPTH": partial(self._clear_value, "depth"),
+            "CLEAR_STENCIL": partial(self._clear_value, "stencil"),
         }
 
     def parse(self) -> Script:
@@ -80,8 +83,7 @@ class AmberScriptParser:
             "REPEAT": self._repeat,
         }
         while reader.peek() or reader.advance():
-            if reader.peek() == "ACCELERATION_STRUCTURE":
-                raise Skip(NO_RAY_TRACING)
+            self._skip_ray_tracing()
             keyword = reader.one_of([*declarations, *self.commands], "a statement")
             if keyword in declarations:
                 declarations[keyword]()
@@ -89,6 +91,10 @@ class AmberScriptParser:
                 script.commands.append(self.commands[keyword](reader.location))
             reader.advance()
         return script
+
+    def _skip_ray_tracing(self) -> None:
+        if self.reader.peek() in RAY_TRACING:
+            raise Skip(NO_RAY_TRACING)
 
     def _new_name(self, taken: Container[str]) -> str:
         name = self.reader.word()
@@ -122,10 +128,12 @@ class AmberScriptParser:
 
     def _shader(self) -> None:
         reader = self.reader
-        stage = reader.one_of(STAGES, "a shader type such as compute")
-        if STAGES[stage]:
-            raise Skip(STAGES[stage])
+        self._skip_ray_tracing()
+        stage = reader.one_of(["compute", "multi", *GRAPHICS_STAGES])
         name = self._new_name(self.shaders)
+        if stage == "vertex" and reader.accept("PASSTHROUGH"):
+            self.shaders[name] = drawing.passthrough(reader.location)
+            return
         if reader.peek() == "OPENCL-C":
             raise Skip("needs clspv, which the script runner does not use")
         language = reader.choose({language.value: language for language in Language})
@@ -160,17 +168,18 @@ class AmberScriptParser:
         self.samplers[name] = read_sampler(self.reader)
 
     def _pipeline(self) -> None:
-        if reason := self.reader.choose(PIPELINES | {"ray_tracing": NO_RAY_TRACING}):
-            raise Skip(reason)
-        self._pipeline_body(self._new_name(self.pipelines), Pipeline(self.reader.location))
+        self._skip_ray_tracing()
+        graphics = self.reader.choose({"compute": None, "graphics": Graphics()})
+        pipeline = Pipeline(self.reader.location, graphics)
+        self._pipeline_body(self._new_name(self.pipelines), pipeline)
 
     def _derived_pipeline(self) -> None:
         name = self._new_name(self.pipelines)
         self.reader.keyword("FROM")
-        pipeline = copy(self.reader.choose(self.pipelines, "a pipeline"))
+        parent = self.reader.choose(self.pipelines, "a pipeline")
+        declared = [*self.shaders.values(), *self.buffers.values(), *self.samplers.values()]
+        pipeline = deepcopy(parent, {id(shared): shared for shared in declared})
         pipeline.location = self.reader.location
-        pipeline.bindings = dict(pipeline.bindings)
-        pipeline.specialization = dict(pipeline.specialization)
         self._pipeline_body(name, pipeline)
 
     def _pipeline_body(self, name: str, pipeline: Pipeline) -> None:
@@ -187,7 +196,21 @@ class AmberScriptParser:
     def _run(self, location: Location) -> Command:
         self.reader.accept("TIMED_EXECUTION")
         pipeline = self.reader.choose(self.pipelines, "a pipeline")
+        if pipeline.graphics:
+            return drawing.read_draw(self.reader, location, pipeline, pipeline.graphics)
         return Dispatch(location, pipeline, tuple(self.reader.integer() for _ in "xyz"))
+
+    def _graphics(self) -> Graphics:
+        drawn = {name: each.graphics for name, each in self.pipelines.items() if each.graphics}
+        return self.reader.choose(drawn, "a graphics pipeline")
+
+    def _clear_value(self, aspect: str, location: Location) -> Command:
+        reader, graphics = self.reader, self._graphics()
+        if aspect == "color":
+            values = [reader.integer(0, 255) / 255 for _ in "RGBA"]
+        else:
+            values = [reader.number() if aspect == "depth" else reader.integer(0, 255)]
+        return SetClearValue(location, graphics, aspect, values)
 
     def _named_buffer(self) -> Buffer:
         return self.reader.choose(self.buffers, "a buffer")
@@ -246,9 +269,6 @@ class AmberScriptParser:
         size = reader.integer_after("SIZE", 1), reader.integer(1)
         if not buffer.extent or not buffer.layout.format:
             raise Failure(f"{buffer.name} is not an image")
-        width, height, *_ = (*buffer.extent, 1)
-        if at[0] + size[0] > width or at[1] + size[1] > height:
-            raise Failure(f"the rectangle leaves {buffer.name}, which is {width} by {height}")
         channels = reader.choose({"EQ_RGB": 3, "EQ_RGBA": 4})
         color = [reader.integer(0, 255) / 255 for _ in range(channels)]
         tolerances = read_tolerances(reader) if reader.accept("TOLERANCE") else []

@@ -20,7 +20,7 @@ def _hexadecimal(text: str) -> bytes:
         raise Failure(f"the shader is not hexadecimal bytes: {error}") from None
 
 
-def _translate(shader: Shader, entry_point: str, files: Mapping[str, str]) -> bytes:
+def _translate(shader: Shader, stage: str, entry_point: str, files: Mapping[str, str]) -> bytes:
     if shader.language is Language.BINARY:
         return shader.source
     text = shader.source.decode()
@@ -30,12 +30,13 @@ def _translate(shader: Shader, entry_point: str, files: Mapping[str, str]) -> by
         return shaders.assemble(text, shader.target)
     options = ["-D"] if shader.language is Language.HLSL else ["--source-entrypoint", "main"]
     options += ["-e", entry_point, f"-I{shader.location.path.parent.absolute()}"]
-    return shaders.compile_glsl(text, shader.target, *options, includes=files)
+    suffix = shaders.SUFFIXES[stage]
+    return shaders.compile_glsl(text, shader.target, *options, stage=suffix, includes=files)
 
 
-def compile_shader(shader: Shader, entry_point: str, files: Mapping[str, str]) -> bytes:
+def compile_shader(shader: Shader, stage: str, entry_point: str, files: Mapping[str, str]) -> bytes:
     try:
-        code = _translate(shader, entry_point, files)
+        code = _translate(shader, stage, entry_point, files)
     except shaders.CompileError as error:
         line = shader.location.line + (error.line or 1) - 1
         raise replace(shader.location, line=line).error(error.reason) from None

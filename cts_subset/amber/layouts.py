@@ -49,6 +49,7 @@ class Field:
     offset: int
     dtype: np.dtype[Any]
     component: int = 0
+    wraps: bool = False  # Published scripts have channels that overflow, as Amber lets them.
 
     def convert(self, value: int | float) -> Any:
         """An integer may be written as signed or unsigned, whichever the type is."""
@@ -56,7 +57,8 @@ class Field:
             with np.errstate(over="ignore"):
                 return _halves(value)[()] if self.dtype == np.float16 else self.dtype.type(value)
         bits = self.dtype.itemsize * 8
-        if not -(1 << bits - 1) <= value < 1 << bits or value != int(value):
+        reach = 64 if self.wraps else bits
+        if not -(1 << reach - 1) <= value < 1 << reach or value != int(value):
             raise Failure(f"{value} is not a value of type {self.dtype}")
         return np.uint64(int(value) % (1 << bits)).astype(self.dtype)
 
@@ -124,6 +126,11 @@ class Layout:
         return data
 
 
+def _format_name(dtype: np.dtype[Any], count: int) -> str:
+    name = "".join(f"{channel}{dtype.itemsize * 8}" for channel in "RGBA"[:count])
+    return f"{name}_{NUMERIC_FORMATS[dtype.kind]}"
+
+
 @dataclass(frozen=True)
 class Numeric:
     """A scalar, a vector or a column-major matrix, or an element of an array of them."""
@@ -146,10 +153,9 @@ class Numeric:
             for row in range(self.rows)
         )
         size = step * self.columns if repeated else width * self.rows
-        name = "".join(f"{channel}{width * 8}" for channel in "RGBA"[: self.rows])
         tight = self.columns == 1 and alignment == width * self.rows
         return Layout(
-            fields, size, alignment, f"{name}_{NUMERIC_FORMATS[self.dtype.kind]}" if tight else None
+            fields, size, alignment, _format_name(self.dtype, self.rows) if tight else None
         )
 
 
@@ -182,6 +188,10 @@ def _format_channels(name: str) -> list[tuple[str, int]]:
     return [(letter, int(bits)) for letter, bits in CHANNEL.findall(name.partition("_PACK")[0])]
 
 
+def is_depth_stencil(format: str) -> bool:
+    return format.startswith(("D", "X8_D", "S8"))
+
+
 def format_layout(name: str) -> Layout | None:
     """Scripts give a texel as its stored numbers: one a channel, or one in all if it is packed."""
     channels = _format_channels(name)
@@ -189,13 +199,23 @@ def format_layout(name: str) -> Layout | None:
     if not known or not channels or re.search("BLOCK|PLANE|_422|[2-4]PACK", name):
         return None
     packed = re.search(r"_PACK(\d+)$", name)
+    channels = channels[:1] if name.startswith("D") else channels  # Any stencil follows apart.
     if packed or name == "D24_UNORM_S8_UINT":
         dtypes = [np.dtype(f"u{int(packed[1]) // 8 if packed else 4}")]
     else:
         kind = "f" if "_SFLOAT" in name else "i" if re.search("_S(INT|NORM|SCALED)", name) else "u"
         dtypes = [np.dtype(f"{'u' if c == 'S' else kind}{bits // 8}") for c, bits in channels]
     offsets = np.cumsum([0, *(dtype.itemsize for dtype in dtypes)]).tolist()
-    return Layout(tuple(map(Field, offsets, dtypes, range(4))), offsets[-1], 1, name)
+    return Layout(tuple(map(Field, offsets, dtypes, range(4), [True] * 4)), offsets[-1], 1, name)
+
+
+def vertex_format(layout: Layout) -> str:
+    """Unlike a texel, an attribute may have padding after it."""
+    first, *_ = fields = layout.fields
+    plain = Numeric(first.dtype, len(fields)).layout().fields
+    if not layout.format and (len(fields) > 4 or fields != plain):
+        raise Failure("vertex data must be scalars or vectors, or have a FORMAT")
+    return layout.format or _format_name(first.dtype, len(fields))
 
 
 def _linear(encoded: NDArray[Any]) -> NDArray[Any]:

@@ -5,8 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from vkscope.cts_subset.amber.buffers import SCALARS, numeric
+from vkscope.cts_subset.amber.drawing import GraphicsParser
 from vkscope.cts_subset.amber.reader import Reader
-from vkscope.cts_subset.amber.script import Buffer, Element, Pipeline, Sampler, Shader
+from vkscope.cts_subset.amber.script import (
+    GRAPHICS_STAGES,
+    Buffer,
+    Element,
+    Pipeline,
+    Sampler,
+    Shader,
+    Stage,
+)
 from vkscope.cts_subset.harness import vk
 from vkscope.cts_subset.verdicts import Failure
 
@@ -45,6 +54,7 @@ SAMPLER_OPTIONS: dict[str, tuple[str, Mapping[str, int] | bool | None]] = {
 }
 
 IMAGE_KINDS = ("storage_image", "sampled_image", "combined_image_sampler")
+ATTACHMENT_KINDS = ("color", "depth_stencil", "resolve")
 RANGE_OPTIONS = {"DESCRIPTOR_OFFSET": "offset", "DESCRIPTOR_RANGE": "size"}
 # For each kind of binding, its options and the member of `Element` that each sets.
 BINDING_OPTIONS: dict[str, dict[str, str]] = {
@@ -84,6 +94,7 @@ class PipelineParser:
     samplers: Mapping[str, Sampler]
 
     def parse(self) -> None:
+        pipeline = self.pipeline
         statements: dict[str, Callable[[], object]] = {
             "ATTACH": self._attach,
             "BIND": self._bind,
@@ -91,55 +102,70 @@ class PipelineParser:
             "SHADER_OPTIMIZATION": self._optimization,
             "FRAMEBUFFER_SIZE": lambda: (self.reader.integer(), self.reader.integer()),
         }
+        if self._drawing:
+            statements |= self._drawing.statements()
         for _ in self.reader.statements():
             self.reader.choose(statements)()
-        if not self.pipeline.shader:
-            raise self.pipeline.location.error("a compute pipeline must ATTACH a shader")
+        needed = "vertex" if pipeline.graphics else "compute"
+        if needed not in pipeline.stages:
+            raise pipeline.location.error(f"this pipeline must ATTACH a {needed} shader")
+        if self._drawing:
+            self._drawing.finish()
+
+    @property
+    def _drawing(self) -> GraphicsParser | None:
+        graphics = self.pipeline.graphics
+        return graphics and GraphicsParser(self.reader, graphics, self.buffers)
 
     def _attach(self) -> None:
-        reader, pipeline = self.reader, self.pipeline
+        reader, stages = self.reader, self.pipeline.stages
         shader = reader.choose(self.shaders, "a shader")
-        if shader is not pipeline.shader:
-            pipeline.shader, pipeline.entry_point = shader, "main"
-            pipeline.specialization, pipeline.optimizations = {}, ()
-        stage = reader.word("a shader type") if reader.accept("TYPE") else shader.stage
-        if stage != "compute":
-            raise Failure(f"a compute pipeline needs a shader of TYPE compute, not {stage}")
+        name = reader.word("a shader type") if reader.accept("TYPE") else shader.stage
+        allowed = GRAPHICS_STAGES if self.pipeline.graphics else ["compute"]
+        if name not in allowed:
+            raise Failure(
+                f"this pipeline needs a shader of TYPE {' or '.join(allowed)}, not {name}"
+            )
+        if name not in stages or stages[name].shader is not shader:
+            stages[name] = Stage(shader)
+        stage = stages[name]
         while reader.peek():
             if reader.keyword("ENTRY_POINT", "SPECIALIZE") == "ENTRY_POINT":
-                pipeline.entry_point = reader.word()
+                stage.entry_point = reader.word()
                 continue
             identifier = reader.integer()
             reader.keyword("AS")
             scalar = numeric(reader.one_of(SCALARS, "a scalar type"))
             assert scalar
-            pipeline.specialization[identifier] = scalar.layout().fields[0].convert(reader.number())
+            stage.specialization[identifier] = scalar.layout().fields[0].convert(reader.number())
 
-    def _attached_shader(self) -> None:
-        if self.reader.choose(self.shaders, "a shader") is not self.pipeline.shader:
-            raise Failure("ATTACH this shader first")
+    def _attached_stage(self) -> Stage:
+        shader = self.reader.choose(self.shaders, "a shader")
+        for stage in self.pipeline.stages.values():
+            if stage.shader is shader:
+                return stage
+        raise Failure("ATTACH this shader first")
 
     def _optimization(self) -> None:
-        self._attached_shader()
+        stage = self._attached_stage()
         passes = []
         for _ in self.reader.block():
             passes.append(self.reader.word())
             if not passes[-1].startswith(("--", "-O")):
                 raise Failure(f"expected a pass such as --merge-return, found {passes[-1]!r}")
-        self.pipeline.optimizations = passes
+        stage.optimizations = passes
 
     def _subgroup(self) -> None:
-        reader, pipeline = self.reader, self.pipeline
-        self._attached_shader()
+        reader, stage = self.reader, self._attached_stage()
         for _ in reader.statements():
             option = reader.keyword("FULLY_POPULATED", "VARYING_SIZE", "REQUIRED_SIZE")
             if option == "FULLY_POPULATED":
-                pipeline.full_subgroups = reader.choose(SWITCH)
+                stage.full_subgroups = reader.choose(SWITCH)
             elif option == "VARYING_SIZE":
-                pipeline.varying_subgroups = reader.choose(SWITCH)
+                stage.varying_subgroups = reader.choose(SWITCH)
             else:
                 sizes = SUBGROUP_LIMITS | {str(1 << power): 1 << power for power in range(8)}
-                pipeline.subgroup_size = reader.choose(sizes, "MIN, MAX or a power of two to 128")
+                stage.subgroup_size = reader.choose(sizes, "MIN, MAX or a power of two to 128")
 
     def _slot(self) -> tuple[int, int]:
         return self.reader.integer_after("DESCRIPTOR_SET"), self.reader.integer_after("BINDING")
@@ -158,10 +184,15 @@ class PipelineParser:
             ]
             return
         reader.keyword("AS")
-        kind = reader.one_of([*BINDING_OPTIONS, "push_constant"], "a kind of binding")
+        drawing = self._drawing
+        kinds = [*BINDING_OPTIONS, "push_constant", *(ATTACHMENT_KINDS if drawing else ())]
+        kind = reader.one_of(kinds, "a kind of binding")
+        if kind not in BINDING_OPTIONS and len(bound) > 1:
+            raise Failure(f"a {kind} buffer cannot be an array")
+        if drawing and kind in ATTACHMENT_KINDS:
+            drawing.attach(bound[0], kind)
+            return
         if kind == "push_constant":
-            if len(bound) > 1:
-                raise Failure("a pipeline has one push_constant buffer")
             self.pipeline.push_constants = bound[0]
             return
         sampler = None

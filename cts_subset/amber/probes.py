@@ -126,6 +126,11 @@ class ProbeTexels(Command):
 
     def execute(self, machine: Machine) -> None:
         (x, y), (width, height) = self.origin, self.size
+        columns, rows, *_ = (*self.buffer.extent, 1)
+        inside = 0 <= x < x + width <= columns and 0 <= y < y + height <= rows
+        expect.that(
+            inside, f"the rectangle leaves {self.buffer.name}, which is {columns} by {rows}"
+        )
         decoded = channels(self.buffer.layout, machine.contents(self.buffer))
         letters = [letter for letter in "RGBA"[: len(self.color)] if letter in decoded]
         expect.that(letters, f"{self.buffer.name} has no color to compare")

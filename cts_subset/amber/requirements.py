@@ -28,6 +28,9 @@ KNOWN = (
 
 # What a device must offer for each of these SPIR-V extensions, which scripts often leave unsaid.
 SPIRV_EXTENSIONS = {
+    "SPV_EXT_demote_to_helper_invocation": "shaderDemoteToHelperInvocation",
+    "SPV_EXT_shader_stencil_export": "VK_EXT_shader_stencil_export",
+    "SPV_KHR_terminate_invocation": "shaderTerminateInvocation",
     "SPV_EXT_shader_atomic_float_add": "VK_EXT_shader_atomic_float",
     "SPV_EXT_shader_atomic_float_min_max": "VK_EXT_shader_atomic_float2",
     "SPV_EXT_shader_atomic_float16_add": "VK_EXT_shader_atomic_float2",
@@ -40,6 +43,13 @@ SPIRV_EXTENSIONS = {
     "SPV_KHR_subgroup_rotate": "shaderSubgroupRotate",
     "SPV_KHR_subgroup_uniform_control_flow": "shaderSubgroupUniformControlFlow",
     "SPV_KHR_workgroup_memory_explicit_layout": "workgroupMemoryExplicitLayout",
+}
+
+
+STAGE_FEATURES = {
+    "geometry": "geometryShader",
+    "tessellation_control": "tessellationShader",
+    "tessellation_evaluation": "tessellationShader",
 }
 
 

@@ -1,41 +1,45 @@
-"""VkScript, the language of VkRunner: `[require]`, `[compute shader]` and `[test]` sections.
+"""VkScript, the language of VkRunner: sections of requirements, shaders, data and commands.
 
 Buffers are not declared. Each binding gets one, as large as the whole script needs it to be.
 """
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vkscope.cts_subset.amber.drawing import passthrough
 from vkscope.cts_subset.amber.layouts import Layout, Numeric, zeroed
 from vkscope.cts_subset.amber.probes import Comparison, ProbeValues, Tolerance, read_tolerances
 from vkscope.cts_subset.amber.reader import Reader, quoted
 from vkscope.cts_subset.amber.requirements import read_feature
 from vkscope.cts_subset.amber.script import (
-    NO_GRAPHICS,
+    GRAPHICS_STAGES,
     Buffer,
     Dispatch,
     Element,
+    Graphics,
     Language,
     Pipeline,
     Script,
     Shader,
+    Stage,
     Store,
 )
-from vkscope.cts_subset.verdicts import Failure, Skip
+from vkscope.cts_subset.amber.vkscript_drawing import DrawingParser
+from vkscope.cts_subset.verdicts import Failure
 
 SECTION = re.compile(r"\s*\[[a-z][a-z \t]*\]\s*(#.*)?$")
-GRAPHICS_SECTION = re.compile("vertex|fragment|geometry|tessellation|indices")
-GRAPHICS_COMMANDS = ("draw", "clear", "relative", "patch")
+STAGES = {stage.replace("_", " "): stage for stage in ("compute", *GRAPHICS_STAGES)}
+LANGUAGES = {"": Language.GLSL, " spirv": Language.ASSEMBLY, " spirv hex": Language.HEXADECIMAL}
 SHADER_SECTIONS = {
-    "compute shader": Language.GLSL,
-    "compute shader spirv": Language.ASSEMBLY,
-    "compute shader spirv hex": Language.HEXADECIMAL,
+    f"{name} shader{suffix}": (stage, language)
+    for name, stage in STAGES.items()
+    for suffix, language in LANGUAGES.items()
 }
-IGNORED_REQUIREMENTS = ("framebuffer", "depthstencil", "fbsize", "fence_timeout")
 COMPARISONS = {comparison.value: comparison for comparison in Comparison} | {"~=": Comparison.EQ}
 BYTE = Numeric(np.dtype(np.int8)).layout()
 
@@ -66,9 +70,10 @@ class VkScriptParser:
     def __init__(self, reader: Reader, target: str) -> None:
         self.reader, self.target = reader, target
         self.script = Script()
-        self.shader: Shader | None = None
-        self.entry_point = "main"
-        self.pipelines: dict[str, Pipeline] = {}
+        self.shaders: dict[str, Shader] = {}
+        self.entry_points: dict[str, str] = {}
+        self.pipelines: dict[tuple[tuple[str, str], ...], Pipeline] = {}
+        self.drawing = DrawingParser(reader, self._pipeline)
         self.bindings: dict[tuple[int, int], Element] = {}
         self.push_constants = Buffer("the push constants", BYTE, zeroed(0))
         self.counts: dict[Buffer, int] = {}
@@ -77,7 +82,12 @@ class VkScriptParser:
 
     def parse(self) -> Script:
         reader = self.reader
-        statements: dict[str, Callable[[], None]] = {"require": self._require, "test": self._test}
+        statements: dict[str, Callable[[], None]] = {
+            "require": self._require,
+            "test": self._test,
+            "vertex data": self.drawing.vertex_data,
+            "indices": self.drawing.index_data,
+        }
         statement = self._require
         while reader.peek() or reader.advance():
             if not reader.peek().startswith("["):
@@ -88,28 +98,43 @@ class VkScriptParser:
             if section in statements:
                 statement = statements[section]
             elif section in SHADER_SECTIONS:
-                if self.shader:
-                    raise Failure("there is already a compute shader")
+                stage, language = SHADER_SECTIONS[section]
+                self._declare(stage)
                 text, location = reader.text_until(SECTION)
-                language = SHADER_SECTIONS[section]
-                self.shader = Shader("compute", language, text.encode(), location, self.target)
+                self.shaders[stage] = Shader(stage, language, text.encode(), location, self.target)
+            elif section == "vertex shader passthrough":
+                self._declare("vertex")
+                self.shaders["vertex"] = passthrough(reader.location)
             elif section == "comment":
                 reader.text_until(SECTION)
-            elif GRAPHICS_SECTION.match(section):
-                raise Skip(NO_GRAPHICS)
             else:
                 raise Failure(f"unknown section {quoted(section)}")
         return self._finish()
 
+    def _declare(self, stage: str) -> None:
+        if stage in self.shaders:
+            raise Failure(f"there is already a {stage} shader")
+
+    def _pipeline(self, graphics: Graphics | None = None) -> Pipeline:
+        """The one for the present entry points."""
+        names = GRAPHICS_STAGES if graphics else ("compute",)
+        key = tuple((name, self.entry_points.get(name, "main")) for name in names)
+        return self.pipelines.setdefault(key, Pipeline(self.reader.location, graphics))
+
     def _finish(self) -> Script:
         for buffer, count in self.counts.items():
             self._grow(buffer, count * self.strides.get(buffer, 1))
-        if self.shader and not self.pipelines:
-            self.pipelines[self.entry_point] = Pipeline(self.shader.location)
-        for entry_point, pipeline in self.pipelines.items():
-            if not self.shader:
-                raise pipeline.location.error("there is no [compute shader] section")
-            pipeline.shader, pipeline.entry_point = self.shader, entry_point
+        self.drawing.finish()
+        if self.shaders and not self.pipelines:
+            self._pipeline(None if "compute" in self.shaders else self.drawing.graphics)
+        for key, pipeline in self.pipelines.items():
+            if (needed := key[0][0]) not in self.shaders:
+                raise pipeline.location.error(f"there is no [{needed} shader] section")
+            pipeline.stages = {
+                name: Stage(self.shaders[name], entry)
+                for name, entry in key
+                if name in self.shaders
+            }
             pipeline.bindings = {slot: [element] for slot, element in self.bindings.items()}
             pipeline.push_constants = self.push_constants
             self.script.pipelines.append(pipeline)
@@ -117,8 +142,10 @@ class VkScriptParser:
 
     def _require(self) -> None:
         reader = self.reader
-        if reader.peek() in IGNORED_REQUIREMENTS:
-            list(reader.rest())
+        if reader.peek() in self.drawing.requirements:
+            reader.choose(self.drawing.requirements)()
+        elif reader.accept("fence_timeout"):
+            reader.integer()
         elif reader.accept("vulkan"):
             minor = re.match(r"1\.(\d)\b", reader.word("a version"))
             if not minor:
@@ -129,16 +156,25 @@ class VkScriptParser:
             self.script.requirements.append(reader.word() if extension else read_feature(reader))
 
     def _test(self) -> None:
-        if self.reader.peek() in GRAPHICS_COMMANDS:
-            raise Skip(NO_GRAPHICS)
+        drawing, add = self.drawing, self.script.commands.append
         commands: dict[str, Callable[[], None]] = {
+            **{name.split()[0]: partial(self._entry_point, name.split()[0]) for name in STAGES},
             "ssbo": self._storage,
             "uniform": self._uniform,
             "compute": self._compute,
             "probe": self._probe,
+            "relative": self._relative_probe,
             "tolerance": self._tolerance,
+            "draw": lambda: add(drawing.draw()),
+            "clear": lambda: add(drawing.clear()),
         }
-        self.reader.choose(commands)()
+        self.reader.choose(commands | drawing.settings, "a command")()
+
+    def _entry_point(self, stage: str) -> None:
+        if stage == "tessellation":
+            stage += f"_{self.reader.keyword('control', 'evaluation')}"
+        self.reader.keyword("entrypoint")
+        self.entry_points[stage] = self.reader.word()
 
     def _bound(self, kind: str, create: bool = True) -> Buffer:
         word = self.reader.word("a binding")
@@ -192,20 +228,24 @@ class VkScriptParser:
 
     def _compute(self) -> None:
         reader = self.reader
-        if reader.accept("entrypoint"):
-            self.entry_point = reader.word()
+        if reader.peek() == "entrypoint":
+            self._entry_point("compute")
             return
-        pipeline = self.pipelines.setdefault(self.entry_point, Pipeline(reader.location))
         groups = tuple(reader.integer() for _ in "xyz")
-        self.script.commands.append(Dispatch(reader.location, pipeline, groups))
+        self.script.commands.append(Dispatch(reader.location, self._pipeline(), groups))
 
     def _tolerance(self) -> None:
         self.tolerances = read_tolerances(self.reader)
 
+    def _relative_probe(self) -> None:
+        self.reader.keyword("probe")
+        self.script.commands.append(self.drawing.probe(self.tolerances, relative=True))
+
     def _probe(self) -> None:
         reader, location = self.reader, self.reader.location
-        if reader.keyword("ssbo", "all", "rect", "rgb", "rgba") != "ssbo":
-            raise Skip(NO_GRAPHICS)
+        if not reader.accept("ssbo"):
+            self.script.commands.append(self.drawing.probe(self.tolerances))
+            return
         layout, buffer = self._layout(), self._bound("storage", create=False)
         offset, spelling = reader.integer(), reader.one_of(COMPARISONS)
         values = self._values(layout.widened)

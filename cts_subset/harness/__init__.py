@@ -11,19 +11,27 @@ from vkscope.cts_subset.harness.binding import ffi, vk
 from vkscope.cts_subset.harness.compute import Pipeline, run
 from vkscope.cts_subset.harness.descriptors import Descriptor, DescriptorSets
 from vkscope.cts_subset.harness.device import Device, barrier
+from vkscope.cts_subset.harness.framebuffer import Framebuffer, Subpass
+from vkscope.cts_subset.harness.graphics import Attribute, GraphicsPipeline
 from vkscope.cts_subset.harness.instance import Instance
+from vkscope.cts_subset.harness.pipelines import Stage
 from vkscope.cts_subset.harness.resources import Buffer, Image, Sampler
 from vkscope.cts_subset.harness.shaders import assemble, compile_glsl
 
 __all__ = [
+    "Attribute",
     "Buffer",
     "Descriptor",
     "DescriptorSets",
     "Device",
+    "Framebuffer",
+    "GraphicsPipeline",
     "Image",
     "Instance",
     "Pipeline",
     "Sampler",
+    "Stage",
+    "Subpass",
     "assemble",
     "barrier",
     "compile_glsl",

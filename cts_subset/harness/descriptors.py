@@ -18,6 +18,11 @@ class Descriptor:
     info: Any
     dynamic_offset: int | None = None
 
+    @property
+    def stages(self) -> int:
+        is_input = self.type == vk.VK_DESCRIPTOR_TYPE_INPUT_ATTACHMENT
+        return int(vk.VK_SHADER_STAGE_FRAGMENT_BIT if is_input else vk.VK_SHADER_STAGE_ALL)
+
 
 # From a binding of set 0, or a (set, binding) pair, to a descriptor or an array of them.
 Bindings = Mapping[Any, Descriptor | Sequence[Descriptor]]
@@ -34,7 +39,7 @@ class DescriptorSets:
                 "DescriptorSetLayout",
                 pBindings=[
                     vk.VkDescriptorSetLayoutBinding(
-                        binding, array[0].type, len(array), vk.VK_SHADER_STAGE_ALL
+                        binding, array[0].type, len(array), array[0].stages
                     )
                     for (owner, binding), array in table.items()
                     if owner == number

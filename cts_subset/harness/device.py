@@ -85,7 +85,7 @@ class Device:
 
     def destroy(self, handle: Any) -> None:
         """Destroy an owned object now."""
-        index = next(i for i in reversed(range(len(self._owned))) if self._owned[i][0] is handle)
+        index = next(i for i in reversed(range(len(self._owned))) if self._owned[i][0] == handle)
         self._owned.pop(index)[1](self.handle, handle, None)
 
     def create(self, kind: str, **members: Any) -> Any:
@@ -116,14 +116,14 @@ class Device:
         return self.create("CommandPool", flags=flags, queueFamilyIndex=self.family)
 
     @contextmanager
-    def record(self, flags: int = 0, *, secondary: bool = False) -> Iterator[Any]:
+    def record(self, flags: int = 0, *, secondary: bool = False, **inherited: Any) -> Iterator[Any]:
         """A new command buffer, begun, and ended with the block."""
         info = vk.VkCommandBufferAllocateInfo(
             commandPool=self.pool, level=int(secondary), commandBufferCount=1
         )
         commands = vk.vkAllocateCommandBuffers(self.handle, info)[0]
-        inherited = vk.VkCommandBufferInheritanceInfo() if secondary else None
-        begin = vk.VkCommandBufferBeginInfo(flags=flags, pInheritanceInfo=inherited)
+        inheritance = vk.VkCommandBufferInheritanceInfo(**inherited) if secondary else None
+        begin = vk.VkCommandBufferBeginInfo(flags=flags, pInheritanceInfo=inheritance)
         vk.vkBeginCommandBuffer(commands, begin)
         yield commands
         vk.vkEndCommandBuffer(commands)

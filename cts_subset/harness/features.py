@@ -77,6 +77,7 @@ FEATURE_STRUCTURES = (
     _known("DepthClampZeroOneFeaturesEXT", "VK_EXT_depth_clamp_zero_one"),
     _known("IndexTypeUint8FeaturesEXT", "VK_EXT_index_type_uint8"),
     _known("Maintenance5FeaturesKHR", "VK_KHR_maintenance5"),
+    _known("PrimitiveTopologyListRestartFeaturesEXT", "VK_EXT_primitive_topology_list_restart"),
     _known("Robustness2FeaturesEXT", "VK_EXT_robustness2"),
     _known("ShaderAtomicFloatFeaturesEXT", "VK_EXT_shader_atomic_float"),
     _known("ShaderAtomicFloat2FeaturesEXT", "VK_EXT_shader_atomic_float2"),
@@ -124,7 +125,8 @@ PROMOTED = {
         V1_3: """KHR_copy_commands2 KHR_format_feature_flags2 KHR_maintenance4 KHR_synchronization2
             KHR_shader_integer_dot_product KHR_shader_non_semantic_info EXT_private_data
             KHR_shader_terminate_invocation KHR_zero_initialize_workgroup_memory
-            EXT_image_robustness EXT_inline_uniform_block EXT_subgroup_size_control""",
+            EXT_image_robustness EXT_inline_uniform_block EXT_subgroup_size_control
+            EXT_shader_demote_to_helper_invocation KHR_dynamic_rendering""",
     }.items()
     for name in names.split()
 }

@@ -22,12 +22,22 @@ BUFFER_USAGE = (
     | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
     | vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
     | vk.VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT
+    | vk.VK_BUFFER_USAGE_VERTEX_BUFFER_BIT
+    | vk.VK_BUFFER_USAGE_INDEX_BUFFER_BIT
 )
 
 
 def format_named(name: str) -> int:
     """`R32_UINT` as a `VkFormat`."""
     return int(getattr(vk, f"VK_FORMAT_{name}"))
+
+
+def require_format(device: Device, format: str, feature: str) -> None:
+    """`feature` is the middle of a `VkFormatFeatureFlagBits` name, such as `vertex_buffer`."""
+    offered = vk.vkGetPhysicalDeviceFormatProperties(device.physical, format_named(format))
+    flags = offered.bufferFeatures | offered.optimalTilingFeatures
+    if not flags & getattr(vk, f"VK_FORMAT_FEATURE_{feature.upper()}_BIT"):
+        raise Skip(f"needs {feature.replace('_', ' ')}s of format {format}")
 
 
 def _descriptor_type(name: str) -> int:
@@ -74,9 +84,7 @@ class Buffer:
     ) -> Descriptor:
         """A `storage` or `uniform` texel buffer."""
         code = format_named(format)
-        offered = vk.vkGetPhysicalDeviceFormatProperties(self.device.physical, code).bufferFeatures
-        if not offered & getattr(vk, f"VK_FORMAT_FEATURE_{kind.upper()}_TEXEL_BUFFER_BIT"):
-            raise Skip(f"needs {kind} texel buffers of format {format}")
+        require_format(self.device, format, f"{kind}_texel_buffer")
         view = self.device.create(
             "BufferView", buffer=self.handle, format=code, offset=offset, range=size
         )
@@ -114,7 +122,7 @@ class Image:
         flags: int = 0,
     ) -> None:
         self.device, self.format, self.extent = device, format, extent
-        self.levels, self.layers = levels, layers
+        self.levels, self.layers, self.samples = levels, layers, samples
         self.aspects = vk.VK_IMAGE_ASPECT_DEPTH_BIT * format.startswith(("D", "X8_D"))
         self.aspects |= vk.VK_IMAGE_ASPECT_STENCIL_BIT * format.endswith("S8_UINT")
         self.aspects = self.aspects or vk.VK_IMAGE_ASPECT_COLOR_BIT
@@ -164,9 +172,9 @@ class Image:
     def level_extent(self, level: int) -> tuple[int, ...]:
         return tuple(max(1, length >> level) for length in self.extent)
 
-    def region(self, level: int = 0, offset: int = 0) -> Any:
-        """The `VkBufferImageCopy` of a whole level; of a depth and stencil format, the depth."""
-        aspect = self.aspects & -self.aspects
+    def region(self, level: int = 0, offset: int = 0, aspect: int = 0) -> Any:
+        """The `VkBufferImageCopy` of a whole level. The depth comes before the stencil."""
+        aspect = aspect or self.aspects & -self.aspects
         return vk.VkBufferImageCopy(
             bufferOffset=offset,
             imageSubresource=vk.VkImageSubresourceLayers(aspect, level, 0, self.layers),
@@ -179,13 +187,15 @@ class Image:
             regions = [self.region(level)]
             vk.vkCmdCopyBufferToImage(commands, source.handle, self.handle, GENERAL, 1, regions)
 
-    def read(self, dtype: DTypeLike, components: int = 1, level: int = 0) -> NDArray[Any]:
+    def read(
+        self, dtype: DTypeLike, components: int = 1, level: int = 0, aspect: int = 0
+    ) -> NDArray[Any]:
         """A level whose texels are each `components` values of `dtype`."""
         shape = (self.layers,) * (self.layers > 1) + self.level_extent(level)[::-1]
         shape += (components,) * (components > 1)
         target = Buffer(self.device, np.zeros(math.prod(shape), dtype))
         with self.device.execute() as commands:
-            regions = [self.region(level)]
+            regions = [self.region(level, aspect=aspect)]
             vk.vkCmdCopyImageToBuffer(commands, self.handle, GENERAL, target.handle, 1, regions)
         return target.read().reshape(shape)
 
@@ -199,9 +209,10 @@ class Image:
         return self.device.create("ImageView", image=self.handle, viewType=view_type, **members)
 
     def descriptor(self, kind: str | Sampler = "storage", view: Any = None) -> Descriptor:
-        """A `storage` or `sampled` image or, given a sampler, a combined image sampler."""
+        """A `storage`, `sampled` or `input` image or, given a sampler, a combined image sampler."""
         info = vk.VkDescriptorImageInfo(imageView=view or self.view(), imageLayout=GENERAL)
         if isinstance(kind, str):
-            return Descriptor(_descriptor_type(f"{kind}_image"), "pImageInfo", info)
+            name = "input_attachment" if kind == "input" else f"{kind}_image"
+            return Descriptor(_descriptor_type(name), "pImageInfo", info)
         info.sampler = kind.handle
         return Descriptor(vk.VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, "pImageInfo", info)

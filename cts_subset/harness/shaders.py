@@ -15,6 +15,15 @@ PACKAGES = {
     "spirv-as": "spirv-tools",
     "spirv-opt": "spirv-tools",
 }
+# glslangValidator's name for each stage.
+SUFFIXES = {
+    "vertex": "vert",
+    "tessellation_control": "tesc",
+    "tessellation_evaluation": "tese",
+    "geometry": "geom",
+    "fragment": "frag",
+    "compute": "comp",
+}
 INPUT, OUTPUT = "input", "output.spv"
 UNKNOWN_EXTENSION = re.compile(r"extension not supported: (\w+)")
 # glslang's "ERROR: input:3: text" and the assembler's "error: 3: 14: text".
@@ -80,8 +89,10 @@ def optimize(code: bytes, *passes: str) -> bytes:
 
 
 @lru_cache(maxsize=64)
-def spirv(shader: str | bytes, target: str) -> bytes:
+def spirv(shader: str | bytes, target: str, stage: str = "compute") -> bytes:
     """GLSL if it has a `#version`, otherwise assembly; bytes are SPIR-V already."""
     if isinstance(shader, bytes):
         return shader
-    return compile_glsl(shader, target) if "#version" in shader else assemble(shader, target)
+    if "#version" in shader:
+        return compile_glsl(shader, target, stage=SUFFIXES[stage])
+    return assemble(shader, target)

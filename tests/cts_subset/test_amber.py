@@ -1,6 +1,7 @@
 """Both script languages, on lavapipe, so that a failure here is the runner's own."""
 
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ each_script = pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.n
 
 INCREMENT = "#version 450\nlayout(binding = 0) buffer B { int v; };\nvoid main() { v++; }\n"
 FOUR = "BUFFER b DATA_TYPE int32 DATA 1 2 3 4 END\n"
+GRAPHICS = f"{FOUR}SHADER vertex v PASSTHROUGH\nPIPELINE graphics p\nATTACH v\n"
 PIPELINE = """PIPELINE compute p
 ATTACH s
 BIND BUFFER b AS storage DESCRIPTOR_SET 0 BINDING 0{}
@@ -46,6 +48,24 @@ def run(instance, tmp_path):
 @each_script
 def test_sample_passes(instance, script):
     amber.run_file(instance, script)
+
+
+def test_samples_pass_on_vkscope_too():
+    done = harness.run(sys.executable, "-m", "vkscope", "cts", "--jobs", "1", *SCRIPTS)
+    assert done.stdout.endswith(f"{len(SCRIPTS)} passed, 0 failed, 0 skipped\n")
+
+
+@pytest.mark.parametrize("stage", ["geometry", "tessellation control"])
+def test_a_stage_that_vkscope_lacks_is_skipped_by_its_feature(tmp_path, stage):
+    (path := tmp_path / "test.amber").write_text(f"[vertex shader passthrough]\n[{stage} shader]")
+    done = harness.run(sys.executable, "-m", "vkscope", "cts", path)
+    assert f"needs {stage.split()[0]}Shader" in done.stdout
+
+
+def test_mutated_pixel_probe_fails(run):
+    text = SCRIPTS[0].with_name("drawing.vkscript").read_text()
+    with pytest.raises(Failure, match=r"G of texel \(7, 1\): got 255.0, expected 0"):
+        run(text.replace("(7, 1) (0, 1, 1)", "(7, 1) (0, 0, 1)"))
 
 
 @each_script
@@ -184,6 +204,27 @@ def test_data_and_shaders_come_from_files_beside_the_script(run, tmp_path):
         ("[compute shader spirv]\nOpCapability Shader\nOpBogus\n", 3, "OpBogus"),
         ("[test]\nssbo 0 4\nprobe ssbo int 1 0 == 0", 3, "nothing is bound at 1"),
         ("[test]\n\ncompute 1 1 1", 3, "no [compute shader]"),
+        ("[test]\n\nclear\ndraw rect 0 0 1 1", 4, "no [vertex shader]"),
+        ("[test]\nprobe rect rgb 249 0 2 1 0 0 0", 2, "leaves the framebuffer"),
+        ("[test]\ndepthCompareOp VK_COMPARE_OP_LES", 2, "did you mean VK_COMPARE_OP_LESS"),
+        ("[vertex data]\n0/R32G32_SFLOAT\n1 2\n3", 4, "expected a value"),
+        ("[vertex data]\n0/float/vec5", 2, "expected a column"),
+        ("PIPELINE graphics p\nEND", 1, "must ATTACH a vertex shader"),
+        (f"{GRAPHICS}END\nRUN p 1 1 1", 6, "expected DRAW_RECT"),
+        (f"{GRAPHICS}END\nRUN p DRAW_ARRAY AS LINE_LIST INDEXED", 6, "needs INDEX_DATA"),
+        (f"{GRAPHICS}BIND BUFFER b AS depth_stencil\nEND", 5, "not a format for a depth_stencil"),
+        (f"{GRAPHICS}BIND BUFFER b AS resolve\nEND", 6, "needs a multisampled color"),
+        (
+            f"{GRAPHICS}VERTEX_DATA b LOCATION 0\nEND\nRUN p DRAW_ARRAY AS POINT_LIST COUNT 5",
+            7,
+            "b has 4 vertices, and the draw needs 5",
+        ),
+        (
+            f"{GRAPHICS}BIND BUFFER b AS color LOCATION 0\nEND\n"
+            "DERIVE_PIPELINE q FROM p\nFRAMEBUFFER_SIZE 1 1\nEND",
+            9,
+            "b is already an attachment of size (250, 250)",
+        ),
         ("[tests]", 1, "unknown section"),
         ("#!amber".encode("utf-16"), 1, "not UTF-8"),
     ],
@@ -197,8 +238,8 @@ def test_error_names_file_and_line(run, text, line, message):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("SHADER vertex v PASSTHROUGH", "graphics pipeline"),
-        ("[vertex shader passthrough]", "graphics pipeline"),
+        ("SHADER miss m GLSL", "rayTracingPipeline"),
+        ("[require]\nframebuffer R64G64B64_SINT\n[vertex shader passthrough]", "R64G64B64_SINT"),
         (f"DEVICE_FEATURE Future.thing\n{FOUR}EXPECT b IDX 0 EQ 9", "Future.thing"),
         (f"INSTANCE_EXTENSION VK_EXT_absent\n{FOUR}EXPECT b IDX 0 EQ 9", "VK_EXT_absent"),
         ("[require]\nVK_EXT_absent\n[compute shader]\nnot even GLSL", "VK_EXT_absent"),

@@ -23,9 +23,7 @@ from vkscope.runtime.spirv.instruction import decode
 GROUPS = sorted({name.partition(".")[0] for name in discover()})
 
 # What the grammar would allow, and the specifications do not.
-NOT_IN_COMPUTE = {
-    "needs derivatives": r"OpDPd.*|OpFwidth.*|Op.*ImplicitLod|OpImageQueryLod",
-    "is for fragments": r"OpKill|OpTerminateInvocation|Op.*HelperInvocation.*|InterpolateAt.*",
+NOT_ALLOWED = {
     "needs an extension that we lack": r"OpExtInstWithForwardRefsKHR|Op.*AMD",
     "is reserved": r"IMix",
 }
@@ -106,10 +104,16 @@ def test_passing_cases_have_every_instruction_of_every_advertised_capability():
         for opcode in grammar.OPCODES.values()
         if not opcode.capabilities or capabilities.intersection(opcode.capabilities)
     }
-    excluded = re.compile("|".join(NOT_IN_COMPUTE.values()))
+    excluded = re.compile("|".join(NOT_ALLOWED.values()))
     names = enabled | set(grammar.GLSL_INSTRUCTIONS.values())
     required = {name for name in names if not excluded.fullmatch(name)}
-    assert {"OpIAdd", "OpGroupNonUniformRotateKHR", "OpAtomicFAddEXT", "Refract"} <= required
+    assert {
+        "OpIAdd",
+        "OpGroupNonUniformRotateKHR",
+        "OpAtomicFAddEXT",
+        "Refract",
+        "OpKill",
+    } <= required
     assert required - set().union(*(on_vkscope(group)["executed"] for group in GROUPS)) == set()
 
 

@@ -90,3 +90,9 @@ def test_nothing_runs_without_a_clear_error(tmp_path, arguments, message):
     assert message in done.stderr
     assert "Traceback" not in done.stderr
     assert not done.stdout
+
+
+def test_a_refused_run_leaves_an_earlier_report_alone(tmp_path):
+    (tmp_path / "report.xml").write_text("earlier")
+    assert cts(SCRIPTS, "-k", "no such case", "--junit", "report.xml", cwd=tmp_path).returncode
+    assert (tmp_path / "report.xml").read_text() == "earlier"

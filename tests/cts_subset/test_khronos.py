@@ -1,4 +1,4 @@
-"""Khronos's own compute scripts on vkscope. They are not ours to ship, so they may be absent."""
+"""Khronos's own scripts on vkscope. They are not ours to ship, so they may be absent."""
 
 import csv
 from collections import Counter
@@ -14,11 +14,12 @@ FOLDER = Path(__file__).resolve().parents[3] / "shared" / "khronos"
 
 
 @pytest.mark.skipif(not FOLDER.is_dir(), reason=f"Khronos's files are not in {FOLDER}")
-def test_khronos_compute_scripts_pass():
+@pytest.mark.parametrize(("kind", "share"), [("compute", 0.95), ("graphics", 0.8)])
+def test_khronos_scripts_pass(kind, share):
     with (FOLDER / "index.tsv").open() as index:
-        rows = [row for row in csv.DictReader(index, delimiter="\t") if row["kind"] == "compute"]
+        rows = [row for row in csv.DictReader(index, delimiter="\t") if row["kind"] == kind]
     jobs = [Job(row["path"], FOLDER / row["path"], row["target_env"]) for row in rows]
     with Runner(harness.vkscope_manifest(), workers=2, timeout=120) as runner:
         results = list(runner.run(jobs))
     assert not [f"{r.message}\n{r.output}" for r in results if r.status is Status.FAILED]
-    assert Counter(result.status for result in results)[Status.PASSED] >= 0.95 * len(jobs) > 0
+    assert Counter(result.status for result in results)[Status.PASSED] >= share * len(jobs) > 0

@@ -1,0 +1,1 @@
+"""Vertex and fragment shaders, and the fixed functions around them."""
