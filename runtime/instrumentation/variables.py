@@ -45,12 +45,14 @@ class SourceVariable:
 class Scopes:
     def __init__(self, shader: Shader) -> None:
         self._shader, self._module = shader, shader._module
-        bodies = (each._raw.instructions() for each in shader.functions)
+        bodies = (x for each in shader.functions for x in each._raw.instructions())
+        everything = [*self._module.declarations, *bodies]
+        # An optimiser binds a variable to one of these to say that it has no value left.
+        self._undefined = {each.result_id for each in everything if each.opname == "OpUndef"}
         # The operands of each debug instruction, from its number on.
         self._info = {
             each.result_id: each.operands[1:]
-            for instructions in (self._module.declarations, *bodies)
-            for each in instructions
+            for each in everything
             if each.opname.startswith("OpExtInst")
             and self._module.imports.get(each.operands[0], "").startswith(_SET)
         }
@@ -78,7 +80,8 @@ class Scopes:
         seen = set()
         while scope in self._info and scope not in seen:
             seen.add(scope)
-            yield from (parts for each, parts in variables.items() if self._info[each][6] == scope)
+            # Some compilers describe no blocks, so within a scope the latest comes first.
+            yield from (variables[x] for x in reversed(variables) if self._info[x][6] == scope)
             scope = self._info[scope][4] if self._info[scope][0] == _Debug.LEXICAL_BLOCK else 0
         for number, *operands in self._info.values():
             if number == _Debug.GLOBAL_VARIABLE and self._has_value(operands[7]):
@@ -128,6 +131,7 @@ class Scopes:
                         if key[1][: len(indices)] == indices:
                             del bindings[key]
                     operations = [self._info[x][1] for x in self._info[expression][1:]]
-                    if all(self._shader.constant(x) == _DEREF for x in operations):
+                    is_plain = all(self._shader.constant(x) == _DEREF for x in operations)
+                    if is_plain and result_id not in self._undefined:
                         bindings[variable, indices] = result_id
         return scope, bindings

@@ -1,6 +1,6 @@
 """Values and places in a shader, as gdb would print them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Any
 
@@ -46,14 +46,14 @@ def text(value: Value, letter: str = "") -> str:
     """Of a value for one lane. `letter` is one of FORMATS, which show a scalar's bits."""
     value = value.load() if isinstance(value, Place) else value
     if not isinstance(value, dict):
-        return _one(value[0], letter)
+        return _one(np.asarray(value)[0], letter)
     if list(value) == list(range(len(value))):
         texts = [text(value[n], letter) for n in range(min(len(value), MOST_ELEMENTS))]
         return _elements(texts, len(value))
     return _members((key, text(part, letter)) for key, part in value.items())
 
 
-def or_error(produce: Any, *arguments: Any, letter: str = "") -> str:
+def or_error(produce: Callable[..., Value], *arguments: Any, letter: str = "") -> str:
     """`text` of what a function gives, or else why there is none."""
     try:
         return text(produce(*arguments), letter)

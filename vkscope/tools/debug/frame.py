@@ -56,7 +56,7 @@ def _by_op_name(at: vkscope.Instruction) -> list[SourceVariable]:
         first, *_, last = (uses[result_id] or [function.instructions[-1]]) * 2
         return (
             not _dominates(first, at),
-            last.position < at.position,
+            last.position < at.position and last.block is not at.block,
             abs(at.position - first.position),
         )
 

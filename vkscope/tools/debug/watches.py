@@ -58,7 +58,7 @@ class Watch:
         if owners is not None:
             is_shared = access.segment is vkscope.Segment.SHARED
             writes &= (lanes.workgroup if is_shared else lanes.index) == owners[0]
-        return lanes.index[writes]
+        return np.asarray(lanes.index[writes])
 
     def read(self, memory: vkscope.Memory | None) -> values.Array:
         """As an array of one value. `memory` is that of an access which writes to it."""

@@ -1,6 +1,7 @@
 """The words and ratios that the terminal and the page both show."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
@@ -12,6 +13,7 @@ from vkscope.tools.profile.merging import Record, total
 RATIOS = ("lane use", "divergent", "coalesced", "bank passes")
 KINDS = ("load", "store", "atomic")
 _MOST_NAMES = 4
+_TELLING = re.compile(r"GLSL\.|Op(F(Add|Mul|Div)|.*Dot|Atomic|Image|Group|Matrix|ControlBarrier)")
 
 Counts = Mapping[str, int]
 
@@ -60,8 +62,16 @@ def traffic(counts: Counts) -> Iterator[tuple[str, list[int]]]:
 
 
 def _some(names: list[str]) -> str:
-    named = [name for name in dict.fromkeys(names) if not name.startswith("%")]
+    """Names that differ only in a number at the end say no more than one of them."""
+    stems = (re.sub(r"_\d+$", "", name) for name in names if not name.startswith("%"))
+    named = list(dict.fromkeys(stems))
     return ", ".join(named[:_MOST_NAMES]) + ", ..." * (len(named) > _MOST_NAMES)
+
+
+def _traits(kernel: Record) -> str:
+    """Of a module with no names: its hash, and what it does most besides addressing and control."""
+    telling = [x["opcode"] for x in kernel["opcodes"] if _TELLING.match(x["opcode"])]
+    return " ".join([f"SPIR-V {kernel['sha256'][:8]}", *telling[:3]])
 
 
 def title(kernel: Record) -> str:
@@ -71,8 +81,8 @@ def title(kernel: Record) -> str:
         return f"{kernel['name']}{stage}"
     entry_point = "" if kernel["entry_point"] == "main" else kernel["entry_point"]
     files = (PurePath(each["file"]).name for each in kernel["instructions"] if each["file"])
-    hint = entry_point or next(files, "") or _some(kernel["bindings"])
-    return f"pipeline {kernel['pipelines'][0]}{stage}: {hint or kernel['sha256'][:8]}"
+    hint = entry_point or next(files, "") or _some(kernel["bindings"]) or _traits(kernel)
+    return f"pipeline {kernel['pipelines'][0]}{stage}: {hint}"
 
 
 def details(kernel: Record) -> str:
@@ -119,11 +129,16 @@ def disassembly(kernel: Record) -> list[Row]:
     return rows
 
 
+def _commonest(block: list[Record]) -> str:
+    opcodes = Counter(each["opcode"] for each in block).most_common(_MOST_NAMES)
+    return ", ".join(f"{count} {opcode}" for opcode, count in opcodes)
+
+
 def hot_spots(kernel: Record) -> list[Row]:
     """Source lines, or else blocks, hottest first."""
     rows = [
         Row(f"{PurePath(file).name}:{row.place}", row.text.strip(), row.counts)
         for file, listing in source_listings(kernel).items()
         for row in listing
-    ] or [Row(heading, f"{len(x)} instructions", total(x)) for heading, x in _blocks(kernel)]
+    ] or [Row(heading, _commonest(x), total(x)) for heading, x in _blocks(kernel)]
     return sorted((x for x in rows if x.counts), key=lambda row: -executed(row.counts))

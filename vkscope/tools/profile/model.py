@@ -58,7 +58,7 @@ def _measure(model: Model, table: Integers, starts: Integers, size: int) -> Cost
     if widest * starts.size != table.shape[1]:
         table = table.take(np.minimum(starts[:, None] + np.arange(widest), ends[:, None] - 1), 1)
     small = table.min() > -(1 << 30) and table.max() < 1 << 30
-    requests = table.astype(np.int32 if small else np.int64).reshape(-1, widest)
+    requests: Any = table.astype(np.int32 if small else np.int64).reshape(-1, widest)
     requests.sort()
     return model(requests, size)
 
