@@ -11,6 +11,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 from typing import Any
 
 from vkscope.runtime.errors import InitializationError
@@ -107,6 +108,7 @@ class Settings:
     device_type: DeviceType = DeviceType.OTHER
     optimize: bool = True
     page_tracking: bool = True
+    screenshots: str | None = None
     verbose: bool = False
 
     @classmethod
@@ -152,6 +154,11 @@ OPTIONS = (
         "page_tracking",
         SWITCH,
         "Ask the kernel which mapped pages the application touches, for plugins. Default: on.",
+    ),
+    Option(
+        "screenshots",
+        Syntax("FOLDER", "a folder", lambda text: str(Path(text).absolute())),
+        "Save every presented frame here as a PNG file.",
     ),
     Option(
         "verbose",

@@ -15,6 +15,7 @@ from vkscope.runtime.errors import DriverError
 from vkscope.runtime.named import Named
 
 if TYPE_CHECKING:
+    from vkscope.runtime.presentation.screenshots import Screenshots
     from vkscope.runtime.presentation.swapchain import Swapchain
 
 Extent = tuple[int, int]  # width, height
@@ -29,6 +30,7 @@ class Surface(Named):
 
     kind = "surface"
     swapchain: Swapchain | None = None  # the one that is not retired
+    screenshots: Screenshots | None = None
 
     def is_supported(self) -> bool:
         return True

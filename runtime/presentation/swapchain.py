@@ -15,10 +15,11 @@ from dataclasses import dataclass
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.device import Device
 from vkscope.runtime.errors import DeviceLostError, DriverError, InvalidUsageError
+from vkscope.runtime.heap import MEMORY_TYPES
 from vkscope.runtime.images.formats import FORMATS, Aspect, Format
 from vkscope.runtime.images.image import Image
 from vkscope.runtime.images.region import Layers
-from vkscope.runtime.memory import MEMORY_TYPES, Memory
+from vkscope.runtime.memory import Memory
 from vkscope.runtime.named import Named
 from vkscope.runtime.presentation.surface import Extent, Surface, SurfaceLostError
 
@@ -50,6 +51,10 @@ class Swapchain(Named):
         super().__init__()
         if (rival := surface.swapchain) and not rival.device.closed:
             raise WindowInUseError(f"{surface} has {rival}: destroy it, or pass it as oldSwapchain")
+        if device.settings.screenshots and not surface.screenshots:
+            from vkscope.runtime.presentation.screenshots import Screenshots  # Pillow is large.
+
+            surface.screenshots = Screenshots(device.settings.screenshots)
         self.device: Device = device
         self.surface = surface
         self.extent = extent
@@ -109,8 +114,11 @@ class Swapchain(Named):
                 region = Layers(self.images[index], Aspect.COLOR).whole()
                 region.note_load()
                 texels = region.span.data.reshape(*self.extent[::-1], -1)
+                pixels = texels[..., CHANNELS[region.format]]
+                if self.surface.screenshots:
+                    self.surface.screenshots.save(pixels)
                 try:
-                    self.surface.show(texels[..., CHANNELS[region.format]])
+                    self.surface.show(pixels)
                 except SurfaceLostError as error:
                     self._loss = str(error)
         self._free.append(index)
