@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.memory import size_or_rest
 from vkscope.runtime.buffer import Buffer
 from vkscope.runtime.command_buffer import CommandBuffer
 from vkscope.runtime.commands.transfer import (
@@ -16,11 +17,12 @@ from vkscope.runtime.commands.transfer import (
 from vkscope.runtime.device import Device
 from vkscope.runtime.errors import InvalidUsageError, OutOfDeviceMemoryError, UnsupportedError
 from vkscope.runtime.features import BUFFER_ALIGNMENT
-from vkscope.runtime.memory import ALL_MEMORY_TYPES, MAX_ALLOCATION_SIZE, Memory, MemoryRange
+from vkscope.runtime.heap import ALL_MEMORY_TYPES, MAX_ALLOCATION_SIZE
+from vkscope.runtime.memory import Memory, MemoryRange
 
 
 def buffer_range(buffer: Buffer, offset: int, size: int) -> MemoryRange:
-    return buffer.range(offset, None if size == constants.VK_WHOLE_SIZE else size)
+    return buffer.range(offset, size_or_rest(size))
 
 
 def _requirements(size: int) -> Mapping[str, object]:

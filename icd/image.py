@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.buffer import buffer_range
 from vkscope.icd.format import Record, format_of, image_limits
 from vkscope.runtime.device import Device
 from vkscope.runtime.errors import (
@@ -11,11 +12,12 @@ from vkscope.runtime.errors import (
     InvalidUsageError,
     OutOfDeviceMemoryError,
 )
+from vkscope.runtime.heap import ALL_MEMORY_TYPES
 from vkscope.runtime.images import limits
 from vkscope.runtime.images.formats import Aspect, Feature
 from vkscope.runtime.images.image import Image, Subresources, Triple
 from vkscope.runtime.images.view import ImageView, Swizzle, TexelBufferView, ViewType
-from vkscope.runtime.memory import ALL_MEMORY_TYPES, Memory
+from vkscope.runtime.memory import Memory
 
 
 def extent_of(extent: Struct) -> Triple:
@@ -148,5 +150,4 @@ def vkCreateBufferView(device: Device, info: Struct) -> TexelBufferView:
     format = format_of(info.format)
     if Feature.UNIFORM_TEXEL_BUFFER not in format.buffer_features:
         raise FormatNotSupportedError(f"a texel buffer cannot be {format}")
-    size = None if info.range == constants.VK_WHOLE_SIZE else info.range
-    return TexelBufferView(info.buffer.range(info.offset, size), format)
+    return TexelBufferView(buffer_range(info.buffer, info.offset, info.range), format)

@@ -57,6 +57,11 @@ def vkCreateInstance(info: Struct) -> Instance:
 
 
 @entry_point
+def vkDestroyInstance(instance: Instance) -> None:
+    """Written so that looking for it does not import every other entry point."""
+
+
+@entry_point
 def vkEnumeratePhysicalDevices(instance: Instance) -> list[PhysicalDevice]:
     return [instance.physical_device]
 

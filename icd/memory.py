@@ -4,30 +4,10 @@ from collections.abc import Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.runtime.address_space import HEAP_SIZE
 from vkscope.runtime.device import Device
 from vkscope.runtime.errors import InvalidUsageError, UnsupportedError
-from vkscope.runtime.memory import MEMORY_TYPES, Memory, MemoryType
-
-
-def _property_flags(memory_type: MemoryType) -> int:
-    return (
-        constants.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
-        | constants.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT * memory_type.host_visible
-        | constants.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT * memory_type.host_coherent
-        | constants.VK_MEMORY_PROPERTY_HOST_CACHED_BIT * memory_type.host_cached
-    )
-
-
-def memory_properties() -> dict[str, object]:
-    """The members of VkPhysicalDeviceMemoryProperties."""
-    return {
-        "memoryTypes": [
-            {"propertyFlags": _property_flags(memory_type), "heapIndex": 0}
-            for memory_type in MEMORY_TYPES
-        ],
-        "memoryHeaps": [{"size": HEAP_SIZE, "flags": constants.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT}],
-    }
+from vkscope.runtime.heap import MEMORY_TYPES
+from vkscope.runtime.memory import Memory
 
 
 def size_or_rest(size: int) -> int | None:

@@ -1,9 +1,10 @@
 """Queries of the physical device. The boundary picks each structure's members from the record."""
 
+from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.instance import PhysicalDevice, Record, extension_properties
-from vkscope.icd.memory import memory_properties
 from vkscope.runtime import features
+from vkscope.runtime.heap import HEAP_SIZE, MEMORY_TYPES, MemoryType
 
 
 @entry_point
@@ -26,9 +27,24 @@ def vkGetPhysicalDeviceProperties(physical_device: PhysicalDevice) -> Record:
     return vkGetPhysicalDeviceProperties2(physical_device)
 
 
+def _property_flags(memory_type: MemoryType) -> int:
+    return (
+        constants.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+        | constants.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT * memory_type.host_visible
+        | constants.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT * memory_type.host_coherent
+        | constants.VK_MEMORY_PROPERTY_HOST_CACHED_BIT * memory_type.host_cached
+    )
+
+
 @entry_point
 def vkGetPhysicalDeviceMemoryProperties2(physical_device: PhysicalDevice) -> Record:
-    return memory_properties()
+    return {
+        "memoryTypes": [
+            {"propertyFlags": _property_flags(memory_type), "heapIndex": 0}
+            for memory_type in MEMORY_TYPES
+        ],
+        "memoryHeaps": [{"size": HEAP_SIZE, "flags": constants.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT}],
+    }
 
 
 @entry_point

@@ -8,17 +8,16 @@ allocations, so a truncated or overrunning pointer resolves to nothing either.
 from __future__ import annotations
 
 import bisect
-import os
 import threading
 from typing import TYPE_CHECKING
 
 from vkscope.runtime.errors import OutOfDeviceMemoryError
-from vkscope.runtime.pages import PAGE_SIZE, round_up
+from vkscope.runtime.heap import HEAP_SIZE
+from vkscope.runtime.pages import round_up
 
 if TYPE_CHECKING:
     from vkscope.runtime.memory import Memory, MemoryRange
 
-HEAP_SIZE = os.sysconf("SC_PHYS_PAGES") * PAGE_SIZE
 _FIRST_ADDRESS = 1 << 40
 _GAP = 1 << 24
 

@@ -8,12 +8,11 @@ Only what works is listed.
 """
 
 import enum
-import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from vkscope.runtime.heap import MAP_ALIGNMENT, MAX_ALLOCATION_SIZE, NON_COHERENT_ATOM_SIZE
 from vkscope.runtime.images import limits as images
-from vkscope.runtime.memory import MAP_ALIGNMENT, MAX_ALLOCATION_SIZE, NON_COHERENT_ATOM_SIZE
 from vkscope.runtime.raster import limits as raster
 from vkscope.runtime.settings import SUBGROUP_SIZES, DeviceType, Settings
 
@@ -363,12 +362,11 @@ _QUEUE_LIMITS = {
 }
 
 
-def identifier(name: str) -> bytes:
-    """A UUID that is the same in every process."""
-    return uuid.uuid5(uuid.NAMESPACE_OID, f"vkscope {name}").bytes
+def _uuid(name: str) -> bytes:
+    return f"vkscope {name}".encode().ljust(16, b"\0")
 
 
-PIPELINE_CACHE_UUID = identifier("pipeline cache 1")
+PIPELINE_CACHE_UUID = _uuid("cache 1")
 
 
 def describe(settings: Settings) -> Mapping[str, object]:
@@ -379,10 +377,10 @@ def describe(settings: Settings) -> Mapping[str, object]:
         "deviceID": DEVICE_ID,
         "deviceName": "vkscope",
         "deviceType": list(DeviceType).index(settings.device_type),  # in the order of Vulkan's enum
-        "deviceUUID": identifier("device"),
+        "deviceUUID": _uuid("device"),
         "driverInfo": "A Vulkan driver that you can see into",
         "driverName": "vkscope",
-        "driverUUID": identifier("driver"),
+        "driverUUID": _uuid("driver"),
         "driverVersion": _version(0, 1, 0),
         "pipelineCacheUUID": PIPELINE_CACHE_UUID,
         "subgroupSize": settings.subgroup_size,

@@ -14,36 +14,15 @@ from weakref import WeakSet
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.address_space import HEAP_SIZE, AddressSpace
+from vkscope.runtime.address_space import AddressSpace
 from vkscope.runtime.errors import InvalidUsageError, MemoryMapError, OutOfDeviceMemoryError
+from vkscope.runtime.heap import MemoryType
 from vkscope.runtime.named import Named
-from vkscope.runtime.pages import PAGE_SIZE, Pages
+from vkscope.runtime.pages import Pages
 
 if TYPE_CHECKING:
     from vkscope.runtime.buffer import Buffer
     from vkscope.runtime.events import Events
-
-
-@dataclass(frozen=True)
-class MemoryType:
-    """Every type is device-local and lives in the one heap."""
-
-    host_visible: bool = False
-    host_coherent: bool = False
-    host_cached: bool = False
-
-
-# The specification puts a type before any whose flags include its own.
-MEMORY_TYPES = (
-    MemoryType(),
-    MemoryType(host_visible=True, host_coherent=True),
-    MemoryType(host_visible=True, host_cached=True),
-    MemoryType(host_visible=True, host_coherent=True, host_cached=True),
-)
-ALL_MEMORY_TYPES = (1 << len(MEMORY_TYPES)) - 1
-MAX_ALLOCATION_SIZE = HEAP_SIZE
-MAP_ALIGNMENT = PAGE_SIZE
-NON_COHERENT_ATOM_SIZE = 64
 
 
 class Owner(Protocol):

@@ -1,14 +1,25 @@
 """Threads that owe nothing to the host's: its signals, its stack limit, its floating-point mode."""
 
+import contextlib
 import ctypes
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 
 STACK_SIZE = 256 << 20  # the engine recurses over control flow; untouched pages cost nothing
 _DEFAULT_ENVIRONMENT = ctypes.c_void_p(-1)  # FE_DFL_ENV
 _starting = threading.Lock()
+
+
+@contextlib.contextmanager
+def signals_blocked() -> Iterator[None]:
+    """A thread that starts meanwhile inherits the mask, so no signal can ever land there."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def start_worker(name: str, work: Callable[[], None]) -> threading.Thread:
@@ -18,15 +29,12 @@ def start_worker(name: str, work: Callable[[], None]) -> threading.Thread:
         work()
 
     thread = threading.Thread(target=main, name=name, daemon=True)
-    with _starting:
-        # Blocked here and inherited, so that there is no moment at which a signal can land there.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    with _starting, signals_blocked():
         stack_size = threading.stack_size(STACK_SIZE)
         try:
             thread.start()
         finally:
             threading.stack_size(stack_size)
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return thread
 
 

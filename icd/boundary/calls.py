@@ -5,13 +5,10 @@ it into 0, which is VK_SUCCESS.
 """
 
 import functools
-import importlib
-import pkgutil
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from vkscope import icd
-from vkscope.icd.boundary import advertised, handles, registry, results, structs
+from vkscope.icd.boundary import advertised, handles, modules, registry, results, structs
 from vkscope.icd.boundary.outputs import Arguments, argument, is_output, outputs
 from vkscope.icd.boundary.registry import Field
 from vkscope.icd.boundary.results import SUCCESS, Result
@@ -36,19 +33,13 @@ def entry_point(function: Function) -> Function:
     return function
 
 
-@functools.cache
-def _import_every_module() -> None:
-    for module in pkgutil.iter_modules(icd.__path__, f"{icd.__name__}."):
-        importlib.import_module(module.name)
-
-
 def _implementation(command: str) -> Callable[..., Any]:
     def unwritten(*_: object) -> None:
         if not command.startswith("vkDestroy"):
-            raise UnsupportedError("this command is not implemented yet")
+            raise UnsupportedError("this command is not supported")
 
-    if command not in entry_points:
-        _import_every_module()
+    if command not in entry_points or entry_points[command].__module__ not in modules.FOR_LISTING:
+        modules.import_all()
     return entry_points.get(command, unwritten)
 
 

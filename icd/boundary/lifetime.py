@@ -13,8 +13,7 @@ import sys
 from typing import Any
 
 from vkscope import icd
-from vkscope.icd.boundary import addresses, registry, shim
-from vkscope.runtime import device, events
+from vkscope.icd.boundary import addresses, modules, registry, shim
 
 _kept_alive: list[Any] = []
 
@@ -26,8 +25,7 @@ def start(library: int, table_version: str, python_is_ours: bool) -> None:
     shim.attach(library)
     if python_is_ours:
         _furnish_python()
-    # Enough to create an instance. The other modules wait for a command that needs them.
-    importlib.import_module("vkscope.icd.instance")
+    modules.import_for_listing(python_is_ours)
     for command in ("vkGetInstanceProcAddr", "vk_icdGetPhysicalDeviceProcAddr"):
         addresses.open_gate(command)
     atexit.register(finish)
@@ -50,9 +48,15 @@ def finish() -> None:
     if state.closed or state.forked:
         return
     state.closed = True
+    drain = shim.function("vkscope_drain", "void(*)(void)")
+    if not modules.is_complete:  # Then there is no device.
+        drain()
+        return
+    from vkscope.runtime import device, events
+
     try:
         device.close_all_devices()
-        shim.function("vkscope_drain", "void(*)(void)")()
+        drain()
     finally:
         events.shut_down()
 

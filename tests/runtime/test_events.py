@@ -12,7 +12,8 @@ import pytest
 import vkscope
 from vkscope.runtime import events as hub
 from vkscope.runtime.address_space import AddressSpace
-from vkscope.runtime.memory import MEMORY_TYPES, Memory
+from vkscope.runtime.heap import MEMORY_TYPES
+from vkscope.runtime.memory import Memory
 from vkscope.runtime.pages import PAGE_SIZE, libc
 from vkscope.runtime.plugins.registry import Registry
 from vkscope.runtime.settings import Settings

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from vkscope.runtime.address_space import HEAP_SIZE
 from vkscope.runtime.buffer import Buffer
 from vkscope.runtime.device import Device
 from vkscope.runtime.errors import InvalidUsageError, MemoryMapError, OutOfDeviceMemoryError
-from vkscope.runtime.memory import MEMORY_TYPES, Memory
+from vkscope.runtime.heap import HEAP_SIZE, MEMORY_TYPES
+from vkscope.runtime.memory import Memory
 from vkscope.runtime.settings import Settings
 
 DEVICE_LOCAL, COHERENT = MEMORY_TYPES[:2]

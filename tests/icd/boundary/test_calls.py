@@ -150,7 +150,7 @@ def test_a_fault_in_the_driver_is_one_line_and_never_success():
     assert "internal error" in internal
     assert "ZeroDivisionError" in internal
     assert memory.endswith("out of host memory")
-    assert unwritten == "vkscope: vkDeviceWaitIdle: this command is not implemented yet"
+    assert unwritten == "vkscope: vkDeviceWaitIdle: this command is not supported"
 
 
 def chain_a_struct_to_itself():
@@ -165,7 +165,7 @@ def test_a_looping_chain_does_not_hang():
 
 
 def test_every_entry_point_takes_what_the_registry_gives():
-    calls._import_every_module()
+    calls.modules.import_all()
     assert "vkCmdDispatch" in calls.entry_points
     for command, function in calls.entry_points.items():
         inspect.signature(function).bind(*calls._inputs(command))

@@ -109,7 +109,7 @@ static void signals(void) {
 
 static void alone(void) {
     unsetenv("OPENBLAS_NUM_THREADS");
-    CHECK(create_instance() == VK_SUCCESS);
+    create_device(NULL);
     int threads = 0;
     DIR *tasks = opendir("/proc/self/task");
     for (struct dirent *task; (task = readdir(tasks));) threads += task->d_name[0] != '.';

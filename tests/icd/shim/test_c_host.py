@@ -39,7 +39,7 @@ def test_signals_remain_the_hosts():
     assert run_with_plugin("signals").stderr == ""
 
 
-def test_an_instance_adds_no_thread_and_no_variable():
+def test_a_device_adds_no_thread_and_no_variable():
     assert run_c_host("alone").stderr == ""
 
 

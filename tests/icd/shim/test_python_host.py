@@ -9,11 +9,13 @@ import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests import harness
 from tests.icd.shim.hosts import BARE_PYTHON_HOST
-from vkscope.cts_subset.harness import Device, Instance, ffi, vk
+from vkscope.cli import first_device
+from vkscope.cts_subset.harness import Buffer, Device, Instance, ffi, vk
 
 PLUGIN = Path(__file__).with_name("reporting_plugin.py")
 FOREVER = 2**64 - 1
@@ -95,6 +97,26 @@ def test_an_exception_on_its_way_up_survives_a_call_from_a_destructor(device):
     with pytest.raises(ZeroDivisionError):
         print(make_capsule(handle, None, extension.destructor), 1 / 0)
     assert ctypes.c_int.in_dll(extension, "result").value == vk.VK_SUCCESS
+
+
+def test_listing_the_device_does_not_import_numpy():
+    program = f"""
+        import runpy, sys
+        runpy.run_path({first_device.__file__!r}, run_name="__main__")
+        print("numpy" in sys.modules)
+    """
+    assert harness.run_python(program).stdout == "vkscope\nFalse\n"
+
+
+def use_the_device_at_exit():
+    instance = Instance()
+    atexit.register(lambda: print("mapped", Buffer(device, np.zeros(4))))
+    device = Device(instance)
+
+
+def test_plugins_outlive_exit_functions_registered_before_the_device():
+    done = harness.run_python(use_the_device_at_exit, VKSCOPE_PLUGINS=PLUGIN)
+    assert done.stdout.index("mapped") < done.stdout.index("closed")
 
 
 def test_our_packages_go_after_those_of_a_host_outside_the_environment():

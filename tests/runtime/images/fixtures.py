@@ -3,10 +3,11 @@
 import numpy as np
 
 from vkscope.runtime.device import Device
+from vkscope.runtime.heap import MEMORY_TYPES
 from vkscope.runtime.images.formats import FORMATS
 from vkscope.runtime.images.image import Image, Subresources
 from vkscope.runtime.images.view import ImageView, ViewType
-from vkscope.runtime.memory import MEMORY_TYPES, Memory
+from vkscope.runtime.memory import Memory
 from vkscope.runtime.settings import Settings
 
 GUARD = 64  # bytes of memory on each side of an image
