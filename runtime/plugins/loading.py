@@ -85,10 +85,12 @@ def _run_file(source: str) -> ModuleType:
     path = Path(source).absolute()
     if not path.is_file():
         raise InitializationError(f"plugin {path} is not a file")
-    # A name of our own, so that a plugin called json.py displaces nothing of the host's.
-    name = f"vkscope_plugin_{next(_serials)}"
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
+    # In a package of our own, so that a plugin called json.py displaces nothing of the host's.
+    package = ModuleType(f"vkscope_plugin_{next(_serials)}")
+    package.__path__ = [str(path.parent)]
+    module = ModuleType(f"{package.__name__}.{path.name.partition('.')[0]}")
+    module.__file__, module.__package__ = str(path), package.__name__
+    sys.modules.update({package.__name__: package, module.__name__: module})
     search_in(path.parent)  # Its neighbours are importable, as a script's are.
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     return module

@@ -5,7 +5,8 @@ import pytest
 import vkscope
 from vkscope.runtime.device import Device
 from vkscope.runtime.errors import InitializationError
-from vkscope.runtime.memory import MEMORY_TYPES, Memory
+from vkscope.runtime.heap import MEMORY_TYPES
+from vkscope.runtime.memory import Memory
 from vkscope.runtime.plugins import registry
 from vkscope.runtime.settings import Settings
 
@@ -50,6 +51,13 @@ def test_each_class_that_a_file_defines_is_made_once_in_order_and_closed_once(
     plugins.close()
     plugins.close()
     assert capfd.readouterr() == ("zèbre\naardvark\n", "")
+
+
+def test_a_file_imports_its_neighbours_relatively_without_making_their_classes(plugin_file, capfd):
+    plugin_file(TWO_PLUGINS, "base.py")
+    path = plugin_file("from .base import Aardvark\nclass Own(Aardvark): pass", "my tool.v2.py")
+    registry.load((path,)).close()
+    assert capfd.readouterr() == ("aardvark\n", "")
 
 
 @pytest.mark.parametrize(
