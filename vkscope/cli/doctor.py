@@ -11,6 +11,7 @@ import click
 from vkscope import manifest
 from vkscope.cli import RefusalError, first_device
 from vkscope.cli.environment import driver_environment
+from vkscope.manifest.document import document
 from vkscope.runtime.errors import DriverError
 from vkscope.runtime.messages import printable
 
@@ -56,13 +57,8 @@ def _libpython() -> Finding:
 
 
 def _manifest() -> Finding:
-    try:
-        path, library = manifest.find(), manifest.library()
-    except manifest.ManifestError as error:
-        return Finding(Verdict.FAILED, str(error), _REINSTALL)
-    if not library.is_file():
-        return Finding(Verdict.FAILED, f"{library} is missing", _REINSTALL)
-    return Finding(Verdict.OK, str(path))
+    manifest.library()
+    return Finding(Verdict.OK, str(manifest.find()))
 
 
 def _driver() -> Finding:
@@ -105,7 +101,15 @@ def _page_tracking() -> Finding:
 
 def _registration() -> Finding:
     path = manifest.registration()
-    return Finding(Verdict.OK, str(path) if path.exists() else "not registered, which is optional")
+    if not path.exists():
+        return Finding(Verdict.OK, "not registered, which is optional")
+    if path.read_bytes() == document(str(manifest.library())).encode():
+        return Finding(Verdict.OK, str(path))
+    return Finding(
+        Verdict.NOTE,
+        f"{path} is not of this installation",
+        "`vkscope register` replaces it, and `vkscope unregister` removes it.",
+    )
 
 
 _CHECKS = {
@@ -127,7 +131,10 @@ def doctor() -> None:
     console = Console(soft_wrap=True)
     verdicts = set()
     for name, check in _CHECKS.items():
-        finding = check()
+        try:
+            finding = check()
+        except manifest.ManifestError as error:
+            finding = Finding(Verdict.FAILED, str(error), _REINSTALL)
         verdicts.add(finding.verdict)
         label = (f"{finding.verdict.name.lower():<8}", f"bold {finding.verdict.value}")
         console.print(Text.assemble(label, (f"{name:<15}", "bold"), printable(finding.text)))
