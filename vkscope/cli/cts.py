@@ -11,13 +11,13 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from textwrap import indent
-from typing import BinaryIO
 
 import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from vkscope import manifest
+from vkscope.cli.output import check_writable
 from vkscope.cts_subset import junit
 from vkscope.cts_subset.results import IDENTIFY, Job, Result, Status, readable
 from vkscope.cts_subset.runner import Runner
@@ -156,7 +156,7 @@ def _summarize(results: Sequence[Result]) -> None:
     "--junit",
     "report",
     metavar="FILE",
-    type=click.File("wb", lazy=False),
+    type=click.Path(path_type=Path, readable=False),
     help="Also write the results as JUnit XML.",
 )
 @click.option("--list", "list_only", is_flag=True, help="Print the names and run nothing.")
@@ -169,7 +169,7 @@ def cts(
     shard: slice,
     workers: int,
     timeout: float,
-    report: BinaryIO | None,
+    report: Path | None,
     list_only: bool,
     verbose: bool,
 ) -> None:
@@ -182,6 +182,8 @@ def cts(
         for job in jobs:
             click.echo(readable(job.name))
         return
+    if report:
+        check_writable(report)
     driver = driver or manifest.find()
     with Runner(driver, workers, timeout) as runner:
         (device,) = runner.run([IDENTIFY])
