@@ -112,6 +112,8 @@ def embed(model):
     log = run.stderr.decode(errors="replace")
     if run.returncode:
         sys.exit(f"{log[-2000:]}\nllama-embedding exited with {run.returncode}")
+    if b"]]" not in run.stdout:  # Seen on a busy machine, also with no Vulkan device.
+        sys.exit("llama-embedding exited before it had written all of its output")
     return json.loads(run.stdout[run.stdout.index(b"[[") :]), log
 
 
