@@ -161,6 +161,7 @@ def _compute_pipeline(settings: Settings, info: Struct) -> ComputePipeline:
         capabilities=_capabilities(settings),
     )
     info.layout.check_covers(pipeline.bindings)
+    pipeline.push_size = info.layout.push_size
     return pipeline
 
 

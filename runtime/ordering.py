@@ -91,10 +91,10 @@ class Ordering:
             part = named.range if isinstance(named, Image) else part
         except InvalidUsageError:  # it is not bound
             part = None
-        return Object(named.kind, named.serial, named.name, part and self._range(part))
+        return Object(named.kind, named.serial, named.name, self._range(part))
 
-    def _range(self, part: memory.MemoryRange) -> Range:
-        return Range(self._view_of(part.memory), part.address, part.size)
+    def _range(self, part: memory.MemoryRange | None) -> Range | None:
+        return Range(self._view_of(part.memory), part.address, part.size) if part else None
 
     def _signal(self, point: Point) -> Signal:
         return Signal(self._object(point.timeline), point.value, point.stages)
@@ -104,7 +104,7 @@ class Ordering:
             source, destination = each.source, each.destination
             masks = source.stages, source.accesses, destination.stages, destination.accesses
             try:
-                ranges = [part and self._range(part) for part in _covered(each)]
+                ranges = list(map(self._range, _covered(each)))
             except InvalidUsageError:  # A barrier does nothing here, so its faults lose no device.
                 ranges = [None]
             yield from (Barrier(*masks, part) for part in ranges)

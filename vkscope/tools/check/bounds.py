@@ -45,6 +45,25 @@ class Bounds:
                     Kind.OUT_OF_BOUNDS, (site, under), access.lanes, rows, describe
                 )
 
+    def check_component(
+        self, instruction: vkscope.Instruction, lanes: vkscope.Lanes, indices: NDArray[np.integer]
+    ) -> None:
+        """Of a vector that is a value, and not in memory."""
+        length = lanes.dispatch.shader.type_of(instruction.operands[0]).length
+        rows = np.flatnonzero((indices < 0) | (indices >= length))
+
+        def describe(position: int) -> Finding:
+            row = rows[position]
+            return Finding(
+                Kind.OUT_OF_BOUNDS,
+                f"out-of-bounds component: index {indices[row]} is outside a vector of {length}",
+                (wording.site("index", instruction, wording.invocation(lanes, row)),),
+                f"keep the index from 0 to {length - 1}",
+                wording.context(lanes, row),
+            )
+
+        self._reporter.in_shader(Kind.OUT_OF_BOUNDS, instruction, lanes, rows, describe)
+
     def _describe(
         self,
         site: AccessSite,

@@ -93,7 +93,7 @@ class Checker(vkscope.Plugin):
         footprints = list(self._commands.stack.pop().footprints())
         if footprints and command.submission:
             self._host.settle()
-            self._host.execute(command.submission, footprints)
+            self._host.execute(command.submission, [x for x in footprints if not x.is_sampled])
             self._hazards.execute(command.submission, footprints)
 
     def memory_map(self, memory: vkscope.Memory, base: int, offset: int, size: int) -> None:

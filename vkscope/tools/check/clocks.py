@@ -5,8 +5,8 @@ An earlier access is ordered before a lane's next one by program order, by a bar
 workgroup or subgroup, or by a release and an acquire.
 
 Vector clocks for a million lanes are out of reach. Instead a lane has the time up to which it has
-released, the time up to which it has acquired, and a 64-bit digest of the atomics that it did each
-through. That finds every true ordering, and now and then one too many.
+released, the stamp of the last atomic that it has acquired, and a 64-bit digest of the addresses
+that it did each through. That finds the true orderings, and now and then one too many.
 """
 
 from __future__ import annotations
@@ -136,7 +136,7 @@ class Clocks:
         if touch.site.writes:
             np.bitwise_or.at(self._channels, channels, knows[numbers].view(np.uint64))
         if touch.site.instruction.result_id:
-            self._array("seen")[levels, numbers] = self.now
+            self._array("seen")[levels, numbers] = numbers | self.now << LANE_BITS
             knows[numbers] |= self._channels[channels].view(np.int64)
         self.fence(numbers, semantics)
         if touch.site.writes:
@@ -174,7 +174,10 @@ class Clocks:
             level = apart.astype(np.intp)
             # An atomic needs no release: whoever acquires after it has read what it wrote.
             released = atomic or self._array("released")[level, others] >= times
-            acquired = self._array("acquired")[level, lanes] >= times + (not atomic)
+            if not atomic:  # If only its latest release covers the access, that must come first.
+                is_latest = self._array("released before")[level, others] < times
+                stamps = np.where(is_latest, self._array("released at")[level, others], stamps)
+            acquired = self._array("acquired")[level, lanes] >= stamps
             through = self._array("told")[0, others] & self._array("knows")[0, lanes] != 0
             ordered |= released & acquired & through
         return positions[~ordered]
@@ -195,8 +198,17 @@ class Clocks:
         released, fenced = self._array("released")[levels], self._array("fenced")[levels]
         latest = fenced[:, span].reshape(len(fenced), end - first, self.width).max(-1)
         covered = np.minimum(met, latest.repeat(self.width, -1))
-        released[:, span] = np.maximum(released[:, span], covered)
-        released[:, numbers] = np.maximum(released[:, numbers], fenced[:, numbers])
+        own = numbers - span.start
+        covered[:, own] = np.maximum(covered[:, own], fenced[:, numbers])
+        # Lanes take turns at an atomic, and after a barrier the first may release for them all.
+        stamps = everyone - everyone % self.width * (met != 0)
+        moved = covered > released[:, span]
+        for name, values in (
+            ("released before", released[:, span]),
+            ("released at", stamps | self.now << LANE_BITS),
+            ("released", covered),
+        ):
+            np.copyto(self._array(name)[levels, span], values, where=moved)
 
     def _subgroup(self, numbers: Integers) -> Integers:
         return numbers - numbers % self.width % self._subgroup_size
@@ -205,7 +217,7 @@ class Clocks:
         """By level and lane. It is made at its first use, and grows with the dispatch."""
         length, old = length or self._end, self._arrays.get(name)
         if old is None or old.shape[1] < length:
-            levels = 2 if name in ("seen", "acquired", "fenced", "released") else 1
+            levels = 2 if name.startswith(("seen", "acquired", "fenced", "released")) else 1
             self._arrays[name] = np.zeros((levels, 2 * length), np.int64)
             if old is not None:
                 self._arrays[name][:, : old.shape[1]] = old

@@ -28,6 +28,7 @@ class Contents:
         self.states: States = sparse_zeros(memory.size + -memory.size % 8, np.uint8)
         self._ever_mapped = range(0)  # offsets
         self._is_mapped = self._has_copies = False
+        self._complete: set[tuple[int, int]] = set()  # ranges known to be written throughout
 
     def map(self, offset: int, size: int) -> None:
         span, old = range(offset, offset + size), self._ever_mapped or range(offset, offset)
@@ -48,9 +49,18 @@ class Contents:
     def span(self, address: int, size: int) -> States:
         return self.states[address - self._memory.base :][:size]
 
+    def is_complete(self, address: int, size: int, budget: int) -> bool:
+        """Whether all of it is known to be written, after looking at `budget` bytes at most."""
+        if (address, size) not in self._complete and size <= budget:
+            states = self.span(address, size)
+            if states.min() == WRITTEN == states.max():
+                self._complete.add((address, size))
+        return (address, size) in self._complete
+
     def accepts_undefined(self) -> bool:
         """Call before copying anything undefined here."""
-        self._has_copies |= not self._is_mapped
+        if not self._is_mapped:
+            self._has_copies, self._complete = True, set()
         return not self._is_mapped
 
     def copy_of(self, address: int, size: int) -> States:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from enum import StrEnum
@@ -57,7 +58,9 @@ class Finding:
     def identity(self) -> Hashable:
         """What duplicates share, in any process."""
         sites = frozenset((x.role, x.text, x.file, x.line) for x in self.locations)
-        return self.kind, self.is_note, sites
+        # A command's name says little, so there the fault and the objects' names count too.
+        is_host = self.kind in (Kind.MISSING_BARRIER, Kind.HOST_ACCESS)
+        return self.kind, self.is_note, sites, is_host and re.sub(r"[\d,]+", "", self.message)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

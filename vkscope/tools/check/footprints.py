@@ -70,6 +70,7 @@ class Footprint:
     runs: Runs
     dispatch: str = ""
     extents: dict[AccessSite, tuple[int, int]] = field(default_factory=dict)  # of addresses
+    is_sampled: bool = False  # It has read some of these bytes, and which is not known.
 
     @property
     def verb(self) -> str:
@@ -104,6 +105,11 @@ class Tracer:
         self.dispatch: vkscope.Dispatch | None = None
         self._marks: dict[tuple[vkscope.Memory, Use, int, int, int], _Marks] = {}
         self._ranges: dict[tuple[vkscope.Memory, Use], Gathered] = {}
+        self._sampled: dict[vkscope.Range, AccessSite] = {}
+
+    def sample(self, touch: Touch) -> None:
+        if memory := (access := touch.access).memory:
+            self._sampled.setdefault(vkscope.Range(memory, access.base, access.limit), touch.site)
 
     def add(self, memory: vkscope.Memory, use: Use, address: int, size: int) -> None:
         self._ranges.setdefault((memory, use), Gathered()).add(address, size)
@@ -133,6 +139,17 @@ class Tracer:
             (x for n, x in _TRANSFER_STAGES.items() if command.name.startswith(n)), None
         )
         is_compute = command.name.startswith("vkCmdDispatch")
+        for view, site in self._sampled.items() if is_compute else ():
+            yield Footprint(
+                command,
+                view.memory,
+                Stage.COMPUTE_SHADER,
+                Use.SHADER_READ,
+                Runs.of(view.address, view.size),
+                str(self.dispatch),
+                {site: (view.address, view.address + view.size)},
+                is_sampled=True,
+            )
         found: dict[tuple[vkscope.Memory, Use], Footprint] = {}
         for (memory, use), ranges in self._ranges.items():
             stage = Stage.DRAW_INDIRECT if use is Use.INDIRECT_COMMAND_READ else transfer

@@ -52,7 +52,7 @@ class Work:
 
     def precedes(self, queue: vkscope.Object, stages: int) -> bool:
         """Whether it is in the first scope of a command with these source stages."""
-        own = self.stages if queue == self.submission.queue else 0
+        own = self.stages & ~_TOP if queue == self.submission.queue else 0
         chained = self.after.get(queue, 0)
         # The bottom of the pipe follows every stage, and compute follows reading its arguments.
         if stages & _BOTTOM:
@@ -113,7 +113,9 @@ class Hazards:
         self, queue: vkscope.Object, event: vkscope.Object, barriers: Sequence[vkscope.Barrier]
     ) -> None:
         for work in self._in_play():
-            if any(work.precedes(queue, _expanded(each.source_stages)) for each in barriers):
+            # The submission that sets the event is still running.
+            is_over = work.footprint or work.submission.queue in work.signals
+            if is_over and any(work.precedes(queue, _expanded(x.source_stages)) for x in barriers):
                 work.signals[event] = 0
 
     def event_wait(
@@ -133,7 +135,8 @@ class Hazards:
                 if later.stage and (earlier.use.writes or later.use.writes):
                     self._check(work, earlier, queue, later, later.stage)
                 if later.use.writes or not later.stage:
-                    earlier.runs -= later.runs
+                    is_spent = earlier.is_sampled and earlier.runs & later.runs
+                    earlier.runs -= earlier.runs if is_spent else later.runs
             if later.stage:
                 new.append(Work(submission, later, later.stage.value))
         self._keep(
@@ -157,7 +160,7 @@ class Hazards:
                 }
             for span in spans:
                 exposed -= Runs.of(*span)
-        if exposed:
+        if exposed and not any(x.is_sampled and x.runs - exposed for x in (earlier, later)):
             self._reporter.on_host(_describe(work, earlier, later, exposed, bool(is_ordered)))
 
     def _in_play(self) -> Iterator[Work]:

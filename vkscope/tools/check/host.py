@@ -114,7 +114,8 @@ class HostAccesses:
 
     def destroy(self, ending: vkscope.Object) -> None:
         users = (each for each in self._hazards.unawaited if ending in each.uses)
-        if user := next(users, None):
+        # Nothing portable waits for a present, which has no commands or signals of its own.
+        if user := next(filter(_can_be_awaited, users), None):
             self._report(
                 f"{ending} is destroyed while {user} may still be using it",
                 (Site("destroy", f"a {ending.kind} that pending work uses"),),
@@ -122,8 +123,8 @@ class HostAccesses:
             )
 
     def _pending(self) -> list[Footprint]:
-        works = self._hazards.accesses
-        return [each.footprint for each in works if each.footprint and each.awaited_after is None]
+        pending = (each.footprint for each in self._hazards.accesses if each.awaited_after is None)
+        return [each for each in pending if each and not each.is_sampled]
 
     def _too_early(self, verb: str, footprint: Footprint, shared: Runs) -> None:
         self._report(
@@ -134,3 +135,7 @@ class HostAccesses:
 
     def _report(self, message: str, sites: tuple[Site, ...], advice: str) -> None:
         self._reporter.on_host(Finding(Kind.HOST_ACCESS, message, sites, advice))
+
+
+def _can_be_awaited(submission: vkscope.Submission) -> bool:
+    return len(submission.signals) > 1 or any(x.kind == "command buffer" for x in submission.uses)

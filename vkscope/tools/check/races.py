@@ -95,6 +95,11 @@ class _Entry:
         return cells.ravel()
 
     @cached_property
+    def is_ascending(self) -> bool:
+        """If so, no two lanes share a cell."""
+        return bool((self.cells[1:] > self.cells[:-1]).all())
+
+    @cached_property
     def lanes(self) -> Integers:
         lanes = self.touch.lanes
         return self.each_cell(self.touch.pick(lanes.index) + lanes.batch.first * lanes.batch.width)
@@ -140,15 +145,17 @@ class _Trail:
             stamps = lanes | entry.time << LANE_BITS
             for side, (further, step) in enumerate(((np.less, -1), (np.greater, 1))):
                 old = self.stamps[side][cells]
-                kept = further(old & LANE_MASK, lanes) & (old != 0)
-                if kept.any():
-                    kept &= ~self._clocks.passed(old, lanes)
+                chosen: slice | Integers = slice(None)
+                if old.any():
+                    kept = further(old & LANE_MASK, lanes) & (old != 0)
+                    if kept.any():
+                        chosen = np.flatnonzero(~kept | self._clocks.passed(old, lanes))
                 # Where lanes share a cell, the last assignment stays.
-                order = np.ascontiguousarray(cells[::step])
-                self.stamps[side][order] = np.where(kept, old, stamps)[::step]
+                step = 1 if entry.is_ascending else step
+                order = np.ascontiguousarray(cells[chosen][::step])
+                self.stamps[side][order] = stamps[chosen][::step]
                 if self.keeps_values:
-                    digests = self.digests[side]
-                    digests[order] = np.where(kept, digests[cells], entry.digests)[::step]
+                    self.digests[side][order] = entry.digests[chosen][::step]
 
 
 class Races:
@@ -205,7 +212,7 @@ class Races:
             keeps_values = self._ignore_same and role is Role.WRITE
             trails[role] = _Trail(size, clocks, keeps_values=keeps_values)
         trails[role].add(entry)
-        if role in _RIVALS[role] and not (entry.cells[1:] > entry.cells[:-1]).all():
+        if role in _RIVALS[role] and not entry.is_ascending:
             racing.append(self._compare(entry, role, role, trails[role]))
         if any(map(len, racing)):
             self._report(entry, np.concatenate(racing))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import importlib.metadata
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -34,7 +34,8 @@ def as_json(findings: Sequence[Finding], suppressed: int) -> dict[str, Any]:
 
 def as_sarif(findings: Sequence[Finding]) -> dict[str, Any]:
     rules = [{"id": kind, "shortDescription": {"text": text}} for kind, text in _SUMMARIES.items()]
-    driver = {"name": "vkscope", "version": version("vkscope"), "rules": rules}
+    version = importlib.metadata.version("vkscope")
+    driver = {"name": "vkscope", "version": version, "rules": rules}
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",

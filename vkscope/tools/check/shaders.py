@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +53,7 @@ class ShaderChecks:
         self._races = Kind.DATA_RACE in kinds
         self._traces = Kind.MISSING_BARRIER in kinds or Kind.HOST_ACCESS in kinds
         self._plans: dict[vkscope.Shader, Plan] = {}
-        self._running: WeakKeyDictionary[vkscope.Dispatch, _Running] = WeakKeyDictionary()
+        self._running: dict[vkscope.Dispatch, _Running] = {}
 
     def instrument(self, shader: vkscope.Shader) -> None:
         sites = [AccessSite(x, address) for x in shader.instructions for address in x.addresses]
@@ -69,6 +68,10 @@ class ShaderChecks:
                 each.insert_before(self._barrier, each, reach, Argument.LANES)
             elif each.opname == "OpMemoryBarrier":
                 each.insert_before(self._barrier, each, Reach.NONE, Argument.LANES)
+            elif each.opname in ("OpVectorExtractDynamic", "OpVectorInsertDynamic"):
+                index = each.operands[-1]
+                tags = DefinednessOf(index) if self._tags else None
+                each.insert_before(self._component, each, Argument.LANES, ValueOf(index), tags)
         if self._tags:
             self._definedness.instrument(shader)
             undefined.instrument(self._reporter, shader)
@@ -121,6 +124,16 @@ class ShaderChecks:
         if races := self._running[lanes.dispatch].races:
             races.barrier(barrier, reach, lanes)
 
+    def _component(
+        self,
+        instruction: vkscope.Instruction,
+        lanes: vkscope.Lanes,
+        indices: NDArray[Any],
+        tags: Tags | None,
+    ) -> None:
+        defined = indices if tags is None else indices * (tags[:, 0] == 0)
+        self._bounds.check_component(instruction, lanes, defined)
+
     def _access(
         self,
         site: AccessSite,
@@ -140,7 +153,9 @@ class ShaderChecks:
         running, touch = self._running[access.lanes.dispatch], Touch(site, access, excluded)
         if not touch.count:
             return
-        if site.kind == "sample":  # Which texels it read is not known.
+        if site.kind == "sample":
+            if running.tracer:
+                running.tracer.sample(touch)
             return
         if running.races:
             running.races.access(touch, value)

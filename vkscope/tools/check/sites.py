@@ -114,7 +114,8 @@ class Touch:
     def cells(self, unit: int, start: int) -> Integers:
         """A row for each lane of the `unit`-byte cells that it covers, if `base` is at `start`."""
         parts = [start + at + n for at, size in self.fields for n in range(0, size, unit)]
-        return (self.offsets[:, None] + parts) >> unit.bit_length() - 1
+        offsets = self.offsets[:, None]
+        return (offsets if parts == [0] else offsets + parts) >> unit.bit_length() - 1
 
 
 def subject(access: vkscope.Access) -> Hashable:

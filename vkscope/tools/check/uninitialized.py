@@ -25,6 +25,7 @@ Tags = NDArray[np.uint32]
 
 _OWN_TAGS = 1 << 30
 _COMPUTED = 1
+_SCAN_PER_LANE = 64  # bytes that cost about as much to scan as one lane does to look up
 # These leave the word partly defined, which counts as defined.
 _DEFINING_ATOMICS = ("OpAtomicStore", "OpAtomicExchange", "OpAtomicAnd", "OpAtomicOr")
 
@@ -81,6 +82,8 @@ class Definedness:
         access = touch.access
         assert access.memory
         contents, start = self._contents[access.memory], access.base - access.memory.base
+        if contents.is_complete(access.base, access.limit, _SCAN_PER_LANE * touch.count):
+            return
         offsets = touch.offsets[:, None] + [start + at for at, _ in touch.fields]
         doubtful = contents.states[offsets] != WRITTEN
         if not doubtful.any():

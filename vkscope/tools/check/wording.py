@@ -13,19 +13,27 @@ VERBS = {"load": "read", "sample": "read", "store": "write", "atomic": "atomic"}
 
 
 def site(role: str, instruction: vkscope.Instruction, actor: str = "") -> Site:
-    text = (instruction.source_text or "").strip() or instruction.disassembly
-    where = instruction.location
+    located = _located(instruction)
+    text, where = (located.source_text or "").strip() or instruction.disassembly, located.location
     return Site(role, text, where and where.file, where and where.line, actor)
 
 
 def line_of(instruction: vkscope.Instruction) -> str:
-    where = instruction.location
+    where = _located(instruction).location
     return f"line {where.line}" if where else f"the {instruction.name}"
+
+
+def _located(instruction: vkscope.Instruction) -> vkscope.Instruction:
+    """Older glslang does not repeat a line in a new block, as after `?:`, so the last one holds."""
+    earlier = (
+        x for x in instruction.function.instructions[::-1] if x.position <= instruction.position
+    )
+    return next((x for x in earlier if x.location), instruction)
 
 
 def declaration(shader: vkscope.Shader, symbol: vkscope.Symbol) -> Site:
     """Compilers seldom record a variable's line, so look back from its first use."""
-    uses = (x.location for x in shader.instructions if symbol.id in x.sources)
+    uses = (_located(x).location for x in shader.instructions if symbol.id in x.sources)
     where = next(filter(None, uses), None)
     name = re.escape(symbol.name)
     declares = re.compile(rf"(\b(?!return|else)\w+>?\s+|,\s*){name}\s*(\[.*\]\s*)?(;|,[^()]*;)")
