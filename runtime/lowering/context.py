@@ -104,6 +104,7 @@ class Context:
         self.has_shared_blocks = False  # explicitly laid out ones
         # Of a vertex or fragment shader: where an invocation ends, and its inputs by variable.
         self.end = Label()
+        self.has_helpers = False
         self.inputs: dict[int, tuple[Pointer, list[StageInput]]] = {}
 
     def type(self, type_id: int) -> Type:

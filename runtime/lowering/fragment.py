@@ -1,6 +1,7 @@
 """What only a fragment shader does: derivatives, discarding, and interpolation on request."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
@@ -23,14 +24,22 @@ from vkscope.runtime.lowering import memory
 from vkscope.runtime.lowering.context import Context, Scalars, expect, lowers
 from vkscope.runtime.lowering.types import PointerType
 from vkscope.runtime.spirv.instruction import Instruction
+from vkscope.runtime.spirv.module import Function
 
 TERMINATORS = frozenset({"OpKill", "OpTerminateInvocation"})
+_MAKING_HELPERS = re.compile("DPd|Fwidth|ImplicitLod|QueryLod|GroupNonUniform|Demote")
 _SHARED_WITH_OTHERS = ("StorageBuffer", "Uniform", "PhysicalStorageBuffer", "Image")
 _SAMPLINGS = {
     "GLSL.InterpolateAtCentroid": Sampling.CENTROID,
     "GLSL.InterpolateAtSample": Sampling.AT_SAMPLE,
     "GLSL.InterpolateAtOffset": Sampling.AT_OFFSET,
 }
+
+
+def can_have_helpers(functions: Iterable[Function]) -> bool:
+    """Whether a fragment shader needs whole quads, or demotes."""
+    opnames = {each.opname for function in functions for each in function.instructions()}
+    return any(map(_MAKING_HELPERS.search, opnames))
 
 
 def _require_fragment(context: Context) -> None:
@@ -128,12 +137,12 @@ def _is_shared_with_others(context: Context, pointer_id: int) -> bool:
 
 
 def is_skipped_by_helpers(context: Context, instruction: Instruction) -> bool:
-    return context.stage is Stage.FRAGMENT and _has_side_effect(context, instruction)
+    return context.has_helpers and _has_side_effect(context, instruction)
 
 
 def store(context: Context, pointer_id: int, scalars: Scalars) -> None:
     """For an instruction that stores on the side, and whose result helpers need too."""
-    guarded = context.stage is Stage.FRAGMENT and _is_shared_with_others(context, pointer_id)
+    guarded = context.has_helpers and _is_shared_with_others(context, pointer_id)
     with without_helpers(context) if guarded else nullcontext():
         memory.store(context, context.pointer(pointer_id), scalars)
 

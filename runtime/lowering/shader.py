@@ -15,6 +15,7 @@ from vkscope.runtime.lowering.call_tree import reachable_functions, used_ids
 from vkscope.runtime.lowering.context import Context, Item, Probes
 from vkscope.runtime.lowering.control import lower_entry_point
 from vkscope.runtime.lowering.declarations import declare
+from vkscope.runtime.lowering.fragment import can_have_helpers
 from vkscope.runtime.lowering.interface import Interface
 from vkscope.runtime.lowering.stages import StageInterface
 from vkscope.runtime.lowering.types import Type
@@ -81,6 +82,7 @@ def _lower(context: Context, entry_point: str, specialization: Mapping[int, byte
     function_id = entry.function_id
     functions = reachable_functions(module, function_id)
     used = used_ids(module, functions)
+    context.has_helpers = context.stage is Stage.FRAGMENT and can_have_helpers(functions)
     variables = []
     for instruction in module.declarations:
         if instruction.opname == "OpVariable":

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from vkscope.runtime.instrumentation.observed import ObservedPipeline
     from vkscope.runtime.instrumentation.shader import Shader
 
+_ON_QUADS = op.CROSS_LANE - {op.BARRIER}
 _DECIDING_COVERAGE = frozenset({DISCARDED, Slot("FragDepth"), Slot("SampleMask")})
 
 
@@ -54,7 +55,7 @@ class ShaderStage:
         code = shader.program.instructions
         inputs = [each.detail for each in code if each.operation is op.STAGE_INPUT]
         outputs = {x for each in code if each.operation is op.STAGE_OUTPUT for x in each.detail}
-        self.needs_quads = any(each.operation in op.CROSS_LANE for each in code)
+        self.needs_quads = any(each.operation in _ON_QUADS for each in code)
         self.runs_per_sample = any(
             each.sampling is Sampling.SAMPLE or each.slot.place in ("SampleId", "SamplePosition")
             for each in inputs
