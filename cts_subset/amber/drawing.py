@@ -105,6 +105,13 @@ def blank(name: str, format: str) -> Buffer:
     return Buffer(name, layout, layouts.zeroed(0))
 
 
+def require_suitable(buffer: Buffer, kind: str) -> None:
+    if not (format := buffer.layout.format):
+        raise Failure(f"the type of {buffer.name} is not an image format")
+    if layouts.is_depth_stencil(format) != (kind == "depth_stencil"):
+        raise Failure(f"{format} is not a format for a {kind} attachment")
+
+
 def size_attachments(graphics: Graphics) -> None:
     """The framebuffer's size is that of its attachments, whatever they were declared with."""
     for attachment in graphics.attachments:
@@ -126,7 +133,11 @@ def read_rectangle(reader: Reader, pixels: tuple[int, int] | None, *keywords: st
             reader.keyword(keyword)
         pairs.append([reader.number(), reader.number()])
     area = np.array(pairs, np.float32)
-    return area / np.array(pixels, np.float32) * 2 - np.float32([[1], [0]]) if pixels else area
+    return (
+        area / np.array(pixels, np.float32) * 2 - np.array([[1], [0]], np.float32)
+        if pixels
+        else area
+    )
 
 
 def draw_shape(
@@ -199,10 +210,7 @@ class GraphicsParser:
 
     def attach(self, buffer: Buffer, kind: str) -> None:
         reader, graphics = self.reader, self.graphics
-        if not (format := buffer.layout.format):
-            raise Failure(f"the type of {buffer.name} is not an image format")
-        if layouts.is_depth_stencil(format) != (kind == "depth_stencil"):
-            raise Failure(f"{format} is not a format for a {kind} attachment")
+        require_suitable(buffer, kind)
         if kind == "color":
             location = reader.integer_after("LOCATION")
             level = reader.integer(0, 31) if reader.accept("BASE_MIP_LEVEL") else 0
@@ -228,6 +236,10 @@ class GraphicsParser:
             raise Failure("a buffer can be only one attachment of a pipeline")
         if len(graphics.resolves) > len(samples) * (samples[0] > 1):
             raise Failure("each resolve attachment needs a multisampled color attachment")
+        for color, resolve in zip(graphics.attachments, graphics.resolves, strict=False):
+            source, target = color.buffer, resolve.buffer
+            if target.samples > 1 or target.layout.format != source.layout.format:
+                raise Failure(f"{target.name} must have one sample and the format of {source.name}")
         size_attachments(graphics)
 
     def _set(self, *keys: str) -> None:

@@ -267,7 +267,7 @@ class Execution:
         vertices = draw.count
         if buffer := draw.indices:
             indices = self.contents(buffer).view(f"u{buffer.layout.stride}")[: draw.count]
-            enough = len(indices) == draw.count > 0
+            enough = len(buffer.data) and len(indices) == draw.count
             expect.that(enough, f"{buffer.name} has no {draw.count} indices to draw")
             if draw.state.get("primitiveRestartEnable"):
                 indices = indices[indices != np.iinfo(indices.dtype).max]

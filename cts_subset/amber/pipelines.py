@@ -115,7 +115,7 @@ class PipelineParser:
     @property
     def _drawing(self) -> GraphicsParser | None:
         graphics = self.pipeline.graphics
-        return graphics and GraphicsParser(self.reader, graphics, self.buffers)
+        return GraphicsParser(self.reader, graphics, self.buffers) if graphics else None
 
     def _attach(self) -> None:
         reader, stages = self.reader, self.pipeline.stages

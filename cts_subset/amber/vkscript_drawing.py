@@ -105,14 +105,16 @@ class DrawingParser:
         while self.reader.peek():
             self.indices.append(self.reader.integer())
 
-    def _attachment(self, name: str) -> Attachment:
-        return Attachment(drawing.blank(name, drawing.read_format(self.reader).format or ""))
+    def _attachment(self, name: str, kind: str) -> Attachment:
+        buffer = drawing.blank(name, drawing.read_format(self.reader).format or "")
+        drawing.require_suitable(buffer, kind)
+        return Attachment(buffer)
 
     def _framebuffer(self) -> None:
-        self.graphics.colors[0] = self._attachment("the framebuffer")
+        self.graphics.colors[0] = self._attachment("the framebuffer", "color")
 
     def _depth_stencil(self) -> None:
-        self.graphics.depth_stencil = self._attachment("the depth buffer")
+        self.graphics.depth_stencil = self._attachment("the depth buffer", "depth_stencil")
 
     def _size(self) -> None:
         self.graphics.size = self.reader.integer(1), self.reader.integer(1)
@@ -177,9 +179,9 @@ class DrawingParser:
         def pair() -> tuple[int, int]:
             if not relative:
                 return reader.integer(), reader.integer()
-            fractions = np.clip(
-                np.nan_to_num(np.float32([reader.number(), reader.number()])), -1, 2
-            )
+            fractions = np.array([reader.number(), reader.number()], np.float32)
+            if not np.all((fractions >= 0) & (fractions <= 1)):
+                raise Failure("relative coordinates are from 0 to 1")
             x, y = map(int, fractions * np.array(full, np.float32))
             return x, y
 

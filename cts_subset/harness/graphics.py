@@ -30,7 +30,7 @@ STATE = {
     for name, member in ffi.typeof(structure).fields
     if name not in ("sType", "pNext", "flags", "attachmentCount", "pAttachments", *FACES)
 } | {f"{face}.{name}": member.type for face in FACES for name, member in ffi.typeof(STENCIL).fields}
-DEFAULTS = {
+DEFAULTS: dict[str, Any] = {
     "topology": "triangle_list",
     "patchControlPoints": 3,
     "lineWidth": 1.0,
@@ -54,7 +54,9 @@ def enumerants(key: str) -> dict[str, int]:
 def _numeric(state: Mapping[str, Any]) -> dict[str, Any]:
     if unknown := state.keys() - STATE.keys():
         raise TypeError(f"no such pipeline state: {sorted(unknown)}")
-    return {k: enumerants(k)[v] if isinstance(v, str) else v for k, v in (DEFAULTS | state).items()}
+    return {
+        k: enumerants(k)[v] if isinstance(v, str) else v for k, v in {**DEFAULTS, **state}.items()
+    }
 
 
 def state_requirements(state: Mapping[str, Any]) -> Iterator[str]:
@@ -146,7 +148,9 @@ class GraphicsPipeline(BasePipeline):
         device, targets = framebuffer.device, framebuffer.subpasses[subpass]
         super().__init__(device, bindings, push_size)
         self.attributes = attributes or {}
-        own = [_numeric(state | (blends or {}).get(at, {})) for at in range(len(targets.colors))]
+        own = [
+            _numeric(state | {**(blends or {}).get(at, {})}) for at in range(len(targets.colors))
+        ]
         for index, blend in zip(targets.colors, own, strict=True):
             if index != UNUSED and blend.get("blendEnable"):
                 require_format(device, framebuffer.images[index].format, "color_attachment_blend")

@@ -225,6 +225,8 @@ def test_data_and_shaders_come_from_files_beside_the_script(run, tmp_path):
             9,
             "b is already an attachment of size (250, 250)",
         ),
+        ("[require]\ndepthstencil R8_UNORM", 2, "not a format for a depth_stencil"),
+        ("[test]\nrelative probe rgb 2 0 0 0 0", 2, "from 0 to 1"),
         ("[tests]", 1, "unknown section"),
         ("#!amber".encode("utf-16"), 1, "not UTF-8"),
     ],

@@ -82,6 +82,27 @@ def copy_is_independent(device: Device) -> None:
     copier.expect(1, target)
 
 
+@case(way=("free", "reset"))
+def pool_is_filled_again_and_again(device: Device, way: str) -> None:
+    copier, count = Copier(device), 256
+    pool = device.create(
+        "DescriptorPool",
+        flags=vk.VK_DESCRIPTOR_POOL_CREATE_FREE_DESCRIPTOR_SET_BIT * (way == "free"),
+        maxSets=count,
+        pPoolSizes=[vk.VkDescriptorPoolSize(UNIFORM, count)],
+    )
+    layouts = [copier.set_layout] * count
+    info = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=layouts)
+    for row in range(len(WORDS)):
+        sets = vk.vkAllocateDescriptorSets(device.handle, info)
+        copier.update(copier.write(sets[count - 1], row))
+        copier.expect(row, sets[count - 1])
+        if way == "free":
+            vk.vkFreeDescriptorSets(device.handle, pool, count, sets)
+        else:
+            vk.vkResetDescriptorPool(device.handle, pool, 0)
+
+
 @case()
 def template(device: Device) -> None:
     copier, size = Copier(device), ffi.sizeof("VkDescriptorBufferInfo")

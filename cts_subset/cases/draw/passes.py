@@ -68,8 +68,9 @@ def input_attachments(device: Device) -> None:
     images.append(Image(device, "D32_SFLOAT", (SIZE, SIZE), usage))
     clears: dict[int, Any] = {0: [2.0] * 4, 2: (1, 0)}
     framebuffer = Framebuffer(images, Subpass([0], 2), Subpass([1], inputs=[0, 2]), clears=clears)
-    state = {"depthTestEnable": True, "depthWriteEnable": True}
-    first = pipeline_for(framebuffer, clip(TRIANGLE, 0.25), 7, **state)
+    first = pipeline_for(
+        framebuffer, clip(TRIANGLE, 0.25), 7, depthTestEnable=True, depthWriteEnable=True
+    )
     fragment = fragment_shader(
         "color = subpassLoad(colors) * 10 + subpassLoad(depths).x;",
         """layout(input_attachment_index = 0, binding = 0) uniform subpassInput colors;
@@ -145,7 +146,7 @@ def each_draw_keeps_the_state_that_it_was_recorded_with(device: Device) -> None:
             vk.vkCmdSetDepthBias(commands, 0, 0, band)
             vk.vkCmdSetStencilReference(commands, vk.VK_STENCIL_FACE_FRONT_AND_BACK, 0xF0 + band)
             vk.vkCmdSetStencilWriteMask(commands, vk.VK_STENCIL_FACE_FRONT_AND_BACK, 0x1F)
-            pipeline.push(commands, np.float32([1 - band / 5]))
+            pipeline.push(commands, np.float32(1 - band / 5).tobytes())
             vk.vkCmdDraw(commands, 3, 1, 0, 0)
     bands = X // 4
     drawn = bands >= Y // 4

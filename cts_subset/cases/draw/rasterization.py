@@ -168,7 +168,7 @@ def lines(device: Device, width: int, topology: str) -> None:
 def diagonal_line_has_no_gaps(device: Device) -> None:
     ends = np.array([(0.25, 2.125), (15.75, 11.125)])
     drawn = Scene(device).draw(ends, topology="line_list")[..., 0] > 0
-    expect.equal(drawn.any(0)[1:-1], True, "columns with a fragment")
+    expect.equal(drawn[:, 1:-1].any(0), True, "columns with a fragment")
     expect.equal(drawn & (abs(Y - np.interp(X, *ends.T)) > 1), False, "fragments far from the line")
 
 

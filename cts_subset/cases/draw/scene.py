@@ -37,7 +37,8 @@ EVERYWHERE = np.array([(0, 0), (2 * SIZE, 0), (0, 2 * SIZE)])
 
 def box(x: float, y: float, width: float, height: float) -> Array:
     """Two clockwise triangles."""
-    return np.array([(0, 0), (1, 0), (0, 1), (0, 1), (1, 0), (1, 1)]) * (width, height) + (x, y)
+    corners = np.array([(0, 0), (1, 0), (0, 1), (0, 1), (1, 0), (1, 1)])
+    return np.array(corners * (width, height) + (x, y))
 
 
 def within(x: float, y: float, width: float, height: float) -> Array:

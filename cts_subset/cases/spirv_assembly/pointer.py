@@ -85,10 +85,11 @@ def arithmetic_and_comparison(device: Device) -> None:
     shader.run(device, data, np.zeros(700, np.uint32))
 
 
-@case()
-def chosen_between_workgroup_variables(device: Device) -> None:
+@case(stride=(4, 20))
+def chosen_between_workgroup_variables(device: Device, stride: int) -> None:
     shader, which = Shader(), noise("bool")
     shader.capability("VariablePointers")
+    shader.add(f"OpDecorate %Workgroup_u32 ArrayStride {stride}")
     shader.add("%local = OpLoad %u32 %LocalInvocationIndex")
     for name in "one", "other":
         shader.add(f"""
@@ -100,7 +101,7 @@ def chosen_between_workgroup_variables(device: Device) -> None:
     shader.add(f"OpStore {chosen} %index")
     shader.check("OpLoad %in_one", gives=EACH * which)
     shader.check("OpLoad %in_other", gives=EACH * ~which)
-    # Memory without an explicit layout is stepped through by whole elements.
+    # Memory without an explicit layout is stepped through by whole elements, whatever the stride.
     start = shader.emit("Workgroup_u32", "OpAccessChain %one %u32_0")
     stepped = shader.emit("Workgroup_u32", "OpPtrAccessChain", start, "%local")
     shader.check("OpLoad", stepped, gives=EACH * which)
