@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -15,8 +16,9 @@ _starting = threading.Lock()
 @contextlib.contextmanager
 def signals_blocked() -> Iterator[None]:
     """A thread that starts meanwhile inherits the mask, so no signal can ever land there."""
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    try:
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:  # Changing the mask runs the handlers of pending signals, which may raise.
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
@@ -42,7 +44,12 @@ class Crew:
     """Workers that start when they are first wanted, and then stay."""
 
     def __init__(self, name: str) -> None:
-        self._name, self._size, self._growing = name, 0, threading.Lock()
+        self._name = name
+        self._start_afresh()
+        os.register_at_fork(after_in_child=self._start_afresh)
+
+    def _start_afresh(self) -> None:
+        self._size, self._growing = 0, threading.Lock()
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
 
     def offer(self, job: Callable[[], None], workers: int = 1) -> None:

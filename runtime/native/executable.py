@@ -55,7 +55,7 @@ class Executable:
         chunk = 1 if self._polls else -(-count // (threads * _CHUNKS_PER_THREAD))
         dispatch = _Dispatch(self, launch, watchdog, first, chunk)
         started = time.perf_counter()
-        dispatch.lead(threads - 1)
+        dispatch.lead(threads)
         self._workgroup_seconds = (time.perf_counter() - started) * threads / count
 
 
@@ -69,8 +69,8 @@ class _Dispatch:
         self._in_use: dict[tuple[int, int], object] = {}
         self._written: dict[tuple[int, int], ByteRange] = {}
         self._error: BaseException | None = None
-        self._helpers: list[threading.Lock] = []  # each is held while its thread works
-        self._joining, self._is_over = threading.Lock(), False
+        self._changed = threading.Condition()
+        self._helping, self._is_over = 0, False
         self._threads = 1
         layout = executable.layout
         words = [
@@ -146,27 +146,40 @@ class _Dispatch:
             self._stop(error)
 
     def _help(self) -> None:
-        working = threading.Lock()
-        with working:
-            with self._joining:
-                if self._is_over:
-                    return
-                self._helpers.append(working)
-            self._work(None)
+        with self._changed:
+            if self._is_over:
+                return
+            self._helping += 1
+        self._work(None)
+        with self._changed:
+            self._helping -= 1
+            self._is_over = True  # A thread only returns when nothing is left to claim.
+            self._changed.notify()
 
-    def lead(self, helpers: int) -> None:
-        self._threads += helpers
+    def _has_ended(self) -> bool:
+        with self._changed:
+            self._is_over |= bool(self._error)
+            return self._changed.wait_for(
+                lambda: self._is_over and not self._helping, CHECK_SECONDS
+            )
+
+    def lead(self, threads: int) -> None:
+        # Signal handlers run on the main thread, and a kernel would swallow what they raise.
+        joins_in = threading.current_thread() is not threading.main_thread()
+        self._threads = threads
         try:
-            _crew.offer(self._help, helpers)
-            self._work(_Watch(self._watch))
-        finally:
-            with self._joining:
+            _crew.offer(self._help, threads - joins_in)
+            if joins_in:
+                self._work(_Watch(self._watch))
                 self._is_over = True
-            for working in self._helpers:
-                while not working.acquire(timeout=CHECK_SECONDS):
-                    self._watch()
-            for written in self._written.values():
-                written.note_device_write()
-            self._in_use.clear()
+            while not self._has_ended():
+                self._watch()
+        except BaseException as error:
+            self._stop(error)
+            while not self._has_ended():
+                pass
+        for written in self._written.values():
+            written.note_device_write()
+        self._in_use.clear()
         if self._error:
             raise self._error

@@ -9,6 +9,7 @@ import atexit
 import contextlib
 import ctypes
 import mmap
+import os
 import platform
 import threading
 import weakref
@@ -35,6 +36,9 @@ _exit_lock = ctypes.c_void_p(_libc.mmap(None, mmap.PAGESIZE, _ACCESS, _SHARING, 
 _libc.madvise(_exit_lock, mmap.PAGESIZE, _MADV_WIPEONFORK)
 atexit.register(_libc.pthread_rwlock_rdlock, _exit_lock)
 _compiling = threading.Lock()
+os.register_at_fork(
+    before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+)
 # Freed by the next compilation: any call into LLVM would wait for one that is under way.
 _retired: list[llvm.ExecutionEngine] = []
 

@@ -14,8 +14,12 @@ FOLDER = Path(__file__).resolve().parents[3] / "shared" / "khronos"
 
 
 @pytest.mark.skipif(not FOLDER.is_dir(), reason=f"Khronos's files are not in {FOLDER}")
-@pytest.mark.parametrize(("kind", "share"), [("compute", 0.95), ("graphics", 0.8)])
-def test_khronos_scripts_pass(kind, share):
+@pytest.mark.parametrize(
+    ("kind", "share", "engine"),
+    [("compute", 0.95, "interpreter"), ("compute", 0.95, "native"), ("graphics", 0.8, "auto")],
+)
+def test_khronos_scripts_pass(kind, share, engine, monkeypatch):
+    monkeypatch.setenv("VKSCOPE_ENGINE", engine)
     with (FOLDER / "index.tsv").open() as index:
         rows = [row for row in csv.DictReader(index, delimiter="\t") if row["kind"] == kind]
     jobs = [Job(row["path"], FOLDER / row["path"], row["target_env"]) for row in rows]

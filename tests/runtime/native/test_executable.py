@@ -12,6 +12,7 @@ import pytest
 from tests import harness
 from tests.runtime import shaders
 from vkscope.runtime import engines
+from vkscope.runtime.launch import Launch
 from vkscope.runtime.native import kernel
 from vkscope.runtime.settings import Engine, Settings
 
@@ -146,13 +147,10 @@ def leave_in_flight(moment, way):
         )
     ):
         time.sleep(0.001)
-    if not (child := os.fork()):
-        ctypes.CDLL(None).exit(7)
+    libc = ctypes.PyDLL(None)  # A C fork, which runs none of Python's hooks.
+    if not (child := libc.fork()):
+        libc.exit(7)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
-    if way == "interrupt":
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        os.kill(os.getpid(), signal.SIGINT)
-        time.sleep(harness.TIMEOUT)
     if way == "exit":
         ctypes.CDLL(None).exit(0)
 
@@ -161,14 +159,40 @@ def leave_in_flight(moment, way):
     ("moment", "way"),
     [
         ("running", "return"),
-        ("running", "interrupt"),
         ("compiling", "return"),
         ("compiling", "exit"),
     ],
 )
 def test_a_host_forks_and_leaves_with_work_in_flight(moment, way):
     done = harness.run_python(leave_in_flight, moment, way, check=False, VKSCOPE_ENGINE="native")
-    assert done.returncode == (-signal.SIGINT if way == "interrupt" else 0), done.stderr
+    assert done.returncode == 0, done.stderr
+
+
+def interrupt_then_fork():
+    """Without the loader, as `vkscope.Kernel` runs, the dispatch is on the host's main thread."""
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    endless = shaders.create(shaders.glsl(ENDLESS), NATIVE)
+    descriptors = {(0, 1): [shaders.Range(np.zeros(8, np.uint8))]}
+
+    def interrupt_once_running():
+        if engines.census["native"] and not signal.getitimer(signal.ITIMER_REAL)[0]:
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+
+    with pytest.raises(KeyboardInterrupt):
+        endless.dispatch(
+            Launch((8, 1, 1), descriptors=descriptors, checkpoint=interrupt_once_running)
+        )
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    if not (child := os.fork()):
+        shaders.dispatch(
+            shaders.glsl(SQUARES), words := shaders.words(128), settings=NATIVE, groups=2
+        )
+        os._exit(int(words[3]))
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9
+
+
+def test_the_main_thread_can_be_interrupted_and_a_forked_child_can_compile():
+    assert harness.run_python(interrupt_then_fork).stderr == ""
 
 
 def take_turns(*manifests):
