@@ -35,11 +35,10 @@ def percent(part: int, whole: int) -> str:
     """Only all is 100%, and only none is 0%."""
     if not whole:
         return ""
-    return (
-        f"{min(max(100 * part / whole, 0.1), 99.9):.1f}%"
-        if 0 < part < whole
-        else f"{part / whole:.0%}"
-    )
+    if part in (0, whole):
+        return f"{part / whole:.0%}"
+    text = f"{part / whole:.1%}"
+    return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
 
 
 def ratios(counts: Counts, kernel: Record) -> list[str]:

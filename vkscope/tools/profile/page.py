@@ -11,6 +11,8 @@ from vkscope.tools.profile.merging import Record
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _OPEN_KERNELS = 3
+_HOT_SPOTS = 8
+_ONE_SCREEN = 40  # lines of a listing
 _LEGEND = {
     "executed": "SPIR-V instructions, counted once for each invocation that ran them.",
     "lane use": "How full the subgroups were that ran them.",
@@ -68,6 +70,8 @@ def _kernel(number: int, kernel: Record) -> _Markup:
 
     sources = figures.source_listings(kernel)
     has_text = not kernel["sources"].keys().isdisjoint(sources)
+    is_short = has_text and sum(map(len, sources.values())) <= _ONE_SCREEN
+    spots = figures.hot_spots(kernel)
     traffic = [
         _row([segment, *(f"{count:,}" if count else "" for count in moved)])
         for segment, moved in figures.traffic(kernel["counts"])
@@ -77,6 +81,7 @@ def _kernel(number: int, kernel: Record) -> _Markup:
         _tag("h2", f"{number}. {figures.title(kernel)}"),
         _tag("p", figures.details(kernel), id=f"kernel-{number}"),
         _table(["bytes moved", *figures.KINDS], traffic, "traffic"),
+        *([] if is_short else [listing("Hot spots", spots[:_HOT_SPOTS], True, "", "")]),
         *(listing(file or "source", rows, True, "line", "") for file, rows in sources.items()),
         listing("Disassembly", figures.disassembly(kernel), not has_text, "line", ""),
         listing("Opcodes", opcodes, False, "", "opcode"),

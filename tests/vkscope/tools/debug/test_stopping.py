@@ -1,3 +1,4 @@
+import re
 import subprocess
 from pathlib import Path
 
@@ -146,6 +147,13 @@ def test_debug_values_name_what_an_optimiser_left_of_variables(debug, tmp_path):
     )
     *_, total, place = debug("tb 21 invocation 7", "r", "p sum", "p &sum", shader=optimised)
     assert (total, place) == (["sum = 606"], ["& needs something in memory."])
+
+
+def test_a_value_that_an_optimiser_dropped_is_not_made_up(debug, tmp_path):
+    plain, optimised = harness.compile_glsl(SOURCE, "-gVS", target="vulkan1.1"), tmp_path / "o.spv"
+    subprocess.run(["spirv-opt", "-O", plain, "-o", optimised], check=True)
+    *_, (answer,) = debug("tb 21 invocation 7", "r", "p p.a.y", shader=optimised, bindings=[1])
+    assert re.fullmatch("p.a.y = 7.0|No symbol .*|.* optimised out.", answer)
 
 
 def test_without_source_it_speaks_of_ids_and_disassembly(debug):
