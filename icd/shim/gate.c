@@ -1,5 +1,6 @@
 /* The loader's three entry points, the guard round every call, and the driver's start and end. */
 #include <dlfcn.h>
+#include <locale.h>
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
@@ -104,6 +105,8 @@ static void start(void) {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
     sigaction(SIGINT, NULL, &interrupt);
+    /* Python reads the paths in .pth files by the locale, which a C host has usually not set. */
+    const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), locale = uselocale(utf8);
     struct visit outside, inside;
     put_host_aside(&outside, false);
     if (vkscope_start_python()) {
@@ -113,6 +116,8 @@ static void start(void) {
         pthread_atfork(NULL, NULL, note_fork);
     }
     restore_host(&outside);
+    uselocale(locale);
+    if (utf8) freelocale(utf8);
     sigaction(SIGINT, &interrupt, NULL);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }

@@ -55,6 +55,15 @@ def test_an_environment_serves_c_and_names_its_manifest(environment):
     assert "vkscope" in run_c_host("name", driver=found.strip(), cwd="/").stdout
 
 
+def test_a_c_host_reads_a_non_ascii_path_file_as_an_editable_install_leaves(copy, tmp_path):
+    (package,) = copy.glob("lib/*/*/vkscope")
+    (tmp_path / "josé").mkdir()
+    package.rename(tmp_path / "josé/vkscope")
+    (package.parent / "_editable.pth").write_text(str(tmp_path / "josé"), encoding="utf-8")
+    done = run_c_host("name", driver=copy / MANIFEST, cwd="/")
+    assert (done.stdout, done.stderr) == ("vkscope\n", "")
+
+
 def test_a_prefix_without_a_python_of_its_own_serves_c(wheel, tmp_path):
     manifest = install(wheel, tmp_path, BASE_PYTHON, "--prefix", tmp_path, "--ignore-installed")
     assert "vkscope" in run_c_host("name", driver=manifest, cwd="/").stdout
