@@ -188,10 +188,7 @@ class Reduction:
             ],
             "commands": commands,
             "command_names": command_names,
-            "extensions": {
-                name: [item.specVersionValue, alternatives(item.depends or "VK_VERSION_1_0")]
-                for name, item in vk.extensions.items()
-            },
+            "extensions": {name: item.specVersionValue for name, item in vk.extensions.items()},
             "capabilities": {
                 item.name: [
                     [way.version or way.extension, way.feature or way.member, way.value]

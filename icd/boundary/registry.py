@@ -99,11 +99,7 @@ def satisfied(requirement: Requirement, names: frozenset[str]) -> bool:
 
 
 def extension_version(name: str) -> int:
-    return int(_TABLES["extensions"][name][0])
-
-
-def extension_dependencies_met(name: str, api_version: int, enabled: Iterable[str]) -> bool:
-    return satisfied(_TABLES["extensions"][name][1], present(api_version, enabled))
+    return int(_TABLES["extensions"][name])
 
 
 def spirv_capabilities(
