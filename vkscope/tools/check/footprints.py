@@ -17,6 +17,7 @@ from vkscope.tools.check.sites import AccessSite, Touch
 
 _ALL_COMMANDS, _TRANSFER, _COMPUTE = 0x10000, 0x1000, 0x800
 _MEMORY_READ, _MEMORY_WRITE, _SHADER_READ = 0x8000, 0x10000, 0x20
+_DENSE, _PAGE = 1 << 22, 1 << 12  # cells: an access that spans more is followed by the page
 
 
 class Stage(enum.Enum):
@@ -92,9 +93,31 @@ class Footprint:
 class _Marks:
     """A flag for each cell of one descriptor's range."""
 
-    def __init__(self, size: int, unit: int) -> None:
-        self.flags = sparse_zeros(size // unit + 1, np.bool_)
+    def __init__(self, address: int, size: int, unit: int) -> None:
+        self._address, self._unit = address, unit
+        self._flags = sparse_zeros(size // unit + 1, np.bool_)
+        self._stretches = Gathered()  # of cells: no flag is set outside them
         self.extents: dict[AccessSite, tuple[int, int]] = {}
+
+    def add(self, touch: Touch) -> None:
+        cells = touch.cells(self._unit, 0)
+        self._flags[cells] = True
+        low, high = int(cells.min()), int(cells.max()) + 1
+        if high - low <= _DENSE:
+            self._stretches.add(low, high - low)
+        else:
+            for page in np.unique(cells // _PAGE).tolist():
+                self._stretches.add(page * _PAGE, _PAGE)
+        start, end = self._address + low * self._unit, self._address + high * self._unit
+        old = self.extents.get(touch.site, (start, end))
+        self.extents[touch.site] = min(start, old[0]), max(end, old[1])
+
+    def runs(self) -> Runs:
+        parts = [
+            Runs.where(self._flags[low:high], self._address + low * self._unit, self._unit).edges
+            for low, high in self._stretches.runs().edges.reshape(-1, 2).tolist()
+        ]
+        return Runs(np.concatenate(parts))
 
 
 class Tracer:
@@ -125,12 +148,9 @@ class Tracer:
             access.limit,
             unit,
         )
-        marks = self._marks.get(key) or self._marks.setdefault(key, _Marks(access.limit, unit))
-        cells = touch.cells(unit, 0)
-        marks.flags[cells] = True
-        start, end = (access.base + int(each) * unit for each in (cells.min(), cells.max() + 1))
-        old = marks.extents.get(site, (start, end))
-        marks.extents[site] = min(start, old[0]), max(end, old[1])
+        if key not in self._marks:
+            self._marks[key] = _Marks(access.base, access.limit, unit)
+        self._marks[key].add(touch)
 
     def footprints(self) -> Iterator[Footprint]:
         """Reads come before writes."""
@@ -154,12 +174,10 @@ class Tracer:
         for (memory, use), ranges in self._ranges.items():
             stage = Stage.DRAW_INDIRECT if use is Use.INDIRECT_COMMAND_READ else transfer
             found[memory, use] = Footprint(command, memory, stage, use, ranges.runs())
-        for (memory, use, base, _, unit), marks in self._marks.items():
+        for (memory, use, *_), marks in self._marks.items():
             stage = Stage.COMPUTE_SHADER if is_compute else None
             empty = Footprint(command, memory, stage, use, Runs.of(), str(self.dispatch))
             footprint = found.setdefault((memory, use), empty)
-            starts, ends = zip(*marks.extents.values(), strict=True)
-            flags = marks.flags[(min(starts) - base) // unit : (max(ends) - base) // unit]
-            footprint.runs |= Runs.where(flags, min(starts), unit)
+            footprint.runs |= marks.runs()
             footprint.extents |= marks.extents
         yield from sorted(found.values(), key=lambda each: each.use.writes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import mmap
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 Integers = NDArray[np.int64]
 
 _SMALL = 1 << 20
+_MOST_LOOSE = 1 << 14
 _MAP_NORESERVE = 0x4000
 _NONE = np.zeros(0, np.int64)
 
@@ -22,6 +24,8 @@ def sparse_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
     if size <= _SMALL:
         return np.zeros(count, dtype)
     pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    with contextlib.suppress(OSError):  # from a kernel that has no huge pages
+        pages.madvise(mmap.MADV_NOHUGEPAGE)
     return np.frombuffer(pages, dtype)
 
 
@@ -88,6 +92,8 @@ class Gathered:
 
     def add(self, address: int, size: int) -> None:
         self._loose.append((address, address + size))
+        if len(self._loose) > max(_MOST_LOOSE, len(self._runs.edges)):
+            self.runs()
 
     def remove(self, runs: Runs) -> None:
         self._runs = self.runs() - runs

@@ -1,6 +1,7 @@
 """Each scene makes a mistake of synchronisation if asked, and otherwise tempts a false alarm."""
 
 import mmap
+import resource
 import time
 
 import numpy as np
@@ -332,6 +333,24 @@ def a_later_fence_covers_earlier_work(device, bug):
     fences = device.submit(), device.submit(commands), device.submit()
     device.wait(fences[0 if bug else 2])
     vk.vkFreeCommandBuffers(device.handle, device.pool, 1, [commands])
+
+
+@scene(MISSING, "256 bytes")
+def shadow_of_a_huge_buffer_is_paid_for_by_the_page(device, bug):
+    source = """#version 450
+        layout(local_size_x = 64) in;
+        layout(binding = 0) buffer Data { uint data[]; };
+        void main() { data[gl_LocalInvocationID.x << 22] = 1; }"""
+    before, size = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, 1 << 30
+    buffer = Buffer.__new__(Buffer)
+    buffer.handle = device.create("Buffer", size=size, usage=resources.BUFFER_USAGE)
+    vk.vkBindBufferMemory(device.handle, buffer.handle, device.allocate(size), 0)
+    pipeline = Pipeline(device, source, {0: buffer.descriptor()})
+    with device.execute() as commands:
+        pipeline.dispatch(commands)
+        depend(commands, accesses=(0 if bug else WRITE, WRITE))
+        pipeline.dispatch(commands)
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 160 << 10  # KiB
 
 
 SCENES = scenes.scenes_in(globals())
