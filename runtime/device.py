@@ -18,6 +18,7 @@ from vkscope.runtime.events import Events
 from vkscope.runtime.failures import explain
 from vkscope.runtime.monitor import Monitor
 from vkscope.runtime.named import Named
+from vkscope.runtime.native import exit_guard
 from vkscope.runtime.queue import Queue
 from vkscope.runtime.settings import Settings
 
@@ -50,6 +51,7 @@ class Device(Named):
         self.closed = False
         self._queues: dict[tuple[int, int], Queue] = {}
         self._lock = threading.Lock()
+        exit_guard.arm()
         with _devices_lock:
             _devices.add(self)
 
@@ -108,6 +110,8 @@ class Device(Named):
         for queue in list(self._queues.values()):
             queue.join(patience)
         self._queues.clear()
+        with exit_guard.in_use:  # No compilation outlasts the device: the host may be leaving.
+            pass
         self.events.close()
 
 

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import cache, cached_property
-from time import perf_counter
+from time import thread_time
 from typing import TYPE_CHECKING
 
 from vkscope.runtime import messages
@@ -22,6 +22,7 @@ from vkscope.runtime.errors import InitializationError, UnsupportedError
 from vkscope.runtime.failures import explain
 from vkscope.runtime.interpreter import control
 from vkscope.runtime.interpreter.executable import Executable
+from vkscope.runtime.native import exit_guard
 from vkscope.runtime.settings import Engine, Settings
 from vkscope.runtime.watchdog import CHECK_SECONDS, Watchdog
 from vkscope.runtime.workers import Crew
@@ -51,6 +52,7 @@ def _has_llvmlite() -> bool:
 
 
 def require(engine: Engine) -> None:
+    exit_guard.arm()
     if engine is Engine.NATIVE and not _has_llvmlite():
         raise InitializationError(_MISSING)
 
@@ -89,12 +91,12 @@ class Engines:
             (self._compiled or self.interpreted).run(launch, watchdog)
 
     def _run_until_compiled(self, subject: object, launch: Launch) -> None:
-        total, done, noted = math.prod(launch.groups), 0, perf_counter()
+        total, done, noted = math.prod(launch.groups), 0, thread_time()
         written: object = None
 
         def take_stock(expected_seconds: float = 0.0) -> None:
             nonlocal noted
-            seconds, noted = perf_counter() - noted, perf_counter()
+            seconds, noted = thread_time() - noted, thread_time()
             self._interpreted_seconds += seconds
             Engines._all_interpreted_seconds += seconds
             cost = self._cost()
@@ -115,10 +117,10 @@ class Engines:
                 closing(self.interpreted.batches(launch, watchdog)) as batches,
             ):
                 for batch in batches:
-                    written, started = batch.dispatch.written, perf_counter()
+                    written, started = batch.dispatch.written, thread_time()
                     control.advance(batch)
                     done += batch.workgroups
-                    take_stock((perf_counter() - started) / batch.workgroups * (total - done))
+                    take_stock((thread_time() - started) / batch.workgroups * (total - done))
                     if self._compiled:
                         break
             if self._compiled:
@@ -148,9 +150,10 @@ class Engines:
 
         if obstacle := kernel.obstacle(self._program):
             raise UnsupportedError(obstacle)
-        from vkscope.runtime.native.executable import Executable as Compiled
+        with exit_guard.holding_off_exit():
+            from vkscope.runtime.native.executable import Executable as Compiled
 
-        return Compiled(self._program, self._local_size, self._subgroup_size)
+            return Compiled(self._program, self._local_size, self._subgroup_size)
 
     def _await_compilation(self, checkpoint: Callable[[], None]) -> None:
         while self._compilation and not self._compilation.done():

@@ -18,6 +18,7 @@ from vkscope.runtime.settings import Engine, Settings
 
 NATIVE = Settings(engine=Engine.NATIVE, timeout=60)
 VERBOSE = {"VKSCOPE_ENGINE": "native", "VKSCOPE_VERBOSE": 1}
+LOADING = "vkscope.runtime.native.jit"
 ENDLESS = """#version 460
 layout(local_size_x = 64) in;
 layout(binding = 1) buffer Result { uint words[]; };
@@ -138,14 +139,7 @@ def leave_in_flight(moment, way):
 
     arguments = Device(Instance()), ENDLESS, np.zeros(4), np.zeros(4)
     threading.Thread(target=run, args=arguments, kwargs={"groups": 8}, daemon=True).start()
-    while not (
-        engines.census["native"]
-        or (
-            moment == "compiling"
-            and hasattr(jit := sys.modules.get("vkscope.runtime.native.jit"), "MachineCode")
-            and jit._compiling.locked()
-        )
-    ):
+    while not (engines.census["native"] or (moment == "compiling" and LOADING in sys.modules)):
         time.sleep(0.001)
     libc = ctypes.PyDLL(None)  # A C fork, which runs none of Python's hooks.
     if not (child := libc.fork()):
