@@ -2,10 +2,11 @@
 
     python bench/draw.py [--peer MANIFEST]
 
-A time is the fastest of three. vkcube's includes starting up and closing down.
+A time is the fastest of three, by the clock and in processor time. vkcube's includes start-up.
 """
 
 import argparse
+import os
 import sys
 import time
 from pathlib import Path
@@ -22,13 +23,23 @@ from vkscope.cts_subset.harness import Device, Instance, vk
 FRAMES, TRIANGLES, LAYERS = 30, 100_000, 1000
 
 
+def now():
+    children = os.times()[2:4]
+    return np.array([time.perf_counter(), time.process_time() + sum(children)])
+
+
+def report(what, amount, seconds):
+    by_clock, by_processor = amount / seconds
+    print(f"  {what}: {by_clock:.3g} a second, {by_processor:.3g} a processor second")
+
+
 def fastest(action, *arguments, **options):
     times = []
     for _ in range(3):
-        started = time.perf_counter()
+        started = now()
         action(*arguments, **options)
-        times.append(time.perf_counter() - started)
-    return min(times)
+        times.append(now() - started)
+    return np.min(times, axis=0)
 
 
 def draw_seconds(device, positions, instances, **state):
@@ -45,9 +56,9 @@ def draws():
     corners = random.uniform(0, SIZE, (TRIANGLES, 1, 2)) + random.uniform(-2, 2, (TRIANGLES, 3, 2))
     with Instance() as instance, Device(instance) as device:
         seconds = draw_seconds(device, at_pixels(corners.reshape(-1, 2)), 1)
-        print(f"  small triangles: {TRIANGLES / seconds / 1e6:.2f} million a second")
+        report("millions of small triangles", TRIANGLES / 1e6, seconds)
         seconds = draw_seconds(device, COVER, LAYERS, blendEnable=True)
-        print(f"  blended pixels: {LAYERS * SIZE**2 / seconds / 1e6:.1f} million a second")
+        report("millions of blended pixels", LAYERS * SIZE**2 / 1e6, seconds)
 
 
 def main():
@@ -57,7 +68,8 @@ def main():
         with windows.server("600x600x24") as (_, display):
             command = "vkcube", "--c", FRAMES
             seconds = fastest(harness.run, *command, driver=driver, DISPLAY=display)
-        print(f"{driver}\n  vkcube: {FRAMES / seconds:.1f} frames a second")
+        print(driver)
+        report("frames of vkcube", FRAMES, seconds)
         print(harness.run_python(draws, driver=driver).stdout, end="")
 
 

@@ -14,7 +14,7 @@ from vkscope.runtime.interpreter.lanes import Lanes
 from vkscope.runtime.ir import operations as op
 from vkscope.runtime.ir.program import Instruction
 from vkscope.runtime.ir.scalars import Lanewise
-from vkscope.runtime.ir.stages import Derivative, Invocations
+from vkscope.runtime.ir.stages import Invocations
 
 
 class StageBatch(Batch):
