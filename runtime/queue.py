@@ -47,7 +47,7 @@ class Queue(Timeline):
         events = self.device.events
         events.submit()
         end = Point(self, self._submitted + 1)
-        observed = events.ordering and events.ordering.submit(submission, end)
+        observed = events.ordering.submit(submission, end) if events.ordering else None
         self._submitted += 1
         self._pending.put((submission, observed))
 

@@ -10,6 +10,7 @@ import pytest
 from tests import harness
 
 SCRIPTS = Path(__file__).with_name("scripts")
+COUNT = len(list(SCRIPTS.iterdir()))
 DATA = "BUFFER b DATA_TYPE int32 DATA 1 END\n"
 PASSING = f"{DATA}EXPECT b IDX 0 EQ 1"
 
@@ -25,7 +26,7 @@ def on_lavapipe(folder, *arguments, **options):
 def test_samples_pass_on_the_default_driver():
     done = cts(SCRIPTS, "--jobs", 2, driver=harness.lavapipe_manifest())
     assert "vkscope" in done.stderr
-    assert (done.returncode, done.stdout) == (0, "5 passed, 0 failed, 0 skipped\n")
+    assert (done.returncode, done.stdout) == (0, f"{COUNT} passed, 0 failed, 0 skipped\n")
 
 
 def test_report_has_failures_skips_and_totals(tmp_path):
@@ -77,7 +78,7 @@ def test_shards_divide_the_chosen_cases():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((SCRIPTS, "-k", "absent"), "none of the 5 cases matches 'absent'"),
+        ((SCRIPTS, "-k", "absent"), f"none of the {COUNT} cases matches 'absent'"),
         ((".",), "has no file named *.amber"),
         (("--shard", "0/2"), "I from 1 to N"),
         ((SCRIPTS, "--driver", __file__), "cannot load the driver"),
