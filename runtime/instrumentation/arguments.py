@@ -32,7 +32,7 @@ class ValueOf:
 
 @dataclass(frozen=True)
 class CompactValueOf:
-    """A result as an array that broadcasts to `Lanes.shape`. It never changes, so it can be kept."""
+    """A result as an array that broadcasts to `Lanes.shape`. It never changes, and can be kept."""
 
     id: int
 

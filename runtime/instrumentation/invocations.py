@@ -344,7 +344,7 @@ def hands_over(instruction: Instruction) -> bool:
 def instrument_every_instruction(shader: Shader) -> None:
     def keep(insert: Callable[..., None], source: int, result_id: int) -> None:
         note = partial(_note_result, result_id)
-        if shader._is_data(source):
+        if shader.is_data(source):
             insert(note, Argument.LANES, ValueOf(source))
         elif shader.type_of(source).kind in ("pointer", "image"):
             insert(note, Argument.LANES, AddressOf(source))
@@ -361,7 +361,7 @@ def instrument_every_instruction(shader: Shader) -> None:
         elif instruction.result_id:
             keep(insert, instruction.result_id, instruction.result_id)
         for address in instruction.addresses:
-            if instruction.opname == "OpStore" and shader._is_data(instruction.operands[1]):
+            if instruction.opname == "OpStore" and shader.is_data(instruction.operands[1]):
                 insert(_note_access, address, ValueOf(instruction.operands[1]))
             elif address.kind != "sample":
                 insert(_note_access, address)

@@ -131,7 +131,7 @@ class _Site:
         self._new_tags: dict[int, slice] = {}
         self._readers = [self._reader(argument) for argument in call.arguments]
         self._result: tuple[Type, slice] | None = None
-        if replaces and self._shader._is_data(result_id := instruction.result_id):
+        if replaces and self._shader.is_data(result_id := instruction.result_id):
             self._result = self._shader.type_of(result_id), self._value(result_id, writable=True)
         spans = [*self._new_values.values(), *self._new_tags.values()]
         self._outputs = [n for span in spans for n in range(span.start, span.stop)]
@@ -177,7 +177,7 @@ class _Site:
         return self._context.builder.emit(op.GET_TAG, values, [I32])[0]
 
     def _tags(self, result_id: int) -> list[Value]:
-        if self._shader._is_data(result_id):
+        if self._shader.is_data(result_id):
             return [self._tag([each]) for each in self._scalars(result_id)]
         item, deciding = self._context.items.get(result_id, ()), []
         if isinstance(item, TexelPointer):

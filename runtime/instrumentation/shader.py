@@ -19,8 +19,8 @@ from vkscope.runtime.instrumentation.arguments import (
 )
 from vkscope.runtime.instrumentation.statistics import statistics
 from vkscope.runtime.instrumentation.types import Segment, Symbol, Type
-from vkscope.runtime.ir.stages import Stage
 from vkscope.runtime.instrumentation.variables import Scopes, SourceVariable
+from vkscope.runtime.ir.stages import Stage
 from vkscope.runtime.lowering import shader as lowering
 from vkscope.runtime.lowering import types
 from vkscope.runtime.lowering.instructions import EXTENDED, extended_name
@@ -107,7 +107,7 @@ class Instruction:
 
     @property
     def variables(self) -> tuple[SourceVariable, ...]:
-        """Those in scope just before it, innermost first, if the module's debug information says."""
+        """Those in scope just before it, innermost first, if the debug information says."""
         return self._shader._scopes.at(self)
 
     addresses = cached_property(facts.addresses)
@@ -175,7 +175,7 @@ class Instruction:
         shader = self._shader
         if isinstance(argument, ValuesOf):
             ids = [each for each in argument.ids if self._can_see(each, argument.writable)]
-            return replace(argument, ids=[each for each in ids if shader._is_data(each)])
+            return replace(argument, ids=[each for each in ids if shader.is_data(each)])
         if isinstance(argument, ValueOf | CompactValueOf | DefinednessOf | AddressOf):
             writable = getattr(argument, "writable", False)
             if not self._can_see(argument.id, writable):
@@ -185,7 +185,7 @@ class Instruction:
             if isinstance(argument, AddressOf):
                 if declared.kind not in ("pointer", "image"):
                     raise TypeError(f"%{argument.id} is {declared}, which has no address")
-            elif (writable or not isinstance(argument, DefinednessOf)) and not shader._is_data(
+            elif (writable or not isinstance(argument, DefinednessOf)) and not shader.is_data(
                 argument.id
             ):
                 raise TypeError(f"%{argument.id} is {declared}, which is not data")
@@ -348,9 +348,6 @@ class Shader:
 
     def is_data(self, result_id: int) -> bool:
         """Whether it has a value to ask for: not a logical pointer, an image or void."""
-        return self._is_data(result_id)
-
-    def _is_data(self, result_id: int) -> bool:
         declared = self.type_of(result_id)._type
         is_logical = isinstance(declared, types.PointerType) and not declared.is_physical
         return bool(declared.scalar_count) and not is_logical

@@ -55,7 +55,7 @@ def statistics(shader: Shader) -> Statistics:
 
 def _counts(shader: Shader, result_id: int) -> int:
     """Its scalars, packed."""
-    if not shader._is_data(result_id):
+    if not shader.is_data(result_id):
         return 0
     scalars = shader.type_of(result_id)._type.scalars
     return sum(1 << _SHIFTS[1 if each is BOOL else 8 * each.size] for each in scalars)
