@@ -37,11 +37,10 @@ class Part:
 
 
 def assemble(call: Call, state: State, indices: Array | None) -> Iterator[Part]:
-    """`indices` is the whole index buffer. A draw ends where that does."""
+    """`indices` is the whole buffer. Those beyond it are zero, as robustBufferAccess2 asks."""
     count, starts = call.count, np.zeros(1, np.intp)
     if indices is not None:
         indices = indices[call.first_index :][:count]
-        count = len(indices)
         if state.primitive_restart:
             restarts = np.flatnonzero(indices == np.iinfo(indices.dtype).max)
             starts = np.concatenate([starts, restarts + 1])
@@ -50,12 +49,14 @@ def assemble(call: Call, state: State, indices: Array | None) -> Iterator[Part]:
     together = max(MAX_PART_VERTICES // count, 1)
     for instance in range(0, call.instance_count, together):
         instances = np.arange(instance, min(instance + together, call.instance_count))
+        is_empty = True
         for first in range(0, count, MAX_PART_VERTICES):
             ends = np.arange(first, min(first + MAX_PART_VERTICES, count))
             corners = _primitives(state.topology, ends, starts)
             if not corners.size:
                 continue
-            vertices, primitives = _shared(corners if indices is None else indices[corners])
+            is_empty = False
+            vertices, primitives = _shared(corners if indices is None else _fetch(indices, corners))
             copies = np.arange(len(instances))[:, None] * len(vertices)
             yield Part(
                 np.tile((vertices + call.base_vertex).astype(np.uint32), len(instances)),
@@ -63,6 +64,14 @@ def assemble(call: Call, state: State, indices: Array | None) -> Iterator[Part]:
                 (primitives[:, None] + copies).reshape(len(corners), -1),
                 instance * count + first,
             )
+        if is_empty:  # and so would billions of further instances be, unwatched
+            return
+
+
+def _fetch(indices: Array, positions: Array) -> Array:
+    if not indices.size:
+        return np.zeros_like(positions)
+    return np.where(positions < indices.size, indices.take(positions, mode="clip"), 0)
 
 
 def _primitives(topology: Topology, ends: Array, starts: Array) -> Array:

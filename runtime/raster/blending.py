@@ -80,7 +80,11 @@ class ColorWriter:
         colors["DST"][3] = 1
         colors["DST"][: format.components] = texels.decode(format, stored)
         color, alpha = self._equations
-        return np.concatenate([_solve(color, colors, _COLOR), _solve(alpha, colors, _ALPHA)])
+        # Only one minus a signed colour can leave the range of a normalised format.
+        most = 1.0 if format.numeric is Numeric.SNORM else None
+        return np.concatenate(
+            [_solve(color, colors, _COLOR, most), _solve(alpha, colors, _ALPHA, most)]
+        )
 
     def _combine_bits(self, blocks: Array, stored: Array) -> Array:
         if self._logic is None and self._mask is None:
@@ -105,15 +109,18 @@ def _mask(format: Format, components: int) -> Array | None:
     return np.frombuffer(bits.to_bytes(format.size, "little"), np.uint8)
 
 
-def _solve(equation: Equation, colors: Colors, components: slice) -> Array:
+def _solve(equation: Equation, colors: Colors, components: slice, most: float | None) -> Array:
+    """`most` limits the factors."""
     source, destination = colors["SRC"][components], colors["DST"][components]
     if equation.operation not in (BlendOperation.MIN, BlendOperation.MAX):
-        source = _weighted(source, equation.source, colors, components)
-        destination = _weighted(destination, equation.destination, colors, components)
+        source = _weighted(source, equation.source, colors, components, most)
+        destination = _weighted(destination, equation.destination, colors, components, most)
     return _COMBINATIONS[equation.operation](source, destination)
 
 
-def _weighted(values: Array, factor: BlendFactor, colors: Colors, components: slice) -> Array:
+def _weighted(
+    values: Array, factor: BlendFactor, colors: Colors, components: slice, most: float | None
+) -> Array:
     if factor is BlendFactor.ZERO:
         return np.zeros_like(values)
     if factor is BlendFactor.SRC_ALPHA_SATURATE and components is _COLOR:
@@ -124,5 +131,5 @@ def _weighted(values: Array, factor: BlendFactor, colors: Colors, components: sl
         *one_minus, name, part = factor.name.split("_")
         weight = colors[name][_ALPHA if part == "ALPHA" else components]
         weight = 1 - weight if one_minus else weight
-    weighted: Array = values * weight
+    weighted: Array = values * (weight if most is None else np.minimum(weight, most))
     return weighted

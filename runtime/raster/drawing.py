@@ -104,15 +104,15 @@ class _Rasterizer:
         return self._passed
 
     def _fragments(self, scene: Scene, bounds: Rectangle) -> Iterator[Fragments]:
-        state, shader = self._state, self._shader
+        state, shader, watchdog = self._state, self._shader, self._drawing.watchdog
         in_quads = bool(shader and shader.needs_quads)
         is_early = (
             shader is None
             or shader.asks_for_early_tests
             or (shader.allows_early_tests and not state.alpha_to_coverage)
         )
-        for pixels in scan(scene.shapes.outline, bounds, state.samples, in_quads):
-            self._drawing.watchdog.poll(None)
+        for pixels in scan(scene.shapes.outline, bounds, state.samples, in_quads, watchdog):
+            watchdog.poll(None)
             alive = pixels.covered
             alive &= _samples_in(state.sample_mask, state.samples)
             if is_early:

@@ -12,6 +12,7 @@ import numpy as np
 from vkscope.runtime.images.texels import Array
 from vkscope.runtime.raster.limits import PIXEL, SAMPLE_LOCATIONS
 from vkscope.runtime.rendering.subpass import Rectangle
+from vkscope.runtime.watchdog import Watchdog
 
 MAX_ROWS = 1 << 14
 MAX_PIXELS = 1 << 15  # at a time
@@ -31,7 +32,9 @@ class Pixels:
         return Pixels(*(each.take(chosen, axis=-1) for each in vars(self).values()))
 
 
-def scan(outline: Array, bounds: Rectangle, samples: int, in_quads: bool) -> Iterator[Pixels]:
+def scan(
+    outline: Array, bounds: Rectangle, samples: int, in_quads: bool, watchdog: Watchdog
+) -> Iterator[Pixels]:
     """Some pixels may have no coverage. Quads are aligned, and may reach one past `bounds`."""
     side = 2 if in_quads else 1
     places = (np.array(SAMPLE_LOCATIONS[samples]) * PIXEL).astype(np.int64)
@@ -43,6 +46,7 @@ def scan(outline: Array, bounds: Rectangle, samples: int, in_quads: bool) -> Ite
     heights = np.where((first < stop).all(axis=0), -(-stop[1] // side) - top, 0)
 
     for shape, band in _counting(top, heights, MAX_ROWS):
+        watchdog.poll(None)  # slivers have rows, but may have no pixels
         rows = band * side + np.arange(side)[:, None]
         starts, ends = _spans(outline.take(shape, axis=-1), places, rows, bounds)
         left = starts.min(axis=(0, 1)) // side

@@ -177,6 +177,26 @@ def test_indirect_draws_fetch_by_vertex_and_by_instance(device):
     ]
 
 
+@harness.hosted()
+def test_indices_beyond_their_buffer_are_zero(device):
+    indices = Buffer(device, np.uint32([1, 2]))
+
+    def record(commands):
+        bind_indices(commands, indices, 4)
+        vk.vkCmdDrawIndexed(commands, 3, 1, 0, 0, 0)
+        vk.vkCmdDrawIndexed(commands, 3, 1, 7, 0, 0)
+
+    assert Canvas(device).draw(COVER, record=record).read().all()
+
+
+@harness.hosted()
+def test_blend_factors_are_clamped_for_a_signed_normalised_attachment(device):
+    canvas = Canvas(device, "R8G8B8A8_SNORM", clear=(40 / 127,) * 4)
+    factors = {"srcColorBlendFactor": "zero", "dstColorBlendFactor": "one_minus_src_color"}
+    canvas.draw(COVER, -np.ones_like(COVER), blendEnable=True, **factors)
+    assert (canvas.read(np.int8)[..., :3] == 40).all()
+
+
 @harness.hosted("multiview")
 def test_each_view_has_its_own_layer_of_an_input_attachment(device):
     usage = vk.VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | vk.VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT
