@@ -143,6 +143,7 @@ def _graphics_pipeline(settings: Settings, info: Struct) -> GraphicsPipeline:
     dynamic = frozenset(map(field_of, listed.pDynamicStates if listed else ()))
     pipeline = GraphicsPipeline(sources, state_of(info, dynamic), dynamic, settings)
     info.layout.check_covers(pipeline.bindings)
+    pipeline.push_size = info.layout.push_size
     return pipeline
 
 

@@ -52,7 +52,7 @@ class Bound(Generic[Pipeline]):
             base=base,
             descriptors=self.descriptors(),
             push_constants=self.push_constants,
-            push_size=getattr(self.pipeline, "push_size", None),
+            push_size=self.pipeline.push_size,
             addresses=context.device.addresses,
             events=context.device.events,
             features=context.device.features,

@@ -103,6 +103,7 @@ def _has_side_effect(instruction: Instruction) -> bool:
 class GraphicsPipeline(Named):
     kind = "pipeline"
     bind_point = BindPoint.GRAPHICS
+    push_size: int | None = None  # that of its layout, if it has one
 
     def __init__(
         self,
