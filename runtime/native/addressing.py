@@ -94,7 +94,8 @@ class Addressing:
                 return None
             least = min(steps)
             distances = [a + (b - least) * stride for a, b in zip(distances, steps, strict=True)]
-        if max(distances) >= FAR_AWAY or any(each % self.scalar.size for each in distances):
+        is_misaligned = any(each % self.scalar.size for each in (*distances, *self.access.fields))
+        if is_misaligned or max(distances) >= FAR_AWAY:
             return None
         return [each // self.scalar.size for each in distances]
 

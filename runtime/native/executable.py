@@ -19,12 +19,13 @@ from vkscope.runtime.ir.program import Program
 from vkscope.runtime.launch import ByteRange, Descriptor, ImageDescriptor, Launch
 from vkscope.runtime.native import jit, kernel
 from vkscope.runtime.native.kernel import State
-from vkscope.runtime.native.places import CACHE_ENTRIES, ENTRY_SIZE, Use
+from vkscope.runtime.native.places import Use
 from vkscope.runtime.watchdog import CHECK_SECONDS, Watchdog
 from vkscope.runtime.workers import Crew
 
 _WORTH_WAKING_SECONDS = 100e-6  # of work for each further thread
 _CHUNKS_PER_THREAD = 32
+_MOST_SCRATCH_BYTES = 1 << 30  # of all threads together
 
 _Entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(kernel.POINTERS))
 _Resolve = ctypes.CFUNCTYPE(None, ctypes.c_int32, ctypes.c_uint64, ctypes.c_void_p)
@@ -51,7 +52,8 @@ class Executable:
         if count <= 0:
             return
         worthwhile = count * self._workgroup_seconds / _WORTH_WAKING_SECONDS
-        threads = max(1, int(min(len(os.sched_getaffinity(0)), count, worthwhile)))
+        fitting = _MOST_SCRATCH_BYTES // max(1, sum(self.layout.scratch_sizes))
+        threads = max(1, int(min(len(os.sched_getaffinity(0)), count, worthwhile, fitting)))
         chunk = 1 if self._polls else -(-count // (threads * _CHUNKS_PER_THREAD))
         dispatch = _Dispatch(self, launch, watchdog, first, chunk)
         started = time.perf_counter()
@@ -131,12 +133,7 @@ class _Dispatch:
     def _work(self, watch: object) -> None:
         layout = self._executable.layout
         try:
-            sizes = (
-                layout.shared_size,
-                layout.frame_size * layout.resident_gangs,
-                layout.private_size * layout.resident_gangs,
-                len(layout.caches) * CACHE_ENTRIES * ENTRY_SIZE,
-            )
+            sizes = layout.scratch_sizes
             scratch = np.empty(sum(sizes) + 64, np.uint8)
             start = -(-scratch.ctypes.data // 64) * 64
             parts = [start + sum(sizes[:number]) for number in range(len(sizes))]

@@ -108,11 +108,11 @@ class _Translator:
     def __init__(self, program: Program, width: int, lanes: int) -> None:
         self._width, self._structure = width, Structure(program, width, lanes)
         code = self._code = Function(Module())
-        self._gang, self._places = Gang(code, self._structure), Places(code, lanes)
+        self._budget = code.slot(WORD, _INSTRUCTIONS_BETWEEN_CHECKS)
+        self._gang, self._places = Gang(code, self._structure), Places(code, lanes, self._budget)
         self._pointers = {name: Term(code, POINTER, f"%{name}") for name in POINTERS}
         self._loops: list[Origin | None] = [None]
         self._resumptions: list[tuple[str, Pause]] = []  # by the number in a gang's frame
-        self._budget = code.slot(WORD, _INSTRUCTIONS_BETWEEN_CHECKS)
         self._pauses = code.slot(WORD)  # the kinds that gangs made in this round
         self._resumption = self._gang.variable(WORD, self._structure.whole.has_barrier)
         self._inputs: dict[Input, list[Term]] = {}
@@ -171,10 +171,9 @@ class _Translator:
             self._name(f"id{axis}", (position[axis].get() + base).resized(32))
             self._name(f"count{axis}", counts[axis].resized(32))
         self._gangs()
-        self._spend(
-            (structure.whole.cost + 1) * structure.gangs + self._places.layout.shared_size // 64,
-            None,
-        )
+        layout = self._places.layout
+        cleared = layout.shared_size + layout.private_size * structure.gangs
+        self._spend((structure.whole.cost + 1) * structure.gangs + cleared // 64, None)
         carry = code.constant(BIT, 1)
         for slot, count in zip(position, counts, strict=True):
             following = slot.get() + carry.resized(64)

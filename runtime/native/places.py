@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from vkscope.runtime.features import MAX_PUSH_CONSTANTS_SIZE
 from vkscope.runtime.ir.details import Region, Space
-from vkscope.runtime.native.code import LONG, POINTER, VOID, WORD, Function, Term
+from vkscope.runtime.native.code import LONG, POINTER, VOID, WORD, Function, Slot, Term
 
 # An entry is four 64-bit words: its first key, how many keys it covers, a pointer and a size.
 CACHE_ENTRIES, ENTRY_SIZE = 1024, 32
@@ -44,14 +44,25 @@ class Layout:
     frame_size: int = 0
     resident_gangs: int = 1
 
+    @property
+    def scratch_sizes(self) -> tuple[int, ...]:
+        """Of a thread's shared memory, frames, private variables and caches."""
+        return (
+            self.shared_size,
+            self.frame_size * self.resident_gangs,
+            self.private_size * self.resident_gangs,
+            len(self.caches) * CACHE_ENTRIES * ENTRY_SIZE,
+        )
+
 
 def aligned(size: int) -> int:
     return -(-size // 64) * 64
 
 
 class Places:
-    def __init__(self, code: Function, lanes: int) -> None:
-        self._code, self._lanes = code, lanes
+    def __init__(self, code: Function, lanes: int, budget: Slot) -> None:
+        """`budget` is the instructions that are left before the watchdog's next turn."""
+        self._code, self._lanes, self._budget = code, lanes, budget
         self.layout = Layout()
         self._offsets: dict[Region, int] = {}
         self._tables: dict[Region, Term] = {}
@@ -100,5 +111,6 @@ class Places:
         entry = self._pointer("caches").at(index * ENTRY_SIZE)
         with code.unless(key - entry.load(LONG) < entry.at(8).load(LONG), likely=True):
             code.call(VOID, "%resolve", code.constant(WORD, number), key, entry)
+            self._budget.set(0)  # a call into Python is worth thousands
         origin = entry.load(LONG) if is_address else 0
         return Window(entry.at(16).load(POINTER), entry.at(24).load(LONG), origin)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests import harness
 from tests.runtime import shaders
 from vkscope.runtime import engines
 from vkscope.runtime.settings import Engine, Settings
@@ -76,3 +77,49 @@ def test_accesses_across_the_ends_match_the_interpreter(type_name, size, width):
     for ours, reference in zip(got, expected, strict=True):
         assert reference.any()
         np.testing.assert_array_equal(ours, reference)
+
+
+def test_a_misaligned_member_is_not_read_across_the_end():
+    code = harness.assemble("""
+        OpCapability Shader
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main" %index
+        OpExecutionMode %main LocalSize 16 1 1
+        OpDecorate %index BuiltIn LocalInvocationIndex
+        OpDecorate %buffer DescriptorSet 0
+        OpDecorate %buffer Binding 0
+        OpDecorate %block Block
+        OpDecorate %pairs ArrayStride 64
+        OpMemberDecorate %block 0 Offset 0
+        OpMemberDecorate %pair 0 Offset 0
+        OpMemberDecorate %pair 1 Offset 6
+        %void = OpTypeVoid
+        %procedure = OpTypeFunction %void
+        %uint = OpTypeInt 32 0
+        %zero = OpConstant %uint 0
+        %pair = OpTypeStruct %uint %uint
+        %pairs = OpTypeRuntimeArray %pair
+        %block = OpTypeStruct %pairs
+        %to_block = OpTypePointer StorageBuffer %block
+        %to_pair = OpTypePointer StorageBuffer %pair
+        %to_word = OpTypePointer StorageBuffer %uint
+        %to_input = OpTypePointer Input %uint
+        %buffer = OpVariable %to_block StorageBuffer
+        %index = OpVariable %to_input Input
+        %main = OpFunction %void None %procedure
+        %entry = OpLabel
+        %i = OpLoad %uint %index
+        %own = OpAccessChain %to_pair %buffer %zero %i
+        %both = OpLoad %pair %own
+        %first = OpCompositeExtract %uint %both 0
+        %second = OpCompositeExtract %uint %both 1
+        %sum = OpIAdd %uint %first %second
+        %word = OpAccessChain %to_word %own %zero
+        OpStore %word %sum
+        OpReturn
+        OpFunctionEnd
+    """, "vulkan1.1").read_bytes()  # fmt: skip
+    data, end = np.zeros(16 * 64, np.uint8), 15 * 64 + 8
+    data[end:] = 255
+    shaders.dispatch(code, data[:end], settings=Settings(engine=Engine.NATIVE))
+    assert not data[:end].any()
