@@ -34,12 +34,10 @@ if TYPE_CHECKING:
     from vkscope.runtime.native.executable import Executable as Compiled
 
 IMPORT_SECONDS = 0.15
-COMPILE_SECONDS = 0.02
+COMPILE_SECONDS = 0.05
 COMPILE_SECONDS_PER_INSTRUCTION = 0.001
-# Work so far suggests more to come, and compiling costs another core's time, not the queue's.
-EAGERNESS = 2
 
-_MISSING = "the native engine needs llvmlite: pip install 'vkscope[native]'"
+_MISSING = "the native engine needs llvmlite: pip install llvmlite"
 
 # How many of this process's pipelines have been "dispatched", and how many ran as "native" code.
 census: Counter[str] = Counter()
@@ -99,8 +97,7 @@ class Engines:
             seconds, noted = thread_time() - noted, thread_time()
             self._interpreted_seconds += seconds
             Engines._all_interpreted_seconds += seconds
-            cost = self._cost()
-            if self._interpreted_seconds * EAGERNESS + expected_seconds > cost:
+            if self._interpreted_seconds + expected_seconds > self._cost():
                 self._start_compiling()
             self._adopt(subject)
 
@@ -127,7 +124,7 @@ class Engines:
                 self._compiled.run(launch, watchdog, first=done)
 
     def _cost(self) -> float:
-        importing = max(0.0, IMPORT_SECONDS - Engines._all_interpreted_seconds) * EAGERNESS
+        importing = max(0.0, IMPORT_SECONDS - Engines._all_interpreted_seconds)
         size = len(self._program.instructions)
         return importing + COMPILE_SECONDS + COMPILE_SECONDS_PER_INSTRUCTION * size
 

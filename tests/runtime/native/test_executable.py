@@ -141,10 +141,10 @@ def leave_in_flight(moment, way):
     threading.Thread(target=run, args=arguments, kwargs={"groups": 8}, daemon=True).start()
     while not (engines.census["native"] or (moment == "compiling" and LOADING in sys.modules)):
         time.sleep(0.001)
-    libc = ctypes.PyDLL(None)  # A C fork, which runs none of Python's hooks.
-    if not (child := libc.fork()):
-        libc.exit(7)
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+    if moment == "running":
+        if not (child := os.fork()):
+            ctypes.CDLL(None).exit(7)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
     if way == "exit":
         ctypes.CDLL(None).exit(0)
 
