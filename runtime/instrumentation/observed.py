@@ -77,7 +77,7 @@ class ObservedPipeline:
         program, self._exposed = lowered.program, lowered.exposed
         with np.errstate(all="ignore"):
             if probes.tracks_definedness:
-                program = track_definedness(program, requests.watched)
+                program = track_definedness(program, requests.watched, lowered.subgroup_size)
             if settings.optimize:
                 program = optimize(program)
         self._executable = Executable(program, math.prod(lowered.local_size), lowered.subgroup_size)

@@ -28,9 +28,9 @@ def origin_tag(result_id: int) -> int:
     return result_id % (1 << _ID_BITS) << 1
 
 
-def track_definedness(program: Program, watched: Container[Origin]) -> Program:
+def track_definedness(program: Program, watched: Container[Origin], subgroup_size: int) -> Program:
     """Only the `watched` instructions make their undefined results known."""
-    tracker = _Tracker(program, watched)
+    tracker = _Tracker(program, watched, subgroup_size)
     for instruction in program.instructions:
         tracker.add(instruction)
     return Program(tracker.output, program.constants)
@@ -45,10 +45,10 @@ def _undefined_test(operation: Operation, result: Scalar) -> Operation:
 
 
 class _Tracker:
-    def __init__(self, program: Program, watched: Container[Origin]) -> None:
+    def __init__(self, program: Program, watched: Container[Origin], subgroup_size: int) -> None:
         self.output: list[Instruction] = []
         self._constants, self._watched = program.constants, watched
-        self._zero = self._number(0)
+        self._zero, self._subgroup_size = self._number(0), self._number(subgroup_size)
         self._tags: dict[Value, Value] = {}
         self._replaced: dict[Value, Value] = {}
         self._shadows: dict[tuple[Region, Scalar | None], Region] = {}
@@ -142,7 +142,10 @@ class _Tracker:
         own = self._own_tag() or self._zero
         masked = [self._compute(op.XOR, tag, own) for tag in tags]
         moved = self._emit(op.SUBGROUP_SHUFFLE, [lane, *masked], [I32] * len(tags), None)
-        return [self._worst([self._compute(op.XOR, each, own), lane_tag]) for each in moved]
+        # The engines wrap a lane that is outside the subgroup.
+        inside = self._compute(op.LT, lane, self._subgroup_size, to=BOOL)
+        found = [self._compute(op.SELECT, inside, each, self._zero) for each in moved]
+        return [self._worst([self._compute(op.XOR, each, own), lane_tag]) for each in found]
 
     def _memory(self, instruction: Instruction, tags: list[Value]) -> Sequence[Value]:
         operation, detail = instruction.operation, instruction.detail
