@@ -13,7 +13,7 @@ from vkscope import Segment
 from vkscope.tools.check import wording
 from vkscope.tools.check.findings import Finding, Kind
 from vkscope.tools.check.reporter import Reporter
-from vkscope.tools.check.sites import AccessSite, subject
+from vkscope.tools.check.sites import AccessSite
 
 _PLAIN = "robustBufferAccess"
 _REMEMBERED_FREES = 4096
@@ -27,16 +27,18 @@ class Bounds:
     def memory_free(self, memory: vkscope.Memory) -> None:
         self._freed.append((range(memory.base, memory.base + memory.size), str(memory)))
 
-    def check(self, site: AccessSite, access: vkscope.Access, stray: NDArray[np.bool_]) -> None:
-        if site.writes:
-            self._reporter.blamed.add(subject(access))
+    def check(
+        self, site: AccessSite, access: vkscope.Access, stray: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
+        """The lanes that are at fault."""
         feature = _robustness(access)
         # Robustness covers what leaves the range, not what lands on a neighbour within it.
         covered = stray & ~access.in_bounds if feature else np.zeros_like(stray)
         # A null descriptor asks for its writes to be dropped.
         is_defined = feature == "nullDescriptor" or (feature != _PLAIN and not site.writes)
         reports = [(stray & ~covered, "", False)]
-        if self._notes if is_defined else site.writes or not self._ignore_robust:
+        is_fault = not is_defined and (site.writes or not self._ignore_robust)
+        if is_fault or (is_defined and self._notes):
             reports.append((covered, feature, is_defined))
         for guilty, under, is_note in reports:
             if len(rows := np.flatnonzero(guilty)):
@@ -44,6 +46,7 @@ class Bounds:
                 self._reporter.in_shader(
                     Kind.OUT_OF_BOUNDS, (site, under), access.lanes, rows, describe
                 )
+        return stray if is_fault else stray & ~covered
 
     def check_component(
         self, instruction: vkscope.Instruction, lanes: vkscope.Lanes, indices: NDArray[np.integer]

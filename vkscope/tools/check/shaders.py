@@ -1,7 +1,7 @@
 """Instruments shaders. Each access gets one call, which serves every kind that looks at it.
 
 A lane whose address is undefined or out of bounds is reported as that. It then counts for nothing
-else, and what it loads is defined.
+else, and nothing that follows from what it loads is reported.
 """
 
 from __future__ import annotations
@@ -22,8 +22,8 @@ from vkscope.tools.check.findings import Kind
 from vkscope.tools.check.footprints import Tracer
 from vkscope.tools.check.races import Plan, Races
 from vkscope.tools.check.reporter import Reporter
-from vkscope.tools.check.sites import AccessSite, Touch
-from vkscope.tools.check.uninitialized import Definedness, Tags
+from vkscope.tools.check.sites import AccessSite, Touch, subject
+from vkscope.tools.check.uninitialized import EXPLAINED, Definedness, Tags
 
 # Which operand is the value that goes to memory.
 _STORED = {"OpStore": 1, "OpImageWrite": 2, "OpAtomicCompareExchange": 4}
@@ -145,9 +145,9 @@ class ShaderChecks:
     ) -> None:
         if access is None:
             return
-        excluded = self._check_place(site, access, place)
-        if excluded is not None and loaded is not None:
-            loaded[excluded] = 0
+        excluded = self._check_place(site, access, place, loaded)
+        if excluded is not None and site.writes and excluded.any():
+            self._reporter.blamed.add(subject(access))
         if site.segment in (Segment.PRIVATE, Segment.PUSH_CONSTANT):
             return
         running, touch = self._running[access.lanes.dispatch], Touch(site, access, excluded)
@@ -166,17 +166,26 @@ class ShaderChecks:
             self._device_access(touch, running.tracer, stored, loaded)
 
     def _check_place(
-        self, site: AccessSite, access: vkscope.Access, place: tuple[Tags | None, ...]
+        self,
+        site: AccessSite,
+        access: vkscope.Access,
+        place: tuple[Tags | None, ...],
+        loaded: Tags | None,
     ) -> NDArray[np.bool_] | None:
-        """The lanes that it has reported."""
+        """The lanes whose place is undefined or out of bounds."""
         excluded, stray = None, None if site.is_in_bounds else access.stray
         for tags in place:
             if tags is not None:
                 self._definedness.use(site.instruction, "decides an address", access.lanes, tags)
                 excluded = tags.any(1) if excluded is None else excluded | tags.any(1)
+        if excluded is not None and loaded is not None:
+            loaded[excluded] = EXPLAINED
         if stray is None:
             return excluded
-        self._bounds.check(site, access, stray if excluded is None else stray & ~excluded)
+        stray = stray if excluded is None else stray & ~excluded
+        faulty = self._bounds.check(site, access, stray)
+        if loaded is not None:
+            loaded[stray] = EXPLAINED * faulty[stray, None]
         return stray if excluded is None else stray | excluded
 
     def _device_access(

@@ -23,6 +23,8 @@ from vkscope.tools.check.sites import Touch
 
 Tags = NDArray[np.uint32]
 
+# Of a value whose cause has been reported: it leads to no other finding. Any other tag outranks it.
+EXPLAINED = 1
 _OWN_TAGS = 1 << 30
 _COMPUTED = 1
 _SCAN_PER_LANE = 64  # bytes that cost about as much to scan as one lane does to look up
@@ -38,7 +40,7 @@ class Origin:
     title: str
     sites: tuple[Site, ...]
     advice: str
-    rests_on: Hashable = None  # the memory, if others could have written it
+    rests_on: Hashable = None  # the memory, if another fault could have left it unwritten
 
 
 class Definedness:
@@ -63,7 +65,7 @@ class Definedness:
         if tags is None:
             return
         worst = tags.max(1)
-        for tag in np.unique(worst[worst != 0] & ~np.uint32(_COMPUTED)).tolist():
+        for tag in np.unique(worst[worst > EXPLAINED] & ~np.uint32(_COMPUTED)).tolist():
             origin = self._origin(lanes.dispatch.shader, tag)
             rows = np.flatnonzero(worst >> 1 == tag >> 1)
             describe = partial(_describe, origin, instruction, how, lanes, rows)
@@ -179,7 +181,7 @@ def _origin_of(shader: vkscope.Shader, result_id: int, read: vkscope.Instruction
             f"uninitialized value from {'shared ' * is_shared}{symbol.name}",
             (wording.declaration(shader, symbol), *([wording.site("read", read)] if read else [])),
             f"write all that is read of {symbol.name}, on every path",
-            symbol.id if is_shared else None,
+            symbol.id if is_shared or symbol.type.element or symbol.type.members else None,
         )
     source = shader.definition(result_id)
     sites = (

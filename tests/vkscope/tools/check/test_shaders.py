@@ -147,6 +147,26 @@ stray_shared_store_is_not_also_uninitialized = shader(
     "tile[LID + uint(BUG)] = 1; // <- here\nbarrier();\ndata[ME] = tile[LID] + 1;",
     top="shared uint tile[64];",
 )
+stray_local_store_is_not_also_uninitialized = shader(
+    BOUNDS,
+    "index 4",
+    """uint few[4];
+    for (uint n = 0; n < 4; n++) few[n + uint(BUG)] = n; // <- here
+    data[ME] = few[0] + 1;""",
+)
+stray_divisor_is_not_also_a_division_by_zero = shader(
+    BOUNDS,
+    "read",
+    "data[ME] = 100 / other[LID + uint(BUG)]; // <- here",
+    top=OTHER,
+    extra=lambda device, bug: np.ones(64, np.uint32),
+)
+zero_from_robustness2_is_a_real_divisor = shader(
+    UNDEFINED,
+    "by zero",
+    "data[ME] = 100 / (data[500] + uint(!BUG)); // <- here",
+    *("robustBufferAccess", "robustBufferAccess2"),
+)
 wild_address = shader(
     BOUNDS,
     "no allocation",
@@ -447,6 +467,13 @@ shuffle_from_an_inactive_lane = shader(
     uint above = subgroupShuffleUp(x, 2);
     if (gl_SubgroupInvocationID >= 2) x += above;
     data[ME] = x; // <- here""",
+)
+shuffle_from_past_the_subgroup = shader(
+    UNDEFINED,
+    "shuffle",
+    """uint x = ME;
+    for (uint n = gl_SubgroupSize / 2; n > 0; n /= 2) x += subgroupShuffleDown(x, n); // <- here
+    if (gl_SubgroupInvocationID == uint(BUG)) data[ME] = x; // <- here""",
 )
 
 
