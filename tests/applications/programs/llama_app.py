@@ -12,57 +12,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-import gguf
 import numpy as np
 from appcheck import ALT, error, finish
+from llama_model import write_model
 
 WIDTH, HIDDEN, HEADS, LAYERS = 64, 128, 2, 2
 PROMPT = "software-driver"
-rng = np.random.default_rng(9)
-weights = {}
-
-
-def write_model(path):
-    tokens = ["<unk>", "<s>", "</s>"] + [f"<0x{byte:02X}>" for byte in range(256)]
-    w = gguf.GGUFWriter(path, "llama")
-    w.add_context_length(256)
-    w.add_embedding_length(WIDTH)
-    w.add_feed_forward_length(HIDDEN)
-    w.add_block_count(LAYERS)
-    w.add_head_count(HEADS)
-    w.add_layer_norm_rms_eps(1e-5)
-    w.add_tokenizer_model("llama")
-    w.add_token_list(tokens)
-    w.add_token_scores([0.0] * len(tokens))
-    w.add_token_types(
-        [gguf.TokenType.UNKNOWN] + [gguf.TokenType.CONTROL] * 2 + [gguf.TokenType.BYTE] * 256
-    )
-
-    def matrix(name, rows, columns):
-        kind = gguf.GGMLQuantizationType.Q8_0 if ALT else gguf.GGMLQuantizationType.F32
-        values = rng.normal(0, columns**-0.5, (rows, columns)).astype(np.float32)
-        stored = gguf.quantize(values, kind)
-        weights[name] = gguf.dequantize(stored, kind)
-        w.add_tensor(f"{name}.weight", stored, raw_dtype=kind)
-
-    def norm(name):
-        weights[name] = rng.uniform(0.5, 1.5, WIDTH).astype(np.float32)
-        w.add_tensor(f"{name}.weight", weights[name])
-
-    matrix("token_embd", len(tokens), WIDTH)
-    norm("output_norm")
-    for i in range(LAYERS):
-        norm(f"blk.{i}.attn_norm")
-        norm(f"blk.{i}.ffn_norm")
-        for part in ("q", "k", "v", "output"):
-            matrix(f"blk.{i}.attn_{part}", WIDTH, WIDTH)
-        matrix(f"blk.{i}.ffn_gate", HIDDEN, WIDTH)
-        matrix(f"blk.{i}.ffn_up", HIDDEN, WIDTH)
-        matrix(f"blk.{i}.ffn_down", WIDTH, HIDDEN)
-    w.write_header_to_file()
-    w.write_kv_data_to_file()
-    w.write_tensors_to_file()
-    w.close()
 
 
 def reference():
@@ -119,7 +74,7 @@ def embed(model):
 
 with tempfile.TemporaryDirectory() as folder:
     model = Path(folder, "tiny.gguf")
-    write_model(model)
+    weights = write_model(model, WIDTH, HIDDEN, HEADS, LAYERS, quantized=ALT)
     got, log = embed(model)
 device = re.search(r"using device Vulkan0 \((.*)\) \(", log)
 if not device or f"offloaded {LAYERS + 1}/{LAYERS + 1} layers" not in log:
