@@ -76,7 +76,7 @@ def test_without_llvmlite_auto_interprets_and_native_refuses(compiled, monkeypat
     dispatch_slowly(counting(3000), words := shaders.words(64), Settings(verbose=True))
     assert words.all() and not compiled()
     assert "is interpreted: the native engine needs llvmlite" in capfd.readouterr().err
-    with pytest.raises(InitializationError, match=r"pip install 'vkscope\[native\]'"):
+    with pytest.raises(InitializationError, match="pip install llvmlite"):
         shaders.create(counting(1), Settings(engine=Engine.NATIVE))
 
 
