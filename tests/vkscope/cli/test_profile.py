@@ -83,6 +83,11 @@ def test_the_heat_of_a_line_is_the_root_of_its_share_of_the_hottest():
     assert heats[1:3] == ["--heat:1.000", f"--heat:{(240 / 512) ** 0.5:.3f}"]
 
 
+def test_control_characters_are_spelled_out_in_the_page():
+    changed = json.dumps(VERSION_1).replace("data", r"\u001b\u202e")
+    assert r"    \x1b\u202e[i][0] = i;" in Page(json.loads(changed)).texts
+
+
 def test_names_and_source_stay_text_in_the_page():
     text = '<b onclick="x">&amp;'
     marked = json.dumps(text)[1:-1]

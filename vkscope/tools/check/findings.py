@@ -9,6 +9,8 @@ from enum import StrEnum
 from pathlib import PurePath
 from typing import Any
 
+from vkscope.tools.text import escaped
+
 
 class Kind(StrEnum):
     OUT_OF_BOUNDS = "out-of-bounds"
@@ -75,9 +77,7 @@ class Finding:
 
     def lines(self) -> list[str]:
         """The report. Names and source are the application's, so control characters are escaped."""
-        rows = [
-            [_escaped(x) for x in (x.role, x.position, x.text, x.actor)] for x in self.locations
-        ]
+        rows = [[escaped(x) for x in (x.role, x.position, x.text, x.actor)] for x in self.locations]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = [
             "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
@@ -86,7 +86,7 @@ class Finding:
         more = f"{self.count - 1:,} more like it" if self.count > 1 else ""
         body = [*table, "; ".join(filter(None, (self.context, more))), self.advice]
         title = f"note: {self.message}" if self.is_note else self.message
-        return [_escaped(title), *(f"  {_escaped(line).rstrip()}" for line in body if line)]
+        return [escaped(title), *(f"  {escaped(line).rstrip()}" for line in body if line)]
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
@@ -101,7 +101,3 @@ def collapse(findings: Iterable[Finding]) -> list[Finding]:
             each = replace(first, count=first.count + each.count, subgroup_sizes=sizes)
         distinct[each.identity] = each
     return list(distinct.values())
-
-
-def _escaped(text: str) -> str:
-    return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in text.expandtabs(1))

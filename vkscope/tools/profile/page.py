@@ -8,6 +8,7 @@ from importlib.resources import files
 from vkscope.tools.profile import figures
 from vkscope.tools.profile.figures import Row, executed
 from vkscope.tools.profile.merging import Record
+from vkscope.tools.text import escaped
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _OPEN_KERNELS = 3
@@ -30,7 +31,7 @@ class _Markup(str):
 
 def _tag(element: str, *children: str, **attributes: str) -> _Markup:
     pairs = "".join(f' {name.rstrip("_")}="{html.escape(x)}"' for name, x in attributes.items())
-    inside = "".join(x if isinstance(x, _Markup) else html.escape(x) for x in children)
+    inside = "".join(x if isinstance(x, _Markup) else html.escape(escaped(x, 4)) for x in children)
     return _Markup(f"<{element}{pairs}>{inside}</{element}>")
 
 
