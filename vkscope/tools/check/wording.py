@@ -15,12 +15,14 @@ VERBS = {"load": "read", "sample": "read", "store": "write", "atomic": "atomic"}
 def site(role: str, instruction: vkscope.Instruction, actor: str = "") -> Site:
     located = _located(instruction)
     text, where = (located.source_text or "").strip() or instruction.disassembly, located.location
+    if where and (test := _bare_test(instruction, where)):
+        return Site(role, test[1].strip(), where.file, test[0], actor)
     return Site(role, text, where and where.file, where and where.line, actor)
 
 
 def line_of(instruction: vkscope.Instruction) -> str:
-    where = _located(instruction).location
-    return f"line {where.line}" if where else f"the {instruction.name}"
+    line = site("", instruction).line
+    return f"line {line}" if line else f"the {instruction.name}"
 
 
 def _located(instruction: vkscope.Instruction) -> vkscope.Instruction:
@@ -29,6 +31,19 @@ def _located(instruction: vkscope.Instruction) -> vkscope.Instruction:
         x for x in instruction.function.instructions[::-1] if x.position <= instruction.position
     )
     return next((x for x in earlier if x.location), instruction)
+
+
+def _bare_test(instruction: vkscope.Instruction, after: vkscope.Location) -> tuple[int, str] | None:
+    """Nor does it give `if (flag)` a line, so look for that, up to where the branch leads."""
+    branch, shader = instruction.block.instructions[-1], instruction.function.shader
+    load = shader.definition(branch.operands[0]) if len(branch.successors) > 1 else None
+    if not (load and load.opname == "OpLoad" and instruction in (load, branch)):
+        return None
+    test = re.compile(rf"\b(if|switch)\s*\(\s*{re.escape(shader.name_of(load.operands[0]))}\s*\)")
+    places = (x.location for block in branch.successors for x in block.instructions)
+    end = max((x.line for x in places if x and x.file == after.file), default=0)
+    lines = list(enumerate(shader.sources.get(after.file, "").split("\n"), 1))[after.line - 1 : end]
+    return next((x for x in lines if test.search(x[1].partition("//")[0])), None)
 
 
 def declaration(shader: vkscope.Shader, symbol: vkscope.Symbol) -> Site:

@@ -355,6 +355,15 @@ only_the_last_to_count_has_heard_from_all = shader(
     top=OTHER,
     extra=lambda device, bug: np.zeros(128, np.uint32),
 )
+bare_condition_has_its_own_line = shader(
+    RACE,
+    "shared done",
+    """if (LID == 0) done = true; // <- here
+    if (!BUG) barrier();
+    if (done) // <- here
+        data[ME] = 1;""",
+    top="shared bool done;",
+)
 same_value_writes = shader(RACE, "other write", "data[BUG ? 0 : ME] = 7; // <- here")
 different_value_writes = shader(RACE, "other write", "data[BUG ? 0 : ME] = uint(ME == 70);")
 
