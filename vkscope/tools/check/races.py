@@ -184,7 +184,7 @@ class Races:
             clocks.workgroup_barrier(None, slice(None))
             self._shared = {}
         elif reach:
-            clocks.workgroup_barrier(lanes.mask, lanes.mask.any(1))
+            clocks.workgroup_barrier(lanes.mask, np.asarray(lanes.mask.any(1)))
         if self._plan.synchronizes:
             clocks.fence(clocks.numbers(lanes), self._plan.semantics[instruction])
 

@@ -1,7 +1,7 @@
 """Instruments shaders. Each access gets one call, which serves every kind that looks at it.
 
 A lane whose address is undefined or out of bounds is reported as that. It then counts for nothing
-else, and nothing that follows from what it loads is reported.
+else, and no division or address is blamed for what it loads.
 """
 
 from __future__ import annotations
@@ -173,20 +173,22 @@ class ShaderChecks:
         loaded: Tags | None,
     ) -> NDArray[np.bool_] | None:
         """The lanes whose place is undefined or out of bounds."""
-        excluded, stray = None, None if site.is_in_bounds else access.stray
-        for tags in place:
-            if tags is not None:
-                self._definedness.use(site.instruction, "decides an address", access.lanes, tags)
-                excluded = tags.any(1) if excluded is None else excluded | tags.any(1)
-        if excluded is not None and loaded is not None:
-            loaded[excluded] = EXPLAINED
-        if stray is None:
-            return excluded
-        stray = stray if excluded is None else stray & ~excluded
-        faulty = self._bounds.check(site, access, stray)
+        stray = None if site.is_in_bounds else access.stray
+        tagged = [tags for tags in place if tags is not None]
+        if stray is None and not tagged:
+            return None
+        worst = np.zeros(access.lanes.count, np.uint32)
+        for tags in tagged:
+            self._definedness.use(site.instruction, "decides an address", access.lanes, tags)
+            worst = np.maximum(worst, tags.max(1))
+        excluded = faulty = worst > EXPLAINED
+        if stray is not None:
+            excluded = excluded | stray
+            faulty = faulty | stray & (worst != 0)
+            faulty |= self._bounds.check(site, access, stray & (worst == 0))
         if loaded is not None:
-            loaded[stray] = EXPLAINED * faulty[stray, None]
-        return stray if excluded is None else stray | excluded
+            loaded[excluded] = EXPLAINED * faulty[excluded, None]
+        return excluded
 
     def _device_access(
         self, touch: Touch, tracer: Tracer | None, stored: Tags | None, loaded: Tags | None

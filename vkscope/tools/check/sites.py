@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,7 +108,7 @@ class Touch:
     def offsets(self) -> Integers:
         return self.pick(self.access.offsets).view(np.int64)
 
-    def pick(self, values: NDArray[np.generic]) -> NDArray[np.generic]:
+    def pick(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a row for each active lane, to one for each that counts."""
         return values if self._rows is None else values[self._rows]
 

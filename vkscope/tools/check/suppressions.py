@@ -30,8 +30,8 @@ class Rule:
     text: str | None = None
 
     def covers(self, finding: Finding) -> bool:
-        texts = finding.message, finding.context
-        texts += tuple(text for each in finding.locations for text in (each.text, each.actor))
+        texts = [finding.message, finding.context]
+        texts += [text for each in finding.locations for text in (each.text, each.actor)]
         return (
             self.kind in (None, finding.kind)
             and (self.file is None or any(map(self._is_at, finding.locations)))

@@ -86,7 +86,7 @@ class Definedness:
         contents, start = self._contents[access.memory], access.base - access.memory.base
         if contents.is_complete(access.base, access.limit, _SCAN_PER_LANE * touch.count):
             return
-        offsets = touch.offsets[:, None] + [start + at for at, _ in touch.fields]
+        offsets = np.add.outer(touch.offsets, [start + at for at, _ in touch.fields])
         doubtful = contents.states[offsets] != WRITTEN
         if not doubtful.any():
             return

@@ -15,9 +15,10 @@ VERBS = {"load": "read", "sample": "read", "store": "write", "atomic": "atomic"}
 def site(role: str, instruction: vkscope.Instruction, actor: str = "") -> Site:
     located = _located(instruction)
     text, where = (located.source_text or "").strip() or instruction.disassembly, located.location
-    if where and (test := _bare_test(instruction, where)):
-        return Site(role, test[1].strip(), where.file, test[0], actor)
-    return Site(role, text, where and where.file, where and where.line, actor)
+    if where is None:
+        return Site(role, text, actor=actor)
+    line, text = _bare_test(instruction, where) or (where.line, text)
+    return Site(role, text.strip(), where.file, line, actor)
 
 
 def line_of(instruction: vkscope.Instruction) -> str:

@@ -161,6 +161,14 @@ stray_divisor_is_not_also_a_division_by_zero = shader(
     top=OTHER,
     extra=lambda device, bug: np.ones(64, np.uint32),
 )
+stray_index_is_not_a_second_overrun = shader(
+    BOUNDS,
+    "read of other",
+    """uint slot = other[LID + uint(BUG)] - 1; // <- here
+    data[ME + 1000 * slot] = 1;""",
+    top=OTHER,
+    extra=lambda device, bug: np.ones(64, np.uint32),
+)
 zero_from_robustness2_is_a_real_divisor = shader(
     UNDEFINED,
     "by zero",
