@@ -71,14 +71,16 @@ class Hazards:
         self._submissions: list[Work] = []  # that have begun, and not been waited for
         self.unawaited: dict[vkscope.Submission, None] = {}  # begun or not
         self.last_submitted = 0
+        self._signalled: deque[tuple[vkscope.Object, int]] = deque(maxlen=_MOST_IN_PLAY)
 
     def submit(self, submission: vkscope.Submission) -> None:
         self.unawaited[submission] = None
         self.last_submitted = submission.id
 
     def begin(self, submission: vkscope.Submission) -> None:
-        # A wait may have been for the host, which could have waited for anything meanwhile.
-        self._retire(self.last_submitted + 1 if submission.waits else submission.id)
+        # What no queue signalled came from the host, which could have waited for anything first.
+        by_host = any((x.object, x.value) not in self._signalled for x in submission.waits)
+        self._retire(self.last_submitted + 1 if by_host else submission.id)
         for wait in submission.waits:
             stages = _expanded(wait.stages)
             for work in self._preceding(wait):
@@ -88,6 +90,7 @@ class Hazards:
 
     def complete(self, submission: vkscope.Submission) -> None:
         for signal in submission.signals:
+            self._signalled.append((signal.object, signal.value))
             stages = _expanded(signal.stages)
             for work in self._in_play():
                 if signal.object not in work.signals and work.precedes(submission.queue, stages):

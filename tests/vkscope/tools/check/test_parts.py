@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 import vkscope
 from vkscope.tools.check import suppressions
 from vkscope.tools.check.findings import Finding, Kind, Site
+from vkscope.tools.check.footprints import Footprint, Stage, Use
+from vkscope.tools.check.hazards import Hazards
 from vkscope.tools.check.shadow import Runs
 
 HERE = Path(__file__).parent
@@ -108,3 +110,25 @@ def test_a_race_reads_as_a_report():
         " 383 more like it",  # 64 invocations of 2 workgroups, on 3 passes
         "  a barrier() between line 17 and line 15 on the next pass would order them",
     ]
+
+
+@pytest.mark.parametrize(("value", "in_play"), [(1, 1), (2, 0)])
+def test_only_a_signal_from_the_host_passes_on_what_it_waited_for(value, in_play):
+    """A queue signals 1, and the host 2. The waiter begins late, which no scene can force."""
+    hazards, every_stage = Hazards(None), 0x10000
+    semaphore, queue, other = map(vkscope.Object, ("semaphore", "queue", "queue"), (1, 1, 2))
+    one, awaited = (vkscope.Signal(semaphore, each, every_stage) for each in (1, value))
+    done = vkscope.Signal(queue, 2, every_stage)
+    waiting = vkscope.Submission(1, other, (awaited,), (), frozenset())
+    signalling = vkscope.Submission(2, queue, (), (one,), frozenset())
+    writing = vkscope.Submission(3, queue, (), (done,), frozenset())
+    write = Footprint(None, None, next(iter(Stage)), Use.TRANSFER_WRITE, Runs.of(0, 4))
+    hazards.submit(waiting)
+    for submission, footprints in ((signalling, []), (writing, [write])):
+        hazards.submit(submission)
+        hazards.begin(submission)
+        hazards.execute(submission, footprints)
+        hazards.complete(submission)
+    hazards.wait_complete(done)
+    hazards.begin(waiting)
+    assert len(hazards.accesses) == in_play
