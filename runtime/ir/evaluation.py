@@ -15,7 +15,7 @@ Evaluate = Callable[..., Lanewise]
 
 # From this many lanes on, three branch-free passes beat np.where's mispredicted one.
 _BLEND_LANES = 2048
-# From this many on, clipping beats a minimum or maximum with a scalar, which NumPy does not vectorise.
+# From this many on, clipping beats a minimum or maximum with a scalar, which is not vectorised.
 _CLIP_LANES = 8192
 
 # Uniform values are NumPy scalars, whose operators are ten times as fast as their methods,
