@@ -38,7 +38,7 @@ def test_a_variable_sets_its_field(variable, text, expected):
     [
         *(("SUBGROUP_SIZE", text) for text in ("2", "48", "256", "many")),
         *(("TIMEOUT", text) for text in ("-1", "nan", "inf", "5s")),
-        ("ENGINE", "native"),
+        ("ENGINE", "gpu"),
         ("OPTIMIZE", "2"),
     ],
 )
