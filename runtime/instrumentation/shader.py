@@ -24,6 +24,7 @@ from vkscope.runtime.ir.stages import Stage
 from vkscope.runtime.lowering import shader as lowering
 from vkscope.runtime.lowering import types
 from vkscope.runtime.lowering.instructions import EXTENDED, extended_name
+from vkscope.runtime.pages import round_up
 from vkscope.runtime.spirv import instruction as spirv
 from vkscope.runtime.spirv import module as structure
 from vkscope.runtime.spirv.instruction import Location
@@ -370,7 +371,7 @@ class Shader:
             segment, of = self.segment_of(each), self.pointee_of(each)
             address, decorations = 0, self._module.decorations.get(each, {})
             if segment in ends and each not in blocks:
-                address = types.round_up(ends[segment], of._type.alignment)
+                address = round_up(ends[segment], of._type.alignment)
                 ends[segment] = address + of.size
             binding = None
             if "Binding" in decorations and "DescriptorSet" in decorations:

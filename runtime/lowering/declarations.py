@@ -12,6 +12,7 @@ from vkscope.runtime.ir.scalars import BOOL, FLOATS, INTEGERS
 from vkscope.runtime.lowering import types
 from vkscope.runtime.lowering.context import Context
 from vkscope.runtime.lowering.instructions import lower_instruction, unsupported
+from vkscope.runtime.pages import round_up
 from vkscope.runtime.spirv import grammar
 from vkscope.runtime.spirv.instruction import Instruction
 from vkscope.runtime.spirv.module import enumerant
@@ -103,7 +104,7 @@ def _structure(context: Context, instruction: Instruction) -> types.StructType:
         if "MatrixStride" in decorations:
             (stride,) = decorations["MatrixStride"]
             member = types.with_matrix_layout(member, stride, "RowMajor" in decorations)
-        (offset,) = decorations.get("Offset", (types.round_up(end, member.alignment),))
+        (offset,) = decorations.get("Offset", (round_up(end, member.alignment),))
         members.append(member)
         offsets.append(offset)
         end = offset + member.size

@@ -6,6 +6,7 @@ from functools import cached_property
 from vkscope.runtime.errors import InvalidShaderError
 from vkscope.runtime.ir.builder import OperandError
 from vkscope.runtime.ir.scalars import I32, I64, Scalar
+from vkscope.runtime.pages import round_up
 
 MAX_COMPOSITE_SCALARS = 1 << 18
 MAX_TYPE_DEPTH = 128
@@ -161,10 +162,6 @@ class ImageType(Type):
         return {"1D": 1, "Buffer": 1, "2D": 2, "3D": 3, "Cube": 3, "SubpassData": 2}[
             self.dimensionality
         ]
-
-
-def round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
 
 
 def natural_stride(element: Type) -> int:
