@@ -14,7 +14,7 @@ import numpy as np
 
 import vkscope
 from tests import harness
-from vkscope.runtime.pipeline import ComputePipeline
+from vkscope.runtime.pipelines.compute import ComputePipeline
 from vkscope.tools.profile.plugin import Profiler
 
 REPEATS = 7

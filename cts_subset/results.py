@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from vkscope.runtime.messages import printable
+from vkscope.runtime.base.messages import printable
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from vkscope.cts_subset.harness import Device, Instance, vk
 from vkscope.cts_subset.harness.binding import describe_error
 from vkscope.cts_subset.results import IDENTIFY, Job, Result, Status
 from vkscope.cts_subset.verdicts import Failure, Skip
-from vkscope.runtime.engines import census
+from vkscope.runtime.engines.choice import census
 
 shared_instance = cache(Instance)
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.image import subresources_of
-from vkscope.runtime.command_buffer import CommandBuffer
 from vkscope.runtime.commands.barriers import (
     Barrier,
     BufferBarrier,
@@ -17,7 +16,8 @@ from vkscope.runtime.commands.barriers import (
     SetEvent,
     WaitEvents,
 )
-from vkscope.runtime.sync import Event
+from vkscope.runtime.commands.command_buffer import CommandBuffer
+from vkscope.runtime.resources.sync import Event
 
 Structs = Sequence[Struct]
 

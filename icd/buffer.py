@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.memory import size_or_rest
-from vkscope.runtime.buffer import Buffer
-from vkscope.runtime.command_buffer import CommandBuffer
+from vkscope.runtime.base.errors import InvalidUsageError, OutOfDeviceMemoryError, UnsupportedError
+from vkscope.runtime.capabilities.heap import ALL_MEMORY_TYPES, MAX_ALLOCATION_SIZE
+from vkscope.runtime.capabilities.limits import BUFFER_ALIGNMENT
+from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.commands.transfer import (
     FILL_WORD_SIZE,
     CopyBuffer,
@@ -14,11 +16,9 @@ from vkscope.runtime.commands.transfer import (
     FillBuffer,
     UpdateBuffer,
 )
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError, OutOfDeviceMemoryError, UnsupportedError
-from vkscope.runtime.features import BUFFER_ALIGNMENT
-from vkscope.runtime.heap import ALL_MEMORY_TYPES, MAX_ALLOCATION_SIZE
-from vkscope.runtime.memory import Memory, MemoryRange
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
+from vkscope.runtime.resources.memory.buffer import Buffer
 
 
 def buffer_range(buffer: Buffer, offset: int, size: int) -> MemoryRange:

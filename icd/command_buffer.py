@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.runtime.command_buffer import CommandBuffer, CommandPool
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.commands.command_buffer import CommandBuffer, CommandPool
 from vkscope.runtime.commands.secondary import ExecuteCommands
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError
+from vkscope.runtime.device.device import Device
 
 
 @entry_point

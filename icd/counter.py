@@ -7,8 +7,8 @@ import weakref
 from collections import deque
 
 from vkscope.icd.boundary import shim
-from vkscope.runtime.errors import OutOfDeviceMemoryError
-from vkscope.runtime.monitor import Monitor
+from vkscope.runtime.base.errors import OutOfDeviceMemoryError
+from vkscope.runtime.base.monitor import Monitor
 
 LEAST_RUN_SECONDS = 0.001  # of a queue's CPU time, between one giving way and the next
 NAP_SECONDS = 0.0002  # a host that makes no call for this long has stopped calling

@@ -9,10 +9,10 @@ tags, which only layers read.
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point, lookup
 from vkscope.icd.instance import Instance
-from vkscope.runtime.command_buffer import CommandBuffer
-from vkscope.runtime.device import Device
-from vkscope.runtime.named import Named
-from vkscope.runtime.queue import Queue
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.commands.command_buffer import CommandBuffer
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.device.queue import Queue
 
 # The handles of these may be the loader's own, and no message of ours names them.
 _LOADER_OBJECTS = (

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.runtime.command_buffer import CommandBuffer
-from vkscope.runtime.descriptors.layouts import (
+from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.commands.command_buffer import CommandBuffer
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.resources.descriptors.layouts import (
     SAMPLERS,
     Binding,
     DescriptorType,
@@ -13,10 +15,8 @@ from vkscope.runtime.descriptors.layouts import (
     SetLayout,
     check_push_range,
 )
-from vkscope.runtime.descriptors.pools import DescriptorPool
-from vkscope.runtime.descriptors.sets import DescriptorSet, bind_sets
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.resources.descriptors.pools import DescriptorPool
+from vkscope.runtime.resources.descriptors.sets import DescriptorSet, bind_sets
 
 
 def descriptor_type(value: int) -> DescriptorType:

@@ -9,8 +9,13 @@ from dataclasses import dataclass
 from vkscope.icd.boundary import Struct, bytes_at, entry_point, handle_at
 from vkscope.icd.buffer import buffer_range
 from vkscope.icd.descriptor_set import descriptor_type
-from vkscope.runtime.command_buffer import CommandBuffer
-from vkscope.runtime.descriptors.layouts import (
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.capabilities.limits import MAX_BUFFER_RANGE
+from vkscope.runtime.commands.command_buffer import CommandBuffer
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.engines.launch import ImageDescriptor
+from vkscope.runtime.resources.descriptors.layouts import (
     BUFFERS,
     DYNAMIC,
     INLINE,
@@ -19,13 +24,8 @@ from vkscope.runtime.descriptors.layouts import (
     DescriptorType,
     PipelineLayout,
 )
-from vkscope.runtime.descriptors.sets import DescriptorSet, DynamicRange, Elements
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.features import MAX_BUFFER_RANGE
-from vkscope.runtime.launch import ImageDescriptor
-from vkscope.runtime.memory import MemoryRange
-from vkscope.runtime.named import Named
+from vkscope.runtime.resources.descriptors.sets import DescriptorSet, DynamicRange, Elements
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point, registry
 from vkscope.icd.counter import NativeMonitor
 from vkscope.icd.instance import PhysicalDevice, check_extensions
-from vkscope.runtime import features
-from vkscope.runtime.command_buffer import CommandBuffer
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InitializationError, InvalidUsageError, UnsupportedError
+from vkscope.runtime.base.errors import InitializationError, InvalidUsageError, UnsupportedError
+from vkscope.runtime.capabilities import features
+from vkscope.runtime.commands.command_buffer import CommandBuffer
+from vkscope.runtime.device.device import Device
 
 
 @entry_point

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from vkscope.icd import constants
 from vkscope.icd.boundary import entry_point
 from vkscope.icd.buffer import buffer_range
-from vkscope.runtime.buffer import Buffer
-from vkscope.runtime.command_buffer import CommandBuffer, IndexBuffer
+from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.commands import draw
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.raster.assembly import Call
+from vkscope.runtime.commands.command_buffer import CommandBuffer, IndexBuffer
+from vkscope.runtime.graphics.assembly import Call
+from vkscope.runtime.resources.memory.buffer import Buffer
 
 _INDEX_SIZES = {
     constants.VK_INDEX_TYPE_UINT8: 1,

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.rendering import rectangle_of
-from vkscope.runtime.command_buffer import CommandBuffer
-from vkscope.runtime.errors import InvalidUsageError, UnsupportedError
-from vkscope.runtime.images.limits import MAX_EXTENT
-from vkscope.runtime.images.sampler import Compare
-from vkscope.runtime.raster.state import (
+from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.capabilities.limits import MAX_EXTENT
+from vkscope.runtime.commands.command_buffer import CommandBuffer
+from vkscope.runtime.graphics.rendering.subpass import Rectangle
+from vkscope.runtime.pipelines.fixed_state import (
     DepthBias,
     Face,
     State,
@@ -20,7 +20,7 @@ from vkscope.runtime.raster.state import (
     Topology,
     Viewport,
 )
-from vkscope.runtime.rendering.subpass import Rectangle
+from vkscope.runtime.resources.images.sampler import Compare
 
 Member = TypeVar("Member", bound=enum.Enum)
 

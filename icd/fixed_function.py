@@ -17,10 +17,9 @@ from vkscope.icd.dynamic_state import (
     viewport_of,
 )
 from vkscope.icd.format import format_of
-from vkscope.runtime.errors import FormatNotSupportedError, InvalidUsageError, UnsupportedError
-from vkscope.runtime.images.formats import Feature
-from vkscope.runtime.raster.limits import SAMPLE_LOCATIONS
-from vkscope.runtime.raster.state import (
+from vkscope.runtime.base.errors import FormatNotSupportedError, InvalidUsageError, UnsupportedError
+from vkscope.runtime.capabilities.limits import SAMPLE_LOCATIONS
+from vkscope.runtime.pipelines.fixed_state import (
     Attribute,
     Blend,
     BlendFactor,
@@ -32,6 +31,7 @@ from vkscope.runtime.raster.state import (
     PolygonMode,
     State,
 )
+from vkscope.runtime.resources.images.formats import Feature
 
 Fields = dict[str, Any]
 

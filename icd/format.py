@@ -5,9 +5,9 @@ from typing import Any
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Result, Struct, entry_point
-from vkscope.runtime.errors import FormatNotSupportedError
-from vkscope.runtime.images import limits
-from vkscope.runtime.images.formats import FORMATS, Aspect, Feature, Format
+from vkscope.runtime.base.errors import FormatNotSupportedError
+from vkscope.runtime.capabilities import limits
+from vkscope.runtime.resources.images.formats import FORMATS, Aspect, Feature, Format
 
 Record = dict[str, Any]
 

@@ -6,18 +6,18 @@ from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.buffer import buffer_range
 from vkscope.icd.format import Record, format_of, image_limits
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import (
+from vkscope.runtime.base.errors import (
     FormatNotSupportedError,
     InvalidUsageError,
     OutOfDeviceMemoryError,
 )
-from vkscope.runtime.heap import ALL_MEMORY_TYPES
-from vkscope.runtime.images import limits
-from vkscope.runtime.images.formats import Aspect, Feature
-from vkscope.runtime.images.image import Image, Subresources, Triple
-from vkscope.runtime.images.view import ImageView, Swizzle, TexelBufferView, ViewType
-from vkscope.runtime.memory import Memory
+from vkscope.runtime.capabilities import limits
+from vkscope.runtime.capabilities.heap import ALL_MEMORY_TYPES
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.resources.images.formats import Aspect, Feature
+from vkscope.runtime.resources.images.image import Image, Subresources, Triple
+from vkscope.runtime.resources.images.view import ImageView, Swizzle, TexelBufferView, ViewType
+from vkscope.runtime.resources.memory.allocation import Memory
 
 
 def extent_of(extent: Struct) -> Triple:
@@ -73,7 +73,11 @@ def vkCreateImage(device: Device, info: Struct) -> Image:
 
 @entry_point
 def vkGetImageMemoryRequirements(device: Device, image: Image) -> Record:
-    return {"size": image.size, "alignment": limits.ALIGNMENT, "memoryTypeBits": ALL_MEMORY_TYPES}
+    return {
+        "size": image.size,
+        "alignment": limits.IMAGE_ALIGNMENT,
+        "memoryTypeBits": ALL_MEMORY_TYPES,
+    }
 
 
 @entry_point

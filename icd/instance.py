@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from vkscope.icd.boundary import Struct, entry_point, registry
-from vkscope.runtime import features
-from vkscope.runtime.errors import ExtensionNotPresentError
-from vkscope.runtime.named import Named
-from vkscope.runtime.settings import Settings
+from vkscope.runtime.base.errors import ExtensionNotPresentError
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.capabilities import features
 
 Record = Mapping[str, object]
 

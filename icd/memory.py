@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError, UnsupportedError
-from vkscope.runtime.heap import MEMORY_TYPES
-from vkscope.runtime.memory import Memory
+from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.capabilities.heap import MEMORY_TYPES
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.resources.memory.allocation import Memory
 
 
 def size_or_rest(size: int) -> int | None:

@@ -3,8 +3,8 @@
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.instance import PhysicalDevice, Record, extension_properties
-from vkscope.runtime import features
-from vkscope.runtime.heap import HEAP_SIZE, MEMORY_TYPES, MemoryType
+from vkscope.runtime.capabilities import features
+from vkscope.runtime.capabilities.heap import HEAP_SIZE, MEMORY_TYPES, MemoryType
 
 
 @entry_point

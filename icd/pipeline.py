@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point, registry
-from vkscope.runtime import features
-from vkscope.runtime.buffer import Buffer
-from vkscope.runtime.command_buffer import CommandBuffer
+from vkscope.runtime.base.errors import DriverError, InvalidUsageError, UnsupportedError
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.base.settings import SUBGROUP_SIZES, Settings
+from vkscope.runtime.capabilities import features
+from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.commands.dispatch import (
     INDIRECT_ARGUMENTS,
     ComputeState,
@@ -22,16 +24,14 @@ from vkscope.runtime.commands.dispatch import (
     DispatchBase,
     DispatchIndirect,
 )
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import DriverError, InvalidUsageError, UnsupportedError
-from vkscope.runtime.ir.stages import Stage
-from vkscope.runtime.named import Named
-from vkscope.runtime.pipeline_cache import PipelineCache
-from vkscope.runtime.settings import SUBGROUP_SIZES, Settings
+from vkscope.runtime.compiler.ir.stages import Stage
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.pipelines.cache import PipelineCache
+from vkscope.runtime.resources.memory.buffer import Buffer
 
 if TYPE_CHECKING:
-    from vkscope.runtime.pipeline import ComputePipeline
-    from vkscope.runtime.raster.pipeline import GraphicsPipeline
+    from vkscope.runtime.pipelines.compute import ComputePipeline
+    from vkscope.runtime.pipelines.graphics import GraphicsPipeline
 
 Pipeline = TypeVar("Pipeline")
 _GRAPHICS_STAGES = {
@@ -50,7 +50,7 @@ class ShaderModule(Named):
     kind = "shader module"
 
     def __init__(self, code: bytes) -> None:
-        from vkscope.runtime.spirv.module import Module
+        from vkscope.runtime.compiler.spirv.module import Module
 
         self.module = Module(code)
         self.serial = self.module.serial
@@ -124,7 +124,7 @@ def _create_each(
 def _graphics_pipeline(settings: Settings, info: Struct) -> GraphicsPipeline:
     from vkscope.icd.dynamic_state import field_of
     from vkscope.icd.fixed_function import state_of
-    from vkscope.runtime.raster.pipeline import GraphicsPipeline, StageSource
+    from vkscope.runtime.pipelines.graphics import GraphicsPipeline, StageSource
 
     sources = {}
     for stage in info.pStages:
@@ -148,7 +148,7 @@ def _graphics_pipeline(settings: Settings, info: Struct) -> GraphicsPipeline:
 
 
 def _compute_pipeline(settings: Settings, info: Struct) -> ComputePipeline:
-    from vkscope.runtime.pipeline import ComputePipeline
+    from vkscope.runtime.pipelines.compute import ComputePipeline
 
     stage = info.stage
     if stage.module is None or info.layout is None:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.device.device import Device
 
 if TYPE_CHECKING:
-    from vkscope.runtime.instrumentation.shader import Shader
+    from vkscope.runtime.observation.views.shader import Shader
 
 Record = dict[str, Any]
 
@@ -41,7 +41,7 @@ def vkGetPipelineExecutablePropertiesKHR(device: Device, info: Struct) -> list[R
 
 @entry_point
 def vkGetPipelineExecutableStatisticsKHR(device: Device, info: Struct) -> list[Record]:
-    from vkscope.runtime.instrumentation.statistics import WIDTHS  # It needs NumPy.
+    from vkscope.runtime.observation.views.statistics import WIDTHS
 
     shader = _shader(info)
     facts = shader.statistics

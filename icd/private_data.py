@@ -3,9 +3,9 @@
 from weakref import WeakKeyDictionary
 
 from vkscope.icd.boundary import Struct, entry_point, lookup
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.named import Named
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.device.device import Device
 
 
 class PrivateDataSlot(Named):

@@ -2,8 +2,8 @@
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.runtime.buffer import Buffer
-from vkscope.runtime.command_buffer import CommandBuffer
+from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.commands.queries import (
     BeginQuery,
     CopyQueryPoolResults,
@@ -11,9 +11,9 @@ from vkscope.runtime.commands.queries import (
     ResetQueryPool,
     WriteTimestamp,
 )
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError, UnsupportedError
-from vkscope.runtime.queries import Queries, QueryPool, ResultFlags, Results
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.resources.memory.buffer import Buffer
+from vkscope.runtime.resources.queries import Queries, QueryPool, ResultFlags, Results
 
 
 @entry_point

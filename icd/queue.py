@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.sync import Semaphore
-from vkscope.runtime.command_buffer import CommandBuffer
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError, UnsupportedError
-from vkscope.runtime.queue import Queue, Submission
-from vkscope.runtime.sync import ALL_COMMANDS, BinarySemaphore, Fence, Point
+from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.commands.command_buffer import CommandBuffer
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.device.queue import Queue, Submission
+from vkscope.runtime.resources.sync import ALL_COMMANDS, BinarySemaphore, Fence, Point
 
 
 @dataclass(frozen=True)

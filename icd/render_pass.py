@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError, UnsupportedError
-from vkscope.runtime.images.formats import Aspect
-from vkscope.runtime.images.limits import MAX_LAYERS
-from vkscope.runtime.rendering.render_pass import (
+from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.capabilities.limits import MAX_LAYERS
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.graphics.rendering.render_pass import (
     Framebuffer,
     Reference,
     RenderPass,
     SubpassDescription,
 )
-from vkscope.runtime.rendering.subpass import Rectangle
+from vkscope.runtime.graphics.rendering.subpass import Rectangle
+from vkscope.runtime.resources.images.formats import Aspect
 
 
 def resolves_depth_stencil(mode: int) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.render_pass import layer_count_of, resolves_depth_stencil
-from vkscope.runtime.command_buffer import CommandBuffer
 from vkscope.runtime.commands import rendering as commands
-from vkscope.runtime.images.formats import Aspect
-from vkscope.runtime.rendering.subpass import Plane, Rectangle, Subpass
+from vkscope.runtime.commands.command_buffer import CommandBuffer
+from vkscope.runtime.graphics.rendering.subpass import Plane, Rectangle, Subpass
+from vkscope.runtime.resources.images.formats import Aspect
 
 
 def rectangle_of(rect: Struct) -> Rectangle:

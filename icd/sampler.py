@@ -2,10 +2,16 @@
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError, UnsupportedError
-from vkscope.runtime.images.limits import MAX_ANISOTROPY
-from vkscope.runtime.images.sampler import AddressMode, Compare, Filter, Reduction, Sampler
+from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.capabilities.limits import MAX_ANISOTROPY
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.resources.images.sampler import (
+    AddressMode,
+    Compare,
+    Filter,
+    Reduction,
+    Sampler,
+)
 
 _BORDERS = {
     constants.value_of(f"VK_BORDER_COLOR_{kind}_{name}"): color

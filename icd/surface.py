@@ -3,9 +3,9 @@
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.instance import Instance, PhysicalDevice, Record
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.images.limits import MAX_EXTENT
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.capabilities.limits import MAX_EXTENT
+from vkscope.runtime.device.device import Device
 from vkscope.runtime.presentation.surface import Surface
 from vkscope.runtime.presentation.swapchain import CHANNELS, MAX_IMAGES, MIN_IMAGES
 from vkscope.runtime.presentation.x11 import X11Surface

@@ -5,10 +5,10 @@ from vkscope.icd.boundary import Result, Struct, entry_point, results
 from vkscope.icd.format import format_of, image_limits
 from vkscope.icd.surface import PRESENT_MODES
 from vkscope.icd.sync import Semaphore
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import DriverError, InitializationError, InvalidUsageError
-from vkscope.runtime.images.image import Image
-from vkscope.runtime.images.limits import MAX_EXTENT
+from vkscope.runtime.base.errors import DriverError, InitializationError, InvalidUsageError
+from vkscope.runtime.capabilities.limits import MAX_EXTENT
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.device.queue import Queue, Submission
 from vkscope.runtime.presentation.surface import SurfaceLostError
 from vkscope.runtime.presentation.swapchain import (
     CHANNELS,
@@ -17,8 +17,8 @@ from vkscope.runtime.presentation.swapchain import (
     Present,
     Swapchain,
 )
-from vkscope.runtime.queue import Queue, Submission
-from vkscope.runtime.sync import BinarySemaphore, Fence, Point
+from vkscope.runtime.resources.images.image import Image
+from vkscope.runtime.resources.sync import BinarySemaphore, Fence, Point
 
 _FOREVER = 2**64 - 1
 

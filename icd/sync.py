@@ -10,9 +10,9 @@ from typing import cast
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.counter import NativeCounter
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import InvalidUsageError, UnsupportedError
-from vkscope.runtime.sync import (
+from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.device.device import Device
+from vkscope.runtime.resources.sync import (
     BinarySemaphore,
     Event,
     Fence,

@@ -2,15 +2,26 @@
 
 from vkscope.kernel import Kernel, Run
 from vkscope.kernel.loading import CompileError
-from vkscope.runtime.errors import (
+from vkscope.runtime.base.errors import (
     DeviceLostError,
     DriverError,
     InvalidShaderError,
     InvalidUsageError,
     UnsupportedError,
 )
-from vkscope.runtime.instrumentation.access import Access, Index
-from vkscope.runtime.instrumentation.arguments import (
+from vkscope.runtime.compiler.ir.stages import Stage
+from vkscope.runtime.compiler.spirv.instruction import Location
+from vkscope.runtime.observation.plugins.interface import (
+    Command,
+    HostAccess,
+    Memory,
+    Origin,
+    Place,
+    Plugin,
+)
+from vkscope.runtime.observation.probes.invocations import Invocation, Pointer, State, Workgroup
+from vkscope.runtime.observation.views.access import Access, Index
+from vkscope.runtime.observation.views.arguments import (
     AddressOf,
     Argument,
     CompactValueOf,
@@ -19,17 +30,19 @@ from vkscope.runtime.instrumentation.arguments import (
     ValueOf,
     ValuesOf,
 )
-from vkscope.runtime.instrumentation.execution import Batch, Dispatch, Lanes
-from vkscope.runtime.instrumentation.facts import Category
-from vkscope.runtime.instrumentation.invocations import Invocation, Pointer, State, Workgroup
-from vkscope.runtime.instrumentation.shader import Block, Function, Instruction, Shader
-from vkscope.runtime.instrumentation.statistics import Statistics
-from vkscope.runtime.instrumentation.types import Member, Segment, Symbol, Type
-from vkscope.runtime.instrumentation.variables import SourceVariable
-from vkscope.runtime.ir.stages import Stage
-from vkscope.runtime.plugins.interface import Command, HostAccess, Memory, Origin, Place, Plugin
-from vkscope.runtime.plugins.synchronization import Barrier, Object, Range, Signal, Submission
-from vkscope.runtime.spirv.instruction import Location
+from vkscope.runtime.observation.views.execution import Batch, Dispatch, Lanes
+from vkscope.runtime.observation.views.facts import Category
+from vkscope.runtime.observation.views.shader import Block, Function, Instruction, Shader
+from vkscope.runtime.observation.views.statistics import Statistics
+from vkscope.runtime.observation.views.synchronization import (
+    Barrier,
+    Object,
+    Range,
+    Signal,
+    Submission,
+)
+from vkscope.runtime.observation.views.types import Member, Segment, Symbol, Type
+from vkscope.runtime.observation.views.variables import SourceVariable
 
 __all__ = [
     "Access",

@@ -40,12 +40,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
     if not (options.vkscope or options.vkscope_check):
         return
-    from vkscope.cli import RefusalError
-    from vkscope.cli.environment import driver_environment
-    from vkscope.cli.supervision import run_folder
     from vkscope.manifest import ManifestError
-    from vkscope.runtime.errors import DriverError
-    from vkscope.runtime.plugins.registry import FAILURE_MARK, RUN_FOLDER_VARIABLE
+    from vkscope.running.environment import driver_environment
+    from vkscope.running.refusal import RefusalError
+    from vkscope.running.supervision import run_folder
+    from vkscope.runtime.base.errors import DriverError
+    from vkscope.runtime.observation.plugins.registry import FAILURE_MARK, RUN_FOLDER_VARIABLE
     from vkscope.tools.check import journal, suppressions
 
     try:

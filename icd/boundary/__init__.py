@@ -54,9 +54,10 @@ Lifetimes: vkDestroy* and vkFree* release their handles afterwards, with the han
 Destroying VK_NULL_HANDLE does not reach the function, and a vkDestroy* with nothing else to do
 need not be written.
 
-What is advertised is read from `vkscope.runtime.features`: API_VERSION, INSTANCE_EXTENSIONS and
-DEVICE_EXTENSIONS. What is enabled is noted here, for GetProcAddr. `registry` has the tables of
-extensions, features and SPIR-V capabilities, and `shim` reaches the C library.
+What is advertised is read from `vkscope.runtime.capabilities.features`: API_VERSION,
+INSTANCE_EXTENSIONS and DEVICE_EXTENSIONS. What is enabled is noted here, for GetProcAddr.
+`registry` has the tables of extensions, features and SPIR-V capabilities, and `shim` reaches the C
+library.
 """
 
 from vkscope.icd.boundary.calls import entry_point

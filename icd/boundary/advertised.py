@@ -3,7 +3,11 @@
 import functools
 
 from vkscope.icd.boundary import registry
-from vkscope.runtime.features import API_VERSION, DEVICE_EXTENSIONS, INSTANCE_EXTENSIONS
+from vkscope.runtime.capabilities.features import (
+    API_VERSION,
+    DEVICE_EXTENSIONS,
+    INSTANCE_EXTENSIONS,
+)
 
 DEVICE = registry.present(API_VERSION, DEVICE_EXTENSIONS)
 EVERYTHING = DEVICE.union(INSTANCE_EXTENSIONS)

@@ -13,8 +13,8 @@ from vkscope.icd.boundary.outputs import Arguments, argument, is_output, outputs
 from vkscope.icd.boundary.registry import Field
 from vkscope.icd.boundary.results import SUCCESS, Result
 from vkscope.icd.boundary.shim import ffi
-from vkscope.runtime.errors import UnsupportedError
-from vkscope.runtime.named import Named
+from vkscope.runtime.base.errors import UnsupportedError
+from vkscope.runtime.base.named import Named
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Call = Callable[[Arguments], int]

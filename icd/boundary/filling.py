@@ -8,7 +8,7 @@ from vkscope.icd.boundary import advertised, handles, registry
 from vkscope.icd.boundary.handles import Entry
 from vkscope.icd.boundary.registry import Field
 from vkscope.icd.boundary.shim import ffi
-from vkscope.runtime.errors import InvalidUsageError
+from vkscope.runtime.base.errors import InvalidUsageError
 
 # There are fewer structure types than this, so a longer chain is a loop.
 LONGEST_CHAIN = 4096

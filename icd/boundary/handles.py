@@ -12,7 +12,7 @@ from typing import Any
 
 from vkscope.icd.boundary import registry
 from vkscope.icd.boundary.shim import address, ffi, libc
-from vkscope.runtime.errors import InvalidUsageError
+from vkscope.runtime.base.errors import InvalidUsageError
 
 LOADER_MAGIC = 0x01CDC0DE
 # The loader reads through a dispatchable handle, so a released one stays readable for a while.

@@ -52,7 +52,8 @@ def finish() -> None:
     if not modules.is_complete:  # Then there is no device.
         drain()
         return
-    from vkscope.runtime import device, events
+    from vkscope.runtime.device import device
+    from vkscope.runtime.observation import events
 
     try:
         device.close_all_devices()

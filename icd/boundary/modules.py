@@ -39,12 +39,12 @@ def import_all() -> None:
     global is_complete
     if is_complete:
         return
-    from vkscope.runtime.workers import signals_blocked
+    from vkscope.runtime.base.workers import signals_blocked
 
     with _lock, signals_blocked(), _frugally() if _python_is_ours else contextlib.nullcontext():
         for module in pkgutil.iter_modules(icd.__path__, f"{icd.__name__}."):
             importlib.import_module(module.name)
-        from vkscope.runtime import events
+        from vkscope.runtime.observation import events
 
         # It would run before `lifetime.finish`, which calls it once the queues have stopped.
         atexit.unregister(events.shut_down)

@@ -10,7 +10,7 @@ from vkscope.icd.boundary.handles import Entry
 from vkscope.icd.boundary.registry import Field
 from vkscope.icd.boundary.results import INCOMPLETE, SUCCESS, Result
 from vkscope.icd.boundary.shim import ffi
-from vkscope.runtime.errors import DriverError
+from vkscope.runtime.base.errors import DriverError
 
 Arguments = Sequence[Any]
 

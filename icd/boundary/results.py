@@ -5,10 +5,10 @@ import traceback
 from dataclasses import dataclass
 
 from vkscope.icd.boundary import registry, shim
-from vkscope.runtime import messages
-from vkscope.runtime.errors import DriverError
-from vkscope.runtime.failures import explain
-from vkscope.runtime.settings import Settings
+from vkscope.runtime.base import messages
+from vkscope.runtime.base.errors import DriverError
+from vkscope.runtime.base.failures import explain
+from vkscope.runtime.base.settings import Settings
 
 SUCCESS = registry.CONSTANTS["VK_SUCCESS"]
 INCOMPLETE = registry.CONSTANTS["VK_INCOMPLETE"]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from vkscope.icd.boundary import filling, handles, registry
 from vkscope.icd.boundary.registry import Field
 from vkscope.icd.boundary.shim import address, ffi
-from vkscope.runtime.errors import InvalidUsageError
+from vkscope.runtime.base.errors import InvalidUsageError
 
 Convert = Callable[[Any], Any]
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from vkscope.runtime.commands.base import Command, Context
-from vkscope.runtime.sync import Event
+from vkscope.runtime.resources.sync import Event
 
 if TYPE_CHECKING:
-    from vkscope.runtime.buffer import Buffer
-    from vkscope.runtime.images.image import Image, Subresources
+    from vkscope.runtime.resources.images.image import Image, Subresources
+    from vkscope.runtime.resources.memory.buffer import Buffer
 
 
 @dataclass(frozen=True)

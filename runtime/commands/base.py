@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
-    from vkscope.runtime.device import Device
-    from vkscope.runtime.rendering.subpass import Subpass
+    from vkscope.runtime.device.device import Device
+    from vkscope.runtime.graphics.rendering.subpass import Subpass
 
 
 @dataclass(frozen=True)

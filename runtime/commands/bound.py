@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, Self, TypeVar, cast
 
-from vkscope.runtime.command_buffer import BindPoint, CommandBuffer
+from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.commands.base import Context
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.launch import Descriptor, Launch
+from vkscope.runtime.commands.command_buffer import BindPoint, CommandBuffer
+from vkscope.runtime.engines.launch import Descriptor, Launch
 
 if TYPE_CHECKING:
-    from vkscope.runtime.descriptors.sets import BoundSet
-    from vkscope.runtime.pipeline import ComputePipeline
-    from vkscope.runtime.raster.pipeline import GraphicsPipeline
+    from vkscope.runtime.pipelines.compute import ComputePipeline
+    from vkscope.runtime.pipelines.graphics import GraphicsPipeline
+    from vkscope.runtime.resources.descriptors.sets import BoundSet
 
 Pipeline = TypeVar("Pipeline", "ComputePipeline", "GraphicsPipeline")
 Triple = tuple[int, int, int]

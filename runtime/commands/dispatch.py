@@ -6,14 +6,14 @@ import struct
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.capabilities.limits import MAX_WORKGROUP_COUNT
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.commands.bound import Bound, Triple
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.features import MAX_WORKGROUP_COUNT
 
 if TYPE_CHECKING:
-    from vkscope.runtime.memory import MemoryRange
-    from vkscope.runtime.pipeline import ComputePipeline
+    from vkscope.runtime.pipelines.compute import ComputePipeline
+    from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 INDIRECT_ARGUMENTS = struct.Struct("=3I")
 

@@ -7,18 +7,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar
 
-from vkscope.runtime.command_buffer import BindPoint, CommandBuffer, IndexBuffer
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.commands.bound import Bound
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.raster.assembly import Call
-from vkscope.runtime.watchdog import Watchdog
+from vkscope.runtime.commands.command_buffer import BindPoint, CommandBuffer, IndexBuffer
+from vkscope.runtime.graphics.assembly import Call
 
 if TYPE_CHECKING:
-    from vkscope.runtime.memory import MemoryRange
-    from vkscope.runtime.raster.pipeline import GraphicsPipeline
-    from vkscope.runtime.raster.state import State
-    from vkscope.runtime.rendering.subpass import Subpass
+    from vkscope.runtime.graphics.rendering.subpass import Subpass
+    from vkscope.runtime.pipelines.fixed_state import State
+    from vkscope.runtime.pipelines.graphics import GraphicsPipeline
+    from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 COUNT = struct.Struct("=I")
 
@@ -82,7 +82,7 @@ class Draw(Command):
         return replace(self, subpass=subpass)
 
     def execute(self, context: Context) -> None:
-        from vkscope.runtime.raster.drawing import Drawing
+        from vkscope.runtime.graphics.drawing import Drawing
 
         assert self.subpass
         device, pipeline = context.device, self.bound.pipeline

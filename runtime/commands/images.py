@@ -11,15 +11,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.commands.base import Command, Context
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.images import access, texels
-from vkscope.runtime.images.formats import Aspect, Format, Numeric
-from vkscope.runtime.images.image import Subresources, Triple
-from vkscope.runtime.images.region import Layers, Region
-from vkscope.runtime.images.sampler import Filter, Sampler
-from vkscope.runtime.images.texels import Array
-from vkscope.runtime.images.view import ImageView, ViewType
+from vkscope.runtime.resources.images import access, texels
+from vkscope.runtime.resources.images.formats import Aspect, Format, Numeric
+from vkscope.runtime.resources.images.image import Subresources, Triple
+from vkscope.runtime.resources.images.region import Layers, Region
+from vkscope.runtime.resources.images.sampler import Filter, Sampler
+from vkscope.runtime.resources.images.texels import Array
+from vkscope.runtime.resources.images.view import ImageView, ViewType
 
 _BAND = 1 << 15  # texels
 

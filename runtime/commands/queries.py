@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from vkscope.runtime.commands.base import Command, Context
-from vkscope.runtime.queries import Queries, ResultFlags, Results
+from vkscope.runtime.resources.queries import Queries, ResultFlags, Results
 
 if TYPE_CHECKING:
-    from vkscope.runtime.memory import MemoryRange
-    from vkscope.runtime.rendering.subpass import Subpass
+    from vkscope.runtime.graphics.rendering.subpass import Subpass
+    from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 
 @dataclass(frozen=True)

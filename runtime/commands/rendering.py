@@ -8,11 +8,11 @@ nothing can be refused, on the queue.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.commands.base import Command
 from vkscope.runtime.commands.images import Clear, ImageTransfer
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.images.formats import Aspect
-from vkscope.runtime.rendering.subpass import Rectangle, Subpass
+from vkscope.runtime.graphics.rendering.subpass import Rectangle, Subpass
+from vkscope.runtime.resources.images.formats import Aspect
 
 
 class BeginRenderPass(ImageTransfer):

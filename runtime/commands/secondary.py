@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from vkscope.runtime.commands.base import Command, Context
-from vkscope.runtime.rendering.subpass import Subpass
+from vkscope.runtime.graphics.rendering.subpass import Subpass
 
 
 @dataclass(frozen=True)

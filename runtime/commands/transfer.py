@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vkscope.runtime.commands.base import Command, Context
-from vkscope.runtime.memory import MemoryRange
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 FILL_WORD_SIZE = 4
 

@@ -15,8 +15,8 @@ import PIL.Image
 import PIL.PngImagePlugin  # Now, since a frame may be saved while Python shuts down.
 from numpy.typing import NDArray
 
-from vkscope.runtime.errors import InitializationError
-from vkscope.runtime.messages import say
+from vkscope.runtime.base.errors import InitializationError
+from vkscope.runtime.base.messages import say
 
 NAME = re.compile(r"(\d+)-\d+\.png")
 

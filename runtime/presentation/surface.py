@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.errors import DriverError
-from vkscope.runtime.named import Named
+from vkscope.runtime.base.errors import DriverError
+from vkscope.runtime.base.named import Named
 
 if TYPE_CHECKING:
     from vkscope.runtime.presentation.screenshots import Screenshots

@@ -12,16 +12,16 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vkscope.runtime.base.errors import DeviceLostError, DriverError, InvalidUsageError
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.capabilities.heap import MEMORY_TYPES
 from vkscope.runtime.commands.base import Command, Context
-from vkscope.runtime.device import Device
-from vkscope.runtime.errors import DeviceLostError, DriverError, InvalidUsageError
-from vkscope.runtime.heap import MEMORY_TYPES
-from vkscope.runtime.images.formats import FORMATS, Aspect, Format
-from vkscope.runtime.images.image import Image
-from vkscope.runtime.images.region import Layers
-from vkscope.runtime.memory import Memory
-from vkscope.runtime.named import Named
+from vkscope.runtime.device.device import Device
 from vkscope.runtime.presentation.surface import Extent, Surface, SurfaceLostError
+from vkscope.runtime.resources.images.formats import FORMATS, Aspect, Format
+from vkscope.runtime.resources.images.image import Image
+from vkscope.runtime.resources.images.region import Layers
+from vkscope.runtime.resources.memory.allocation import Memory
 
 MIN_IMAGES, MAX_IMAGES = 2, 16
 # Where red, green and blue are among a texel's four bytes.

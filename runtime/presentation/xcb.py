@@ -14,7 +14,7 @@ from ctypes import POINTER, c_char_p, c_int, c_int16, c_uint8, c_uint16, c_uint3
 from dataclasses import dataclass
 from typing import Any
 
-from vkscope.runtime.errors import InvalidUsageError
+from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.presentation.surface import SurfaceLostError
 
 _REPLY = c_void_p, c_uint32, POINTER(c_void_p)

@@ -15,10 +15,10 @@ from vkscope.cts_subset.cases.shader import Shader
 from vkscope.cts_subset.harness import Device, Instance
 from vkscope.cts_subset.verdicts import Failure, Skip
 from vkscope.icd.boundary import registry
-from vkscope.runtime import features
-from vkscope.runtime.settings import Settings
-from vkscope.runtime.spirv import grammar
-from vkscope.runtime.spirv.instruction import decode
+from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.capabilities import features
+from vkscope.runtime.compiler.spirv import grammar
+from vkscope.runtime.compiler.spirv.instruction import decode
 
 GROUPS = sorted({name.partition(".")[0] for name in discover()})
 

@@ -7,8 +7,8 @@ from vulkan_object import get_vulkan_object
 from tests import harness
 from tests.icd.refusals import refused
 from vkscope.cts_subset.harness import Buffer, Device, Instance, ffi, vk
-from vkscope.runtime import features
-from vkscope.runtime.settings import Settings
+from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.capabilities import features
 
 # From the specification's "Feature Requirements", for Vulkan 1.0 to 1.3.
 MANDATORY = """

@@ -12,7 +12,7 @@ import pytest
 from tests import harness
 from tests.icd import timelines
 from vkscope.cts_subset.harness import Device, Instance, run, vk
-from vkscope.runtime.heap import MEMORY_TYPES
+from vkscope.runtime.capabilities.heap import MEMORY_TYPES
 
 SQUARE = """#version 450
 layout(local_size_x = 8) in;

@@ -8,8 +8,8 @@ from tests.icd import timelines
 from vkscope.cts_subset.harness import Buffer, Image, ffi, vk
 from vkscope.icd.boundary import lookup
 from vkscope.runtime.commands.barriers import Barrier, BufferBarrier, ImageBarrier, Scope
-from vkscope.runtime.images.formats import Aspect
-from vkscope.runtime.images.image import Subresources
+from vkscope.runtime.resources.images.formats import Aspect
+from vkscope.runtime.resources.images.image import Subresources
 
 TRANSFER, COMPUTE = vk.VK_PIPELINE_STAGE_TRANSFER_BIT, vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
 WRITE, READ = vk.VK_ACCESS_TRANSFER_WRITE_BIT, vk.VK_ACCESS_SHADER_READ_BIT

@@ -4,7 +4,7 @@ import pytest
 
 from tests import harness
 from vkscope import manifest
-from vkscope.runtime.features import API_VERSION
+from vkscope.runtime.capabilities.features import API_VERSION
 
 
 @pytest.fixture

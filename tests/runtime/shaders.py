@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from tests import harness
-from vkscope.runtime.launch import Launch
-from vkscope.runtime.pipeline import ComputePipeline
-from vkscope.runtime.settings import Engine, Settings
-from vkscope.runtime.spirv.module import Module
+from vkscope.runtime.base.settings import Engine, Settings
+from vkscope.runtime.compiler.spirv.module import Module
+from vkscope.runtime.engines.launch import Launch
+from vkscope.runtime.pipelines.compute import ComputePipeline
 
 ENGINES = [engine for engine in Engine if engine is not Engine.AUTO]
 # The timeout only turns a hang into a failure.

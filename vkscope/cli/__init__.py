@@ -5,8 +5,9 @@ import importlib
 import click
 
 from vkscope.manifest import ManifestError
-from vkscope.runtime import messages
-from vkscope.runtime.errors import DriverError
+from vkscope.running.refusal import RefusalError
+from vkscope.runtime.base import messages
+from vkscope.runtime.base.errors import DriverError
 
 # The module that defines each subcommand, as a function of the same name.
 _MODULES = {
@@ -22,14 +23,6 @@ _MODULES = {
     "register": "installation",
     "unregister": "installation",
 }
-
-
-class RefusalError(Exception):
-    """Ends the command with one line in the driver's voice."""
-
-    def __init__(self, message: str, status: int = 2) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class _Subcommands(click.Group):

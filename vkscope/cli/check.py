@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from vkscope.cli import RefusalError
-from vkscope.cli.environment import driver_environment, running_command
 from vkscope.cli.output import check_writable
-from vkscope.cli.supervision import end_as, run_folder, supervise
-from vkscope.runtime import messages
+from vkscope.running.environment import driver_environment, running_command
+from vkscope.running.refusal import RefusalError
+from vkscope.running.supervision import end_as, run_folder, supervise
+from vkscope.runtime.base import messages
 from vkscope.tools.check import journal, reports, suppressions
 from vkscope.tools.check.findings import Finding, Kind, collapse
 

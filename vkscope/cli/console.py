@@ -11,8 +11,8 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from vkscope.cli import RefusalError
-from vkscope.runtime import messages
+from vkscope.running.refusal import RefusalError
+from vkscope.runtime.base import messages
 
 PROMPT = "(vkscope) "
 

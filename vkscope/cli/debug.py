@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from vkscope.cli.console import Console
-from vkscope.cli.environment import driver_environment, running_command
-from vkscope.cli.supervision import end_as, run_folder, supervise
+from vkscope.running.environment import driver_environment, running_command
+from vkscope.running.supervision import end_as, run_folder, supervise
 from vkscope.tools.debug import link
 from vkscope.tools.debug.link import Quit
 from vkscope.tools.debug.prompt import Prompt

@@ -9,11 +9,12 @@ from enum import Enum
 import click
 
 from vkscope import manifest
-from vkscope.cli import RefusalError, first_device
-from vkscope.cli.environment import driver_environment
+from vkscope.cli import first_device
 from vkscope.manifest.document import document
-from vkscope.runtime.errors import DriverError
-from vkscope.runtime.messages import printable
+from vkscope.running.environment import driver_environment
+from vkscope.running.refusal import RefusalError
+from vkscope.runtime.base.errors import DriverError
+from vkscope.runtime.base.messages import printable
 
 _PATIENCE_SECONDS = 60
 _REINSTALL = "Install vkscope again with pip, which builds the driver's library with `cc`."
@@ -86,7 +87,7 @@ def _driver() -> Finding:
 
 
 def _page_tracking() -> Finding:
-    from vkscope.runtime.tracking.page_table import best_page_table  # Brings in NumPy.
+    from vkscope.runtime.resources.memory.tracking.page_table import best_page_table
 
     remedy = "That takes Linux 6.7, and a sandbox that allows userfaultfd and /proc/self/pagemap."
     try:

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 import vkscope
-from vkscope.cli import RefusalError
-from vkscope.runtime.messages import printable, say
+from vkscope.running.refusal import RefusalError
+from vkscope.runtime.base.messages import printable, say
 
 FORMAT_VERSION = 1
 

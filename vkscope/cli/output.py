@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vkscope.cli import RefusalError
+from vkscope.running.refusal import RefusalError
 
 
 def check_writable(output: Path) -> None:

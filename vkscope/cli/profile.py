@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from vkscope.cli.environment import driver_environment, running_command
 from vkscope.cli.output import check_writable
-from vkscope.cli.supervision import end_as, run_folder, supervise
-from vkscope.runtime import messages
+from vkscope.running.environment import driver_environment, running_command
+from vkscope.running.supervision import end_as, run_folder, supervise
+from vkscope.runtime.base import messages
 from vkscope.tools.profile import merging, page, plugin, terminal
 
 _FILE = click.Path(path_type=Path, readable=False)

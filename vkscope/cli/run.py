@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from vkscope.cli.environment import driver_environment, running_command
-from vkscope.cli.supervision import end_as, run_folder, supervise
+from vkscope.running.environment import driver_environment, running_command
+from vkscope.running.supervision import end_as, run_folder, supervise
 
 
 @running_command

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import click
 
-from vkscope.cli.environment import driver_environment, running_command
 from vkscope.cli.output import check_writable
-from vkscope.cli.supervision import end_as, run_folder, supervise
-from vkscope.runtime import messages
+from vkscope.running.environment import driver_environment, running_command
+from vkscope.running.supervision import end_as, run_folder, supervise
+from vkscope.runtime.base import messages
 from vkscope.tools import trace as tool
 
 _BATCH = 2000  # Events shown between two chances to forward a signal.

@@ -15,20 +15,20 @@ from typing import Any, Self
 
 from vkscope.kernel import constants, loading
 from vkscope.kernel.arguments import Arguments
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.settings import OPTIONS, Settings
+from vkscope.runtime.base.watchdog import Watchdog
+from vkscope.runtime.capabilities.limits import MAX_WORKGROUP_COUNT
 from vkscope.runtime.commands.dispatch import Dispatch
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.events import Events
-from vkscope.runtime.features import MAX_WORKGROUP_COUNT
-from vkscope.runtime.instrumentation.invocations import Workgroup
-from vkscope.runtime.instrumentation.shader import Shader
-from vkscope.runtime.launch import Launch
-from vkscope.runtime.pipeline import ComputePipeline
-from vkscope.runtime.plugins.interface import Plugin
-from vkscope.runtime.plugins.registry import RaisingRegistry
-from vkscope.runtime.settings import OPTIONS, Settings
-from vkscope.runtime.spirv.instruction import Instruction
-from vkscope.runtime.spirv.module import Module
-from vkscope.runtime.watchdog import Watchdog
+from vkscope.runtime.compiler.spirv.instruction import Instruction
+from vkscope.runtime.compiler.spirv.module import Module
+from vkscope.runtime.engines.launch import Launch
+from vkscope.runtime.observation.events import Events
+from vkscope.runtime.observation.plugins.interface import Plugin
+from vkscope.runtime.observation.plugins.registry import RaisingRegistry
+from vkscope.runtime.observation.probes.invocations import Workgroup
+from vkscope.runtime.observation.views.shader import Shader
+from vkscope.runtime.pipelines.compute import ComputePipeline
 
 Groups = int | Sequence[int]
 

@@ -12,18 +12,17 @@ from numpy.typing import NDArray
 
 from vkscope.kernel import constants, images, names
 from vkscope.kernel.names import Binding
-from vkscope.runtime.address_space import AddressSpace
-from vkscope.runtime.buffer import Buffer
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.events import Events
-from vkscope.runtime.heap import MemoryType
-from vkscope.runtime.images.sampler import Sampler
-from vkscope.runtime.instrumentation.shader import Shader
-from vkscope.runtime.instrumentation.types import Segment, Symbol, Type
-from vkscope.runtime.launch import Descriptor, ImageDescriptor
-from vkscope.runtime.memory import Memory
-
-MAX_BUFFER_BYTES = (1 << 31) - 1
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.capabilities.heap import MemoryType
+from vkscope.runtime.capabilities.limits import MAX_BUFFER_RANGE
+from vkscope.runtime.engines.launch import Descriptor, ImageDescriptor
+from vkscope.runtime.observation.events import Events
+from vkscope.runtime.observation.views.shader import Shader
+from vkscope.runtime.observation.views.types import Segment, Symbol, Type
+from vkscope.runtime.resources.images.sampler import Sampler
+from vkscope.runtime.resources.memory.address_space import AddressSpace
+from vkscope.runtime.resources.memory.allocation import Memory
+from vkscope.runtime.resources.memory.buffer import Buffer
 
 
 class Arguments:
@@ -120,8 +119,8 @@ class Arguments:
             raise InvalidUsageError(f"{name} needs a NumPy array, not {type(array).__name__}")
         if array.dtype.hasobject or not array.dtype.isnative:
             raise InvalidUsageError(f"{name} cannot be an array of {array.dtype}")
-        if not 0 < array.nbytes <= MAX_BUFFER_BYTES:
-            raise InvalidUsageError(f"{name} has {array.nbytes} bytes, not 1 to {MAX_BUFFER_BYTES}")
+        if not 0 < array.nbytes <= MAX_BUFFER_RANGE:
+            raise InvalidUsageError(f"{name} has {array.nbytes} bytes, not 1 to {MAX_BUFFER_RANGE}")
         for other, buffer, _ in self._held:
             if other.__array_interface__ == array.__array_interface__:
                 return buffer

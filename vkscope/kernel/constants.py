@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.instrumentation.types import Type
-from vkscope.runtime.spirv.module import Module
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.compiler.spirv.module import Module
+from vkscope.runtime.observation.views.types import Type
 
 _DTYPES = {"OpTypeBool": "?", "OpTypeFloat": "f{}", "OpTypeInt": "u{}"}
 

@@ -4,16 +4,16 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from vkscope.runtime.errors import InvalidUsageError
-from vkscope.runtime.images.formats import FORMATS, Aspect
-from vkscope.runtime.images.image import Image, Subresources
-from vkscope.runtime.images.sampler import Sampler
-from vkscope.runtime.images.view import ImageView, TexelBufferView, ViewType
-from vkscope.runtime.instrumentation.shader import Shader
-from vkscope.runtime.instrumentation.types import Symbol
-from vkscope.runtime.launch import ImageDescriptor
-from vkscope.runtime.lowering.types import ImageType
-from vkscope.runtime.memory import Memory
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.compiler.lowering.types import ImageType
+from vkscope.runtime.engines.launch import ImageDescriptor
+from vkscope.runtime.observation.views.shader import Shader
+from vkscope.runtime.observation.views.types import Symbol
+from vkscope.runtime.resources.images.formats import FORMATS, Aspect
+from vkscope.runtime.resources.images.image import Image, Subresources
+from vkscope.runtime.resources.images.sampler import Sampler
+from vkscope.runtime.resources.images.view import ImageView, TexelBufferView, ViewType
+from vkscope.runtime.resources.memory.allocation import Memory
 
 _VIEW_TYPES = {"1D": "D1", "2D": "D2", "3D": "D3", "Cube": "CUBE"}
 # By the kind of the array's type, and whether the shader sees floats.

@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from vkscope.runtime.errors import InvalidShaderError, InvalidUsageError
-from vkscope.runtime.spirv.instruction import MAGIC
+from vkscope.runtime.base.errors import InvalidShaderError, InvalidUsageError
+from vkscope.runtime.compiler.spirv.instruction import MAGIC
 
 Source = str | bytes | os.PathLike[str]
 

@@ -1,7 +1,7 @@
 """The ways in which a caller may name each binding, used by the entry point or not."""
 
-from vkscope.runtime.spirv.grammar import STORAGE_CLASSES
-from vkscope.runtime.spirv.module import Module
+from vkscope.runtime.compiler.spirv.grammar import STORAGE_CLASSES
+from vkscope.runtime.compiler.spirv.module import Module
 
 Binding = tuple[int, int]
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import vkscope
-from vkscope.runtime import watchdog
-from vkscope.runtime.errors import DeviceLostError
+from vkscope.runtime.base import watchdog
+from vkscope.runtime.base.errors import DeviceLostError
 
 LOOP = """#version 460
     layout(binding = 0) buffer Data { uint data[]; };

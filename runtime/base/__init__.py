@@ -1,0 +1,1 @@
+"""What every layer needs: errors, messages, settings, threads, pages and clocks."""

@@ -1,0 +1,168 @@
+"""The driver's settings.
+
+Each field of `Settings` has a row in `OPTIONS`. The `VKSCOPE_*` variables and the command line's
+flags both derive from those rows, so the two cannot disagree.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from vkscope.runtime.base.errors import InitializationError
+
+SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+
+
+class DeviceType(Enum):
+    """Member names are the endings of `VK_PHYSICAL_DEVICE_TYPE_*`."""
+
+    OTHER = "other"
+    INTEGRATED_GPU = "integrated"
+    DISCRETE_GPU = "discrete"
+    VIRTUAL_GPU = "virtual"
+    CPU = "cpu"
+
+
+class Engine(Enum):
+    AUTO = "auto"
+    INTERPRETER = "interpreter"
+    NATIVE = "native"
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """How a value is written. `parse` raises ValueError or KeyError for any other text."""
+
+    placeholder: str
+    expected: str
+    parse: Callable[[str], object]
+    is_list: bool = False
+
+
+def _one_of(choices: Mapping[str, object], placeholder: str) -> Syntax:
+    expected = "one of " + ", ".join(choices)
+    return Syntax(placeholder, expected, lambda text: choices[text.strip().lower()])
+
+
+def _list_of(placeholder: str) -> Syntax:
+    return Syntax(
+        placeholder,
+        "a list",
+        lambda text: tuple(filter(None, text.split(os.pathsep))),
+        is_list=True,
+    )
+
+
+def _seconds(text: str) -> float | None:
+    seconds = float(text)
+    if not 0 <= seconds < math.inf:
+        raise ValueError(text)
+    return seconds or None
+
+
+SWITCH = _one_of(
+    dict.fromkeys(("1", "on", "true", "yes"), True)
+    | dict.fromkeys(("0", "off", "false", "no"), False),
+    "0|1",
+)
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    syntax: Syntax
+    help: str
+
+    @property
+    def variable(self) -> str:
+        return f"VKSCOPE_{self.name.upper()}"
+
+    @property
+    def flag(self) -> str:
+        """A list's flag is singular, and is given once for each item."""
+        name = self.name.removesuffix("s") if self.syntax.is_list else self.name
+        return "--" + name.replace("_", "-")
+
+    def parse(self, text: str, source: str) -> object:
+        try:
+            return self.syntax.parse(text)
+        except (KeyError, ValueError):
+            raise InitializationError(
+                f"{source} must be {self.syntax.expected}, not {text!r}"
+            ) from None
+
+
+@dataclass(frozen=True)
+class Settings:
+    plugins: tuple[str, ...] = ()
+    plugin_path: tuple[str, ...] = ()
+    subgroup_size: int = 32
+    timeout: float | None = None
+    engine: Engine = Engine.AUTO
+    device_type: DeviceType = DeviceType.OTHER
+    optimize: bool = True
+    page_tracking: bool = True
+    screenshots: str | None = None
+    verbose: bool = False
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Settings:
+        """An empty variable counts as unset. A bad one raises InitializationError."""
+        values: dict[str, Any] = {
+            option.name: option.parse(text, option.variable)
+            for option in OPTIONS
+            if (text := environment.get(option.variable))
+        }
+        return cls(**values)
+
+
+OPTIONS = (
+    Option(
+        "plugins",
+        _list_of("FILE_OR_MODULE"),
+        "Load every Plugin subclass that this defines. Repeatable.",
+    ),
+    Option("plugin_path", _list_of("FOLDER"), "Also look here for plugin modules. Repeatable."),
+    Option(
+        "subgroup_size",
+        _one_of({str(size): size for size in SUBGROUP_SIZES}, "N"),
+        "Invocations in a subgroup: a power of two from 4 to 128. Default: 32.",
+    ),
+    Option(
+        "timeout",
+        Syntax("SECONDS", "a number of seconds, or 0 for no limit", _seconds),
+        "Lose the device when one dispatch runs longer than this. Default: no limit.",
+    ),
+    Option(
+        "engine",
+        _one_of({engine.value: engine for engine in Engine}, "NAME"),
+        "What runs shaders: auto (the default), interpreter or native.",
+    ),
+    Option(
+        "device_type",
+        _one_of({kind.value: kind for kind in DeviceType}, "TYPE"),
+        "The type reported: other (the default), integrated, discrete, virtual or cpu.",
+    ),
+    Option("optimize", SWITCH, "Optimise shaders before running them. Default: on."),
+    Option(
+        "page_tracking",
+        SWITCH,
+        "Ask the kernel which mapped pages the application touches, for plugins. Default: on.",
+    ),
+    Option(
+        "screenshots",
+        Syntax("FOLDER", "a folder", lambda text: str(Path(text).absolute())),
+        "Save every presented frame here as a PNG file.",
+    ),
+    Option(
+        "verbose",
+        SWITCH,
+        "Say which pipelines compile, and show the traceback of a driver bug. Default: off.",
+    ),
+)

@@ -1,0 +1,1 @@
+"""What the device offers: its features, its memory types and every limit."""

@@ -1,0 +1,165 @@
+"""Command buffers, their pools, and the state that recording builds up.
+
+Binding is not a command. It replaces a field of an immutable `Bindings`, and a dispatch keeps the
+one that was current, so execution has no state of its own and a recording can be replayed as it is.
+A reset starts a new list, and never disturbs one that a queue still holds.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
+from vkscope.runtime.resources.descriptors.layouts import SetLayout, check_push_range
+from vkscope.runtime.resources.descriptors.sets import BoundSet, DescriptorSet
+
+if TYPE_CHECKING:
+    from vkscope.runtime.commands.base import Command
+    from vkscope.runtime.device.device import Device
+    from vkscope.runtime.graphics.rendering.subpass import Subpass
+    from vkscope.runtime.pipelines.compute import ComputePipeline
+    from vkscope.runtime.pipelines.graphics import GraphicsPipeline
+    from vkscope.runtime.resources.images.texels import Array
+    from vkscope.runtime.resources.memory.allocation import MemoryRange
+
+
+class State(enum.Enum):
+    INITIAL = "initial"
+    RECORDING = "recording"
+    EXECUTABLE = "executable"
+
+
+class BindPoint(enum.IntEnum):
+    GRAPHICS = 0
+    COMPUTE = 1
+
+
+@dataclass(frozen=True)
+class Bindings:
+    """What is bound at one bind point."""
+
+    pipeline: ComputePipeline | GraphicsPipeline | None = None
+    sets: Mapping[int, BoundSet] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class IndexBuffer:
+    range: MemoryRange
+    index_size: int
+
+    def indices(self) -> Array:
+        data = self.range.data
+        return data[: data.size - data.size % self.index_size].view(f"u{self.index_size}")
+
+
+class CommandPool(Named):
+    kind = "command pool"
+
+    def __init__(self, device: Device) -> None:
+        super().__init__()
+        self.device = device
+        self.buffers: set[CommandBuffer] = set()
+
+    def allocate(self, *, secondary: bool = False) -> CommandBuffer:
+        buffer = CommandBuffer(self.device, secondary=secondary)
+        self.buffers.add(buffer)
+        return buffer
+
+    def free(self, buffer: CommandBuffer) -> None:
+        self.buffers.discard(buffer)
+        buffer.reset()
+
+    def reset(self) -> None:
+        for buffer in self.buffers:
+            buffer.reset()
+
+
+class CommandBuffer(Named):
+    kind = "command buffer"
+
+    def __init__(self, device: Device, *, secondary: bool = False) -> None:
+        super().__init__()
+        self.device = device
+        self.secondary = secondary
+        self.reset()
+
+    def reset(self) -> None:
+        self.state = State.INITIAL
+        self.commands: list[Command] = []
+        self.bound: defaultdict[int, Bindings] = defaultdict(Bindings)
+        self.push_constants = bytes(MAX_PUSH_CONSTANTS_SIZE)
+        self.vertex_buffers: Mapping[int, MemoryRange | None] = {}
+        self.index_buffer: IndexBuffer | None = None
+        self.dynamic_state: dict[str, Any] = {}  # by the field of `raster.state.State`
+        self.subpasses: list[Subpass] = []  # of the render pass instance, from the current one on
+
+    def begin(self) -> None:
+        self.reset()
+        self.state = State.RECORDING
+
+    def record(self, command: Command) -> None:
+        self._expect(State.RECORDING)
+        if self.subpasses:
+            command = command.within(self.subpasses[0])
+        elif not self.secondary:  # whose subpass is known when a primary buffer executes it
+            command = command.within(None)
+        self.commands.append(command)
+
+    def begin_render_pass(self, subpasses: Sequence[Subpass]) -> None:
+        self._expect_no_render_pass()
+        self.subpasses = list(subpasses)
+
+    def end_subpass(self, *, last: bool) -> Subpass:
+        if not self.subpasses:
+            raise InvalidUsageError(f"{self} is not in a render pass instance")
+        if last != (len(self.subpasses) == 1):
+            raise InvalidUsageError(f"{self} is {'not ' * last}in its render pass's last subpass")
+        return self.subpasses.pop(0)
+
+    def end(self) -> None:
+        self._expect(State.RECORDING)
+        self._expect_no_render_pass()
+        self.state = State.EXECUTABLE
+
+    def recording(self) -> list[Command]:
+        """The commands to submit, or to execute from another buffer."""
+        self._expect(State.EXECUTABLE)
+        return self.commands
+
+    def bind_pipeline(self, point: int, pipeline: ComputePipeline | GraphicsPipeline) -> None:
+        if point != pipeline.bind_point:
+            raise InvalidUsageError(f"{pipeline} cannot be bound at bind point {point}")
+        self.bound[point] = replace(self.bound[point], pipeline=pipeline)
+
+    def bind_sets(self, point: int, sets: Mapping[int, BoundSet]) -> None:
+        bound = self.bound[point]
+        self.bound[point] = Bindings(bound.pipeline, {**bound.sets, **sets})
+
+    def push_set(self, point: int, index: int, layout: SetLayout) -> DescriptorSet:
+        """Bind a set to push into: a copy of the last, which earlier dispatches still see."""
+        if not layout.push:
+            raise InvalidUsageError(f"{layout} was not created for push descriptors")
+        last = self.bound[point].sets.get(index)
+        compatible = last and last.set.layout.push and last.set.layout.bindings == layout.bindings
+        pushed = last.set.copy() if last and compatible else DescriptorSet(layout)
+        self.bind_sets(point, {index: BoundSet(pushed, {})})
+        return pushed
+
+    def push(self, offset: int, values: bytes) -> None:
+        check_push_range(offset, len(values))
+        end = offset + len(values)
+        self.push_constants = self.push_constants[:offset] + values + self.push_constants[end:]
+
+    def _expect_no_render_pass(self) -> None:
+        if self.subpasses:
+            raise InvalidUsageError(f"{self} is still in a render pass instance")
+
+    def _expect(self, state: State) -> None:
+        if self.state is not state:
+            raise InvalidUsageError(f"{self} is in the {self.state.value} state, not {state.value}")

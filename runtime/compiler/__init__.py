@@ -1,0 +1,1 @@
+"""From SPIR-V to the lane IR, which both engines run."""

@@ -1,0 +1,130 @@
+"""The static part of the instructions that are more than arithmetic."""
+
+import enum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vkscope.runtime.compiler.ir.operations import Combiner
+from vkscope.runtime.compiler.ir.scalars import Lanewise
+
+
+class Space(enum.Enum):
+    DESCRIPTOR = enum.auto()
+    PUSH_CONSTANT = enum.auto()
+    DEVICE_ADDRESS = enum.auto()
+    SHARED = enum.auto()
+    PRIVATE = enum.auto()
+    TABLE = enum.auto()  # a private variable that only ever holds one constant
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Region:
+    """A variable, or what a descriptor points at. No access leaves its region."""
+
+    name: str
+    space: Space
+    size: int = 0  # bytes; 0 where the dispatch decides
+    binding: tuple[int, int] | None = None
+    read_only: bool = False
+    # How many loops were open where a private variable came to life. It keeps no value from one
+    # iteration of those to the next.
+    loop_depth: int = 0
+    contents: tuple[tuple[int, Lanewise], ...] = ()  # of a table, by byte offset
+    # A shared or private variable is held as true bytes, so that its types alias one another.
+    aliased: bool = False
+    variable_id: int = 0  # of the OpVariable, if it is one
+    starts_undefined: bool = False
+
+    def __repr__(self) -> str:
+        return f"{self.space.name.lower()} {self.name!r}"
+
+
+@dataclass(frozen=True)
+class Access:
+    """Of LOAD, LOAD_INVARIANT and STORE: scalars of one type, at `fields` past one address.
+
+    The operands are the element of a descriptor array, an index for each stride, and the values
+    to store. The address is `offset` plus each index times its stride, in 64 bits: a 32-bit
+    index is unsigned, and a 64-bit one wraps. A scalar outside the region reads zero or is dropped.
+    """
+
+    region: Region
+    offset: int = 0
+    strides: tuple[int, ...] = ()
+    fields: tuple[int, ...] = (0,)
+    coherent: bool = False  # another workgroup's store may be awaited through it
+
+    @property
+    def address_operands(self) -> int:
+        return 1 + len(self.strides)
+
+
+class Exchange(enum.Enum):
+    NEVER = enum.auto()  # an atomic load
+    ALWAYS = enum.auto()
+    IF_EQUAL = enum.auto()  # operands: the value, then the comparator
+
+
+@dataclass(frozen=True)
+class Atomic:
+    """Of ATOMIC. The operands are the access's, then the update's. A result is the old value."""
+
+    access: Access
+    update: Combiner | Exchange
+    scope: str
+    semantics: int
+
+
+@dataclass(frozen=True)
+class Barrier:
+    execution_scope: str | None
+    memory_scope: str
+    semantics: int
+
+
+class Input(enum.Enum):
+    """Of INPUT, which stands outside all control flow. All but the index have three results."""
+
+    WORKGROUP_ID = enum.auto()
+    WORKGROUP_COUNT = enum.auto()
+    LOCAL_INDEX = enum.auto()
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Of SUBGROUP_SCAN, over the active lanes of each cluster."""
+
+    combiner: Combiner
+    kind: str  # "Reduce", "InclusiveScan" or "ExclusiveScan"
+    cluster_size: int
+
+
+@dataclass(frozen=True)
+class ImageAccess:
+    """Of the image operations.
+
+    The operands are the image's element in its descriptor array, the sampler's, and then each of
+    `arguments` in turn: a name, and how many scalars it takes.
+    """
+
+    image: Region
+    sampler: Region
+    arguments: tuple[tuple[str, int], ...]
+    update: Combiner | Exchange | None = None
+    coherent: bool = False
+
+
+@dataclass(frozen=True)
+class Message:
+    """Of PRINT: literal text, and between each two pieces a `%` conversion of some operands."""
+
+    texts: tuple[str, ...]
+    conversions: tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """Of PROBE: a tool's function from the active lanes and the operands to the results."""
+
+    observe: Callable[[Any, Sequence[Lanewise]], Sequence[Lanewise]]

@@ -1,0 +1,244 @@
+"""One row for each operation of the IR: its types, its value, and when that is undefined."""
+
+import enum
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from vkscope.runtime.compiler.ir import evaluation as ev
+from vkscope.runtime.compiler.ir.scalars import BOOL, I32, Scalar
+
+
+class Effect(enum.Enum):
+    PURE = enum.auto()  # may be folded, merged, moved and speculated
+    READS = enum.auto()  # depends on memory or on which lanes are active; may be dropped if unused
+    WRITES = enum.auto()
+    CONTROL = enum.auto()
+
+
+class Propagation(enum.Enum):
+    """How an undefined operand reaches the result."""
+
+    COMPUTES = enum.auto()
+    COPIES = enum.auto()
+    CHOOSES = enum.auto()  # only from the condition and the operand that it picks
+    UNLESS_ZERO = enum.auto()  # computes, unless the other operand is a defined zero
+    UNLESS_ONES = enum.auto()  # or all ones
+
+
+# The result's type, given the operands' and a conversion's target; None if they do not fit.
+Signature = Callable[[Sequence[Scalar], Scalar | None], Scalar | None]
+
+
+def _alike(kinds: str, count: int, result: Scalar | None = None) -> Signature:
+    """`count` operands of one type, whose NumPy kind is among `kinds`."""
+
+    def signature(types: Sequence[Scalar], _: Scalar | None) -> Scalar | None:
+        first = types[0]
+        fits = len(types) == count and first is types[-1] and first.dtype.kind in kinds
+        return result or first if fits else None
+
+    return signature
+
+
+def _conversion(source: str, target: str) -> Signature:
+    def signature(types: Sequence[Scalar], to: Scalar | None) -> Scalar | None:
+        return to if to and types[0].dtype.kind in source and to.dtype.kind in target else None
+
+    return signature
+
+
+def _same_size(types: Sequence[Scalar], to: Scalar | None) -> Scalar | None:
+    return to if to and BOOL not in (to, types[0]) and to.size == types[0].size else None
+
+
+def _choice(types: Sequence[Scalar], _: Scalar | None) -> Scalar | None:
+    return types[1] if types[0] is BOOL and types[1] is types[2] else None
+
+
+def _scaling(types: Sequence[Scalar], _: Scalar | None) -> Scalar | None:
+    return types[0] if types[0].is_float and types[1] is I32 else None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Operation:
+    name: str
+    signature: Signature | None = None
+    evaluate: ev.Evaluate | None = None
+    undefined_when: ev.Evaluate | None = None  # takes what `evaluate` takes
+    propagation: Propagation = Propagation.COMPUTES
+    effect: Effect = Effect.PURE
+    converts: bool = False  # `evaluate` takes the result's dtype first
+    commutes: bool = False
+    cheap: bool = True  # worth computing for lanes that do not need it, to save a branch
+
+    def evaluator(self, result: Scalar) -> ev.Evaluate:
+        assert self.evaluate
+        return partial(self.evaluate, result.dtype) if self.converts else self.evaluate
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+integer_unary, integer_binary = _alike("u", 1), _alike("u", 2)
+float_unary, float_binary = _alike("f", 1), _alike("f", 2)
+bitwise_binary = _alike("ub", 2)
+equality, ordering = _alike("ubf", 2, BOOL), _alike("uf", 2, BOOL)
+signed_ordering = _alike("u", 2, BOOL)
+_commutative = partial(Operation, commutes=True)
+_costly = partial(Operation, cheap=False)
+_converting = partial(Operation, converts=True)
+
+IADD = _commutative("iadd", integer_binary, operator.add)
+ISUB = Operation("isub", integer_binary, operator.sub)
+IMUL = _commutative("imul", integer_binary, operator.mul, propagation=Propagation.UNLESS_ZERO)
+UDIV = _costly("udiv", integer_binary, operator.floordiv, ev.divisor_is_zero)
+UREM = _costly("urem", integer_binary, ev.unsigned_remainder, ev.divisor_is_zero)
+SDIV = _costly("sdiv", integer_binary, ev.divide_toward_zero, ev.zero_or_overflow)
+SREM = _costly("srem", integer_binary, ev.signed_remainder, ev.zero_or_overflow)
+SMOD = _costly("smod", integer_binary, ev.signed_modulo, ev.zero_or_overflow)
+SABS = Operation("sabs", integer_unary, ev.signed_absolute)
+UMIN = _commutative("umin", integer_binary, ev.minimum)
+UMAX = _commutative("umax", integer_binary, ev.maximum)
+SMIN = _commutative("smin", integer_binary, ev.choosing_signed(ev.minimum))
+SMAX = _commutative("smax", integer_binary, ev.choosing_signed(ev.maximum))
+
+AND = _commutative("and", bitwise_binary, operator.and_, propagation=Propagation.UNLESS_ZERO)
+OR = _commutative("or", bitwise_binary, operator.or_, propagation=Propagation.UNLESS_ONES)
+XOR = _commutative("xor", bitwise_binary, operator.xor)
+NOT = Operation("not", _alike("ub", 1), operator.invert)
+SHL = Operation("shl", integer_binary, ev.shift_left, ev.shift_is_oversized)
+USHR = Operation("ushr", integer_binary, ev.shift_right, ev.shift_is_oversized)
+SSHR = Operation("sshr", integer_binary, ev.on_signed(ev.shift_right), ev.shift_is_oversized)
+BIT_COUNT = _costly("bit_count", integer_unary, ev.count_bits)
+BIT_REVERSE = _costly("bit_reverse", integer_unary, ev.reverse_bits)
+HIGHEST_BIT = _costly("highest_bit", integer_unary, ev.highest_bit)
+
+# On floats, NE is the only comparison that holds for a NaN. On integers LT and LE are unsigned.
+EQ = _commutative("eq", equality, operator.eq)
+NE = _commutative("ne", equality, operator.ne)
+LT = Operation("lt", ordering, operator.lt)
+LE = Operation("le", ordering, operator.le)
+SLT = Operation("slt", signed_ordering, ev.comparing_signed(operator.lt))
+SLE = Operation("sle", signed_ordering, ev.comparing_signed(operator.le))
+SELECT = Operation("select", _choice, ev.select, propagation=Propagation.CHOOSES)
+
+FADD = _commutative("fadd", float_binary, operator.add)
+FSUB = Operation("fsub", float_binary, operator.sub)
+FMUL = _commutative("fmul", float_binary, operator.mul)
+FDIV = Operation("fdiv", float_binary, operator.truediv)
+FREM = _costly("frem", float_binary, np.fmod, ev.divisor_is_zero)
+FMOD = _costly("fmod", float_binary, np.remainder, ev.divisor_is_zero)
+FNEG = Operation("fneg", float_unary, operator.neg)
+FABS = Operation("fabs", float_unary, abs)
+FMIN = Operation("fmin", float_binary, ev.minimum)  # a NaN gives way to the other operand
+FMAX = Operation("fmax", float_binary, ev.maximum)
+COPY_SIGN = Operation("copy_sign", float_binary, np.copysign)
+FLOOR = Operation("floor", float_unary, np.floor)
+CEIL = Operation("ceil", float_unary, np.ceil)
+TRUNC = Operation("trunc", float_unary, np.trunc)
+ROUND_EVEN = Operation("round_even", float_unary, np.rint)
+SIGNIFICAND = _costly("significand", float_unary, ev.significand)
+EXPONENT = _costly("exponent", _alike("f", 1, I32), ev.exponent)
+LDEXP = _costly("ldexp", _scaling, ev.scale_by_power_of_two)
+
+SQRT = _costly("sqrt", float_unary, np.sqrt, lambda x: x < 0)
+INVERSE_SQRT = _costly("inverse_sqrt", float_unary, ev.inverse_square_root, lambda x: x <= 0)
+EXP = _costly("exp", float_unary, np.exp)
+EXP2 = _costly("exp2", float_unary, np.exp2)
+LOG = _costly("log", float_unary, np.log, lambda x: x <= 0)
+LOG2 = _costly("log2", float_unary, np.log2, lambda x: x <= 0)
+POW = _costly("pow", float_binary, np.power, lambda x, y: (x < 0) | (x == 0) & (y <= 0))
+SIN = _costly("sin", float_unary, np.sin)
+COS = _costly("cos", float_unary, np.cos)
+TAN = _costly("tan", float_unary, np.tan)
+ASIN = _costly("asin", float_unary, np.arcsin, lambda x: abs(x) > 1)
+ACOS = _costly("acos", float_unary, np.arccos, lambda x: abs(x) > 1)
+ATAN = _costly("atan", float_unary, np.arctan)
+ATAN2 = _costly("atan2", float_binary, np.arctan2, lambda y, x: (y == 0) & (x == 0))
+SINH = _costly("sinh", float_unary, np.sinh)
+COSH = _costly("cosh", float_unary, np.cosh)
+TANH = _costly("tanh", float_unary, np.tanh)
+ASINH = _costly("asinh", float_unary, np.arcsinh)
+ACOSH = _costly("acosh", float_unary, np.arccosh, lambda x: x < 1)
+ATANH = _costly("atanh", float_unary, np.arctanh, lambda x: abs(x) >= 1)
+
+UCONVERT = _converting("uconvert", _conversion("ub", "uf"), ev.convert)
+SCONVERT = _converting("sconvert", _conversion("u", "uf"), ev.convert_signed)
+FCONVERT = _converting("fconvert", _conversion("f", "f"), ev.convert)
+F_TO_U = _converting("f_to_u", _conversion("f", "u"), ev.convert, ev.outside_unsigned)
+F_TO_S = _converting("f_to_s", _conversion("f", "u"), ev.convert_to_signed, ev.outside_signed)
+BITCAST = _converting("bitcast", _same_size, ev.reinterpret, propagation=Propagation.COPIES)
+
+# The rest take their types and meaning from the instruction's `detail`; see `details`.
+_reading = partial(Operation, effect=Effect.READS, cheap=False)
+_writing = partial(Operation, effect=Effect.WRITES, cheap=False)
+_control = partial(Operation, effect=Effect.CONTROL, cheap=False)
+
+INPUT = _reading("input")
+LOAD = _reading("load")
+LOAD_INVARIANT = _costly("load_invariant")  # from memory that no dispatch can change
+STORE = _writing("store")
+ATOMIC = _writing("atomic")
+BUFFER_SIZE = _costly("buffer_size")
+BARRIER = _writing("barrier")
+
+SUBGROUP_SCAN = _reading("subgroup_scan")
+SUBGROUP_BALLOT = _reading("subgroup_ballot")
+SUBGROUP_SHUFFLE = _reading("subgroup_shuffle")
+
+IMAGE_READ = _reading("image_read")
+IMAGE_SAMPLE = _reading("image_sample")
+IMAGE_GATHER = _reading("image_gather")
+IMAGE_SIZE = _reading("image_size")
+IMAGE_LEVELS = _reading("image_levels")
+IMAGE_SAMPLES = _reading("image_samples")
+IMAGE_WRITE = _writing("image_write")
+IMAGE_ATOMIC = _writing("image_atomic")
+
+PRINT = _writing("print")
+
+# Only in vertex and fragment shaders; see `stages`.
+STAGE_INPUT = _reading("stage_input")
+STAGE_OUTPUT = _writing("stage_output")
+DERIVATIVE = _reading("derivative")
+IMAGE_LOD = _reading("image_lod")
+
+PROBE = _writing("probe")
+PAUSE = _writing("pause")  # hands control back to whoever is stepping
+# `definedness` replaces these three, so no engine sees them.
+UNDEFINED = _reading("undefined")  # a value from nowhere; the detail is its origin's id
+GET_TAG = _reading("get_tag")
+SET_TAG = _reading("set_tag")  # the first operand, with the second as its tag
+
+BLOCK, END_BLOCK = _control("block"), _control("end_block")
+LOOP, END_LOOP = _control("loop"), _control("end_loop")
+IF, END_IF = _control("if"), _control("end_if")
+EXIT = _control("exit")
+
+OPENERS = frozenset({BLOCK, LOOP, IF})
+CLOSERS = frozenset({END_BLOCK, END_LOOP, END_IF})
+CROSS_LANE = frozenset({BARRIER, DERIVATIVE, SUBGROUP_SCAN, SUBGROUP_BALLOT, SUBGROUP_SHUFFLE})
+
+
+@dataclass(frozen=True)
+class Combiner:
+    """How an atomic or a subgroup scan folds many lanes' values into one."""
+
+    name: str
+    ufunc: np.ufunc
+    is_signed: bool = False
+
+
+SUM = Combiner("sum", np.add)
+PRODUCT = Combiner("product", np.multiply)
+MINIMUM = Combiner("minimum", np.fmin)
+MAXIMUM = Combiner("maximum", np.fmax)
+SIGNED_MINIMUM = Combiner("signed_minimum", np.fmin, is_signed=True)
+SIGNED_MAXIMUM = Combiner("signed_maximum", np.fmax, is_signed=True)
+ALL_BITS = Combiner("and", np.bitwise_and)
+ANY_BITS = Combiner("or", np.bitwise_or)
+PARITY = Combiner("xor", np.bitwise_xor)

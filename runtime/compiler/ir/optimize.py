@@ -1,0 +1,112 @@
+"""The optimiser: `simplify`, then dead code removal, then loop-invariant code motion."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from vkscope.runtime.compiler.ir import operations as op
+from vkscope.runtime.compiler.ir.details import Access
+from vkscope.runtime.compiler.ir.operations import Effect
+from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
+from vkscope.runtime.compiler.ir.simplify import simplify
+
+
+def optimize(program: Program) -> Program:
+    """Leaves `program` as it was."""
+    instructions = _hoist(_prune(simplify(program).instructions))
+    return Program(instructions, program.constants)
+
+
+def _destinations(instructions: list[Instruction]) -> dict[Instruction, tuple[Value, ...]]:
+    """For each instruction that passes its operands on, the values that they become."""
+    destinations: dict[Instruction, tuple[Value, ...]] = {}
+    exits: dict[Label, list[Instruction]] = defaultdict(list)
+    loops = []
+    for instruction in instructions:
+        operation = instruction.operation
+        if operation is op.EXIT:
+            exits[instruction.detail].append(instruction)
+        elif operation is op.END_BLOCK:
+            destinations.update(dict.fromkeys(exits[instruction.detail], instruction.results))
+        elif operation is op.LOOP:
+            loops.append(instruction)
+            destinations[instruction] = instruction.results
+        elif operation is op.END_LOOP:
+            destinations[instruction] = loops.pop().results[: len(instruction.operands)]
+    return destinations
+
+
+def _needed(
+    instructions: list[Instruction], destinations: dict[Instruction, tuple[Value, ...]]
+) -> set[Value]:
+    sources: dict[Value, list[Value]] = defaultdict(list)
+    pending: list[Value] = []
+    for instruction in instructions:
+        if instruction in destinations:
+            for value, source in zip(destinations[instruction], instruction.operands, strict=True):
+                sources[value].append(source)
+        elif instruction.operation.effect in (Effect.WRITES, Effect.CONTROL):
+            pending += instruction.operands
+        else:
+            for result in instruction.results:
+                sources[result] += instruction.operands
+    needed = set()
+    while pending:
+        if (value := pending.pop()) not in needed:
+            needed.add(value)
+            pending += sources.get(value, ())
+    return needed
+
+
+def _prune(instructions: list[Instruction]) -> list[Instruction]:
+    destinations = _destinations(instructions)
+    needed = _needed(instructions, destinations)
+
+    def feeding(values: Sequence[Value], results: Sequence[Value]) -> tuple[Value, ...]:
+        return tuple(value for value, to in zip(values, results, strict=True) if to in needed)
+
+    kept = []
+    for instruction in instructions:
+        effect, results = instruction.operation.effect, instruction.results
+        if effect is Effect.CONTROL:
+            operands = instruction.operands
+            if instruction in destinations:
+                operands = feeding(operands, destinations[instruction])
+            kept.append(replace(instruction, operands=operands, results=feeding(results, results)))
+        elif needed.issuperset(results):
+            kept.append(instruction)
+        elif needed.isdisjoint(results):
+            if effect is Effect.WRITES:
+                kept.append(replace(instruction, results=()))
+        elif isinstance(access := instruction.detail, Access):
+            fields = tuple(f for f, to in zip(access.fields, results, strict=True) if to in needed)
+            narrower = replace(access, fields=fields)
+            kept.append(replace(instruction, results=feeding(results, results), detail=narrower))
+        else:
+            kept.append(instruction)
+    return kept
+
+
+def _hoist(instructions: list[Instruction]) -> list[Instruction]:
+    """Moves a pure instruction out of the loops that it does not depend on, but out of no `if`."""
+    levels: list[list[Instruction]] = [[]]  # the code so far, outside and in each open loop
+    level_of: dict[Value, int] = {}
+    floors = [0]  # for each open `if`, the level that it stands at
+    for instruction in instructions:
+        operation = instruction.operation
+        if operation is op.LOOP:
+            levels.append([])
+        level = len(levels) - 1
+        if level and operation.effect is Effect.PURE:
+            level = max(floors[-1], *[level_of.get(each, 0) for each in instruction.operands])
+        levels[level].append(instruction)
+        if level:
+            level_of.update(dict.fromkeys(instruction.results, level))
+        if operation is op.IF:
+            floors.append(level)
+        elif operation is op.END_IF:
+            floors.pop()
+        elif operation is op.END_LOOP:
+            loop = levels.pop()
+            levels[-1] += loop
+    return levels[0]

@@ -1,0 +1,222 @@
+"""The main pass: one walk that rebuilds a freshly lowered program.
+
+It promotes private variables to values, folds constants and branches, merges equal instructions,
+dissolves blocks that have one way out, and turns small branches into selects. These feed one
+another, which is why they share a walk. The input's blocks and loops must carry no values yet.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from vkscope.runtime.compiler.ir import operations as op
+from vkscope.runtime.compiler.ir.details import Access, Space
+from vkscope.runtime.compiler.ir.identities import cheaper_form, known_result
+from vkscope.runtime.compiler.ir.operations import Effect, Operation
+from vkscope.runtime.compiler.ir.program import (
+    Instruction,
+    Label,
+    Origin,
+    Program,
+    Value,
+    next_serial,
+)
+from vkscope.runtime.compiler.ir.promotion import Cell, Scoped, Survey, cells
+from vkscope.runtime.compiler.ir.scalars import Scalar
+
+# Parting lanes and joining them again costs about as much as this many cheap operations.
+_MAX_SPECULATED = 12
+
+
+@dataclass
+class _Construct:
+    opener: Instruction | None  # None once it has dissolved into its parent
+    start: int  # of the opener, in the output
+    first_serial: int
+    variables_mark: int
+    available_mark: int
+    exits: list[tuple[Instruction, dict[Cell, Value]]] = field(default_factory=list)
+    carried: list[Cell] = field(default_factory=list)
+
+
+def simplify(program: Program) -> Program:
+    return _Simplifier(program).run()
+
+
+class _Simplifier:
+    def __init__(self, program: Program) -> None:
+        self._input = program.instructions
+        self._constants = program.constants
+        self._survey = Survey(program)
+        self._tables = self._survey.tables()
+        self._output: list[Instruction] = []
+        self._replaced: dict[Value, Value] = {}
+        self._variables: Scoped[Cell, Value] = Scoped()
+        self._available: Scoped[tuple[Any, ...], tuple[Value, ...]] = Scoped()
+        self._open: list[_Construct] = []
+        self._blocks: dict[Label, _Construct] = {}
+        self._reachable = True
+        self._skipped = 0  # constructs open in unreachable code
+        self._position = 0
+
+    def run(self) -> Program:
+        replaced = self._replaced
+        for position, instruction in enumerate(self._input):
+            self._position, operation = position, instruction.operation
+            if self._skipped or not (self._reachable or operation in op.CLOSERS):
+                self._skipped += (operation in op.OPENERS) - (operation in op.CLOSERS)
+                continue
+            operands = tuple([replaced.get(operand, operand) for operand in instruction.operands])
+            if operation.signature:
+                (result,) = instruction.results
+                replaced[result] = self._compute(
+                    operation, operands, result.type, instruction.origin
+                )
+            elif operation.effect is Effect.CONTROL:
+                self._control(instruction, operands)
+            else:
+                results = self._other(instruction, operands)
+                replaced.update(zip(instruction.results, results, strict=True))
+        return Program(self._output, self._constants)
+
+    def _compute(
+        self, operation: Operation, operands: tuple[Value, ...], to: Scalar, origin: Origin | None
+    ) -> Value:
+        operation, operands = cheaper_form(operation, operands, self._constants)
+        if known := known_result(operation, operands, to, self._constants):
+            return known
+        return self._emit(operation, operands, (to,), None, origin)[0]
+
+    def _emit(
+        self,
+        operation: Operation,
+        operands: tuple[Value, ...],
+        types: tuple[Scalar, ...],
+        detail: Any,
+        origin: Origin | None,
+    ) -> tuple[Value, ...]:
+        key = (operation, operands, types, detail) if operation.effect is Effect.PURE else None
+        if key and (earlier := self._available.get(key)):
+            return earlier
+        results = tuple(map(Value, types))
+        self._output.append(Instruction(operation, operands, results, detail, origin))
+        if key:
+            self._available.set(key, results)
+        return results
+
+    def _other(self, instruction: Instruction, operands: tuple[Value, ...]) -> tuple[Value, ...]:
+        operation, detail = instruction.operation, instruction.detail
+        if isinstance(detail, Access) and detail.region.space is Space.PRIVATE:
+            if detail.region not in self._survey.in_memory:
+                if operation is op.LOAD:
+                    return tuple(map(self._read, cells(detail, instruction.results[0].type)))
+                for cell, value in zip(cells(detail, operands[1].type), operands[1:], strict=True):
+                    self._variables.set(cell, value)
+                return ()
+            if table := self._tables.get(detail.region):
+                if operation is op.STORE:
+                    return ()
+                operation, detail = op.LOAD_INVARIANT, replace(detail, region=table)
+        types = tuple([result.type for result in instruction.results])
+        return self._emit(operation, operands, types, detail, instruction.origin)
+
+    def _read(self, cell: Cell) -> Value:
+        return self._variables.get(cell) or self._constants.number(cell[2], 0)
+
+    def _control(self, instruction: Instruction, operands: tuple[Value, ...]) -> None:
+        operation = instruction.operation
+        if operation is op.BLOCK:
+            self._blocks[instruction.detail] = self._begin(instruction)
+        elif operation is op.IF:
+            self._begin_if(instruction, operands[0])
+        elif operation is op.LOOP:
+            self._begin_loop(instruction)
+        elif operation is op.EXIT:
+            self._exit(instruction)
+        elif operation is op.END_BLOCK:
+            self._end_block(instruction, self._open.pop())
+        elif (construct := self._open.pop()).opener:
+            next_values = tuple(map(self._read, construct.carried)) if self._reachable else ()
+            self._output.append(replace(instruction, operands=next_values))
+            self._leave(construct)
+            self._reachable = operation is op.END_IF
+
+    def _begin(self, opener: Instruction | None) -> _Construct:
+        marks = self._variables.mark(), self._available.mark()
+        self._open.append(_Construct(opener, len(self._output), next_serial(), *marks))
+        if opener:
+            self._output.append(opener)
+        return self._open[-1]
+
+    def _leave(self, construct: _Construct) -> None:
+        self._variables.restore(construct.variables_mark)
+        self._available.restore(construct.available_mark)
+
+    def _begin_if(self, instruction: Instruction, condition: Value) -> None:
+        if condition.constant is None:
+            self._begin(replace(instruction, operands=(condition,)))
+        elif bool(condition.constant) is instruction.detail:
+            self._begin(None)
+        else:
+            self._skipped = 1
+
+    def _begin_loop(self, instruction: Instruction) -> None:
+        in_memory = self._survey.in_memory
+        carried = [cell for cell in self._survey.carried[instruction] if cell[0] not in in_memory]
+        loop = replace(instruction, operands=tuple(map(self._read, carried)))
+        self._begin(loop).carried = carried
+        loop.results = tuple(Value(scalar) for _, _, scalar in carried)
+        for cell, value in zip(carried, loop.results, strict=True):
+            self._variables.set(cell, value)
+
+    def _exit(self, instruction: Instruction) -> None:
+        block = self._blocks[instruction.detail]
+        last_read = self._survey.last_read
+        changed = {
+            cell: self._read(cell)
+            for cell in self._variables.changed_since(block.variables_mark)
+            if last_read[cell[0]] > self._position
+        }
+        self._output.append(replace(instruction))
+        block.exits.append((self._output[-1], changed))
+        self._reachable = False
+
+    def _end_block(self, instruction: Instruction, block: _Construct) -> None:
+        exits = [each for each, _ in block.exits]
+        self._reachable = bool(exits)
+        if not exits or exits == self._output[-1:]:
+            del self._output[len(self._output) - len(exits) :]
+            del self._output[block.start]
+            return
+        self._leave(block)
+        merged: dict[Cell, tuple[Value, ...]] = {}
+        for cell in {cell: None for _, changed in block.exits for cell in changed}:
+            if self._survey.last_read[cell[0]] > self._position:
+                before = self._read(cell)
+                values = tuple(changed.get(cell, before) for _, changed in block.exits)
+                outside = values[0].constant is not None or values[0].serial < block.first_serial
+                if outside and len(set(values)) == 1:
+                    self._variables.set(cell, values[0])
+                else:
+                    merged[cell] = values
+        if not self._speculate(block, merged):
+            results = {values: Value(values[0].type) for values in dict.fromkeys(merged.values())}
+            for number, each in enumerate(exits):
+                each.operands = tuple(values[number] for values in results)
+            self._output.append(replace(instruction, results=tuple(results.values())))
+            for cell, values in merged.items():
+                self._variables.set(cell, results[values])
+
+    def _speculate(self, block: _Construct, merged: dict[Cell, tuple[Value, ...]]) -> bool:
+        """Runs both sides of a small, pure if/else for all lanes, and selects their results."""
+        if len(block.exits) != 2 or len(self._output) - block.start > _MAX_SPECULATED + 5:
+            return False
+        inside = self._output[block.start + 1 :]
+        others = [each for each in inside if not each.operation.cheap]
+        if [each.operation for each in others] != [op.IF, op.EXIT, op.END_IF, op.EXIT]:
+            return False
+        branch = others[0]
+        self._output[block.start :] = [each for each in inside if each.operation.cheap]
+        for cell, values in merged.items():
+            operands = (*branch.operands, *(values if branch.detail else values[::-1]))
+            self._variables.set(cell, self._compute(op.SELECT, operands, cell[2], branch.origin))
+        return True

@@ -1,0 +1,119 @@
+"""Types and constants. Specialisation happens here, since it can size an array."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from vkscope.runtime.base.errors import InvalidShaderError, InvalidUsageError
+from vkscope.runtime.base.pages import round_up
+from vkscope.runtime.capabilities.limits import MAX_TYPE_DEPTH
+from vkscope.runtime.compiler.ir.builder import OperandError
+from vkscope.runtime.compiler.ir.program import Value
+from vkscope.runtime.compiler.ir.scalars import BOOL, FLOATS, INTEGERS
+from vkscope.runtime.compiler.lowering import types
+from vkscope.runtime.compiler.lowering.context import Context
+from vkscope.runtime.compiler.lowering.instructions import lower_instruction, unsupported
+from vkscope.runtime.compiler.spirv import grammar
+from vkscope.runtime.compiler.spirv.instruction import Instruction
+from vkscope.runtime.compiler.spirv.module import enumerant
+
+COHERENT = frozenset({"Coherent", "Volatile"})
+
+
+def declare(
+    context: Context, instruction: Instruction, specialization: Mapping[int, bytes]
+) -> None:
+    """Anything outside a function, except a variable."""
+    context.builder.origin = instruction
+    opname, operands = instruction.opname, instruction.operands
+    if opname == "OpTypeForwardPointer":
+        storage_class = enumerant(grammar.STORAGE_CLASSES, operands[1], "storage class")
+        context.types[operands[0]] = types.PointerType(storage_class, 0)
+    elif opname.startswith("OpType"):
+        declared = context.types[instruction.result_id] = _type(context, instruction)
+        if declared.depth > MAX_TYPE_DEPTH:
+            raise InvalidShaderError(f"types nest beyond the limit of {MAX_TYPE_DEPTH}")
+    elif opname.replace("Spec", "") in ("OpConstant", "OpConstantTrue", "OpConstantFalse"):
+        context.define(instruction, [_scalar_constant(context, instruction, specialization)])
+    elif opname == "OpSpecConstantOp":
+        inner = grammar.OPCODES[operands[0]].name
+        lower_instruction(context, replace(instruction, opname=inner, operands=operands[1:]))
+    elif opname.startswith(("OpConstant", "OpSpecConstant", "OpUndef", "OpExtInst")):
+        lower_instruction(context, instruction)
+    else:
+        raise OperandError("it may not stand outside a function")
+
+
+def _scalar_constant(
+    context: Context, instruction: Instruction, specialization: Mapping[int, bytes]
+) -> Value:
+    scalar = context.type(instruction.type_id).scalar
+    spec_id = context.module.decorations[instruction.result_id].get("SpecId")
+    given = specialization.get(spec_id[0]) if spec_id else None
+    if scalar is BOOL:
+        default = instruction.opname.endswith("True")
+        return context.builder.constant(BOOL, default if given is None else any(given))
+    if spec_id and given is not None and len(given) < scalar.size:
+        raise InvalidUsageError(
+            f"specialisation constant {spec_id[0]} needs {scalar.size} bytes and has {len(given)}"
+        )
+    content = given or np.array(instruction.operands, np.uint32).tobytes()
+    return context.builder.constant_holding(scalar, np.frombuffer(content, scalar.dtype, 1)[0])
+
+
+def _type(context: Context, instruction: Instruction) -> types.Type:
+    operands = instruction.operands
+    (stride,) = context.module.decorations[instruction.result_id].get("ArrayStride", (None,))
+    match instruction.opname:
+        case "OpTypeVoid" | "OpTypeFunction" | "OpTypeSampler":
+            return types.Type()
+        case "OpTypeBool":
+            return types.ScalarType(BOOL)
+        case "OpTypeInt" if operands[0] in INTEGERS:
+            return types.ScalarType(INTEGERS[operands[0]], bool(operands[1]))
+        case "OpTypeFloat" if operands[0] in FLOATS and len(operands) == 1:
+            return types.ScalarType(FLOATS[operands[0]])
+        case "OpTypeVector" | "OpTypeMatrix" if 2 <= operands[1] <= 4:
+            element = context.type(operands[0])
+            kind = instruction.opname.removeprefix("OpType").lower()
+            return types.ArrayType(element, operands[1], element.size, kind)
+        case "OpTypeArray" | "OpTypeRuntimeArray":
+            element = context.type(operands[0])
+            length = context.integer(operands[1]) if operands[1:] else 0
+            return types.ArrayType(
+                element, length, stride or types.natural_stride(element), "array"
+            )
+        case "OpTypeStruct":
+            return _structure(context, instruction)
+        case "OpTypePointer":
+            storage_class = enumerant(grammar.STORAGE_CLASSES, operands[0], "storage class")
+            return types.PointerType(storage_class, operands[1], stride)
+        case "OpTypeImage":
+            dimensionality = enumerant(grammar.DIMENSIONALITIES, operands[1], "dimensionality")
+            return types.ImageType(dimensionality, bool(operands[3]))
+        case "OpTypeSampledImage":
+            return context.type(operands[0])
+    raise unsupported(instruction)
+
+
+def _structure(context: Context, instruction: Instruction) -> types.StructType:
+    members, offsets, end = [], [], 0
+    for number, type_id in enumerate(instruction.operands):
+        member = context.type(type_id)
+        decorations = context.module.member_decorations[instruction.result_id, number]
+        if "MatrixStride" in decorations:
+            (stride,) = decorations["MatrixStride"]
+            member = types.with_matrix_layout(member, stride, "RowMajor" in decorations)
+        (offset,) = decorations.get("Offset", (round_up(end, member.alignment),))
+        members.append(member)
+        offsets.append(offset)
+        end = offset + member.size
+    coherent = any(
+        not COHERENT.isdisjoint(context.module.member_decorations[instruction.result_id, number])
+        for number in range(len(members))
+    )
+    decorations = context.module.decorations[instruction.result_id]
+    return types.StructType(
+        instruction.result_id, members, offsets, frozenset(decorations), coherent
+    )

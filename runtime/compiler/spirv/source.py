@@ -1,0 +1,94 @@
+"""A module's source text, and the line of each instruction, from either kind of debug information.
+
+Debug information never makes a module fail: what cannot be followed gives no location.
+"""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from vkscope.runtime.capabilities.limits import MAX_MODULE_BYTES
+from vkscope.runtime.compiler.spirv.instruction import Instruction, Location
+
+_DEBUG_INFO = "NonSemantic.Shader.DebugInfo."
+_DEBUG_SOURCE, _DEBUG_SOURCE_CONTINUED, _DEBUG_LINE, _DEBUG_NO_LINE = 35, 102, 103, 104
+# SPIR-V 1.0 has no OpModuleProcessed, so glslang writes these before the first line.
+_PREAMBLE = re.compile(r"\A(// OpModuleProcessed .*\n)+#line 1\n")
+
+
+class Source:
+    """Reads instructions in order. `location` is where the next one comes from."""
+
+    def __init__(self, strings: Mapping[int, str], imports: Mapping[int, str]) -> None:
+        self._strings, self._imports = strings, imports
+        self.location: Location | None = None
+        self._texts: dict[str, list[str]] = {}
+        self._latest: list[str] = []  # the text that a continuation adds to
+        self._files: dict[int, str] = {}  # by the id of a DebugSource
+        self._numbers: dict[int, int] = {}
+
+    def read(self, instruction: Instruction) -> None:
+        operands = instruction.operands
+        match instruction.opname:
+            case "OpConstant":
+                self._numbers[instruction.result_id] = operands[0]
+            case "OpLine":
+                self._move_to(self._strings.get(operands[0]), operands[1])
+            case "OpNoLine":
+                self.location = None
+            case "OpSource" if operands[3:]:
+                self._begin(self._strings.get(operands[2], ""), instruction.string(3)[0])
+            case "OpSourceContinued":
+                self._latest.append(instruction.string(0)[0])
+            case "OpExtInst" if self._imports.get(operands[0], "").startswith(_DEBUG_INFO):
+                self._read_debug_info(instruction.result_id, *operands[1:4])
+
+    def _read_debug_info(self, result: int, number: int, first: int = 0, second: int = 0) -> None:
+        if number == _DEBUG_LINE:
+            self._move_to(self._files.get(first), self._numbers.get(second, 0))
+        elif number == _DEBUG_NO_LINE:
+            self.location = None
+        elif number == _DEBUG_SOURCE:
+            self._files[result] = self._strings.get(first, "")
+            self._begin(self._files[result], self._strings.get(second, ""))
+        elif number == _DEBUG_SOURCE_CONTINUED:
+            self._latest.append(self._strings.get(first, ""))
+
+    def _begin(self, file: str, text: str) -> None:
+        if text:
+            self._latest = self._texts[file] = [text]
+
+    def _move_to(self, file: str | None, line: int) -> None:
+        self.location = None
+        if file is not None and line:
+            self._texts.setdefault(file, [])
+            self.location = Location(file, line)
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        """By file name: what the module holds, or else what the file holds now."""
+        texts = {
+            file: _PREAMBLE.sub("", "".join(parts)) or _on_disk(Path(file))
+            for file, parts in self._texts.items()
+        }
+        return {file: text for file, text in texts.items() if text}
+
+    @cached_property
+    def _lines(self) -> dict[str, list[str]]:
+        # Not splitlines, which also breaks at characters that compilers do not count.
+        return {file: re.split(r"\r?\n", text) for file, text in self.texts.items()}
+
+    def line(self, location: Location | None) -> str | None:
+        if location and location.line <= len(lines := self._lines.get(location.file, ())):
+            return lines[location.line - 1]
+        return None
+
+
+def _on_disk(path: Path) -> str:
+    """The module chose the name, so it may be a pipe's, or that of something huge."""
+    with suppress(OSError):
+        if path.is_file() and 0 < path.stat().st_size <= MAX_MODULE_BYTES:
+            return path.read_text("utf-8", "replace")
+    return ""

@@ -1,0 +1,1 @@
+"""The logical device and its queues."""

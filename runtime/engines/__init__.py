@@ -1,0 +1,1 @@
+"""The two ways to run a program, and the choice between them."""

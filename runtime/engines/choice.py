@@ -1,0 +1,173 @@
+"""Chooses, for each pipeline, between the interpreter and the native engine.
+
+`auto` interprets until the time that a pipeline has taken, or is about to take, repays compiling
+it. Compiling happens on another thread meanwhile, and the native code takes over at the next batch
+of workgroups, or at once if the dispatch has stored nothing yet.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import math
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from functools import cache, cached_property
+from time import thread_time
+from typing import TYPE_CHECKING
+
+from vkscope.runtime.base import messages
+from vkscope.runtime.base.errors import InitializationError, UnsupportedError
+from vkscope.runtime.base.failures import explain
+from vkscope.runtime.base.settings import Engine, Settings
+from vkscope.runtime.base.watchdog import CHECK_SECONDS, Watchdog
+from vkscope.runtime.base.workers import Crew
+from vkscope.runtime.engines.interpreter import control
+from vkscope.runtime.engines.interpreter.executable import Executable
+from vkscope.runtime.engines.native import exit_guard
+
+if TYPE_CHECKING:
+    from vkscope.runtime.compiler.ir.program import Program
+    from vkscope.runtime.compiler.lowering.shader import Shader
+    from vkscope.runtime.engines.launch import Launch
+    from vkscope.runtime.engines.native.executable import Executable as Compiled
+
+IMPORT_SECONDS = 0.15
+COMPILE_SECONDS = 0.05
+COMPILE_SECONDS_PER_INSTRUCTION = 0.001
+
+_MISSING = "the native engine needs llvmlite: pip install llvmlite"
+
+# How many of this process's pipelines have been "dispatched", and how many ran as "native" code.
+census: Counter[str] = Counter()
+_compiler = Crew("vkscope compiler")
+
+
+@cache
+def _has_llvmlite() -> bool:
+    return importlib.util.find_spec("llvmlite") is not None
+
+
+def require(engine: Engine) -> None:
+    exit_guard.arm()
+    if engine is Engine.NATIVE and not _has_llvmlite():
+        raise InitializationError(_MISSING)
+
+
+class _Overtaken(Exception):
+    """The native code is ready, and nothing that the interpreter did can be seen."""
+
+
+class Engines:
+    """One pipeline's program, on whichever engine suits it."""
+
+    _all_interpreted_seconds = 0.0  # which pay for the import together
+
+    def __init__(self, program: Program, shader: Shader, settings: Settings) -> None:
+        self._program, self._settings = program, settings
+        self._local_size, self._subgroup_size = shader.local_size, shader.subgroup_size
+        self._compiled: Compiled | None = None
+        self._compilation: Future[Compiled] | None = None
+        self._may_compile = settings.engine is not Engine.INTERPRETER
+        self._interpreted_seconds = 0.0
+        census["dispatched"] += 1
+
+    @cached_property
+    def interpreted(self) -> Executable:
+        return Executable(self._program, math.prod(self._local_size), self._subgroup_size)
+
+    def run(self, subject: object, launch: Launch) -> None:
+        if self._settings.engine is Engine.NATIVE:
+            self._start_compiling()
+            self._await_compilation(launch.checkpoint)
+        self._adopt(subject)
+        if self._may_compile and not self._compiled:
+            self._run_until_compiled(subject, launch)
+            return
+        with Watchdog(subject, self._settings.timeout, launch.checkpoint) as watchdog:
+            (self._compiled or self.interpreted).run(launch, watchdog)
+
+    def _run_until_compiled(self, subject: object, launch: Launch) -> None:
+        total, done, noted = math.prod(launch.groups), 0, thread_time()
+        written: object = None
+
+        def take_stock(expected_seconds: float = 0.0) -> None:
+            nonlocal noted
+            seconds, noted = thread_time() - noted, thread_time()
+            self._interpreted_seconds += seconds
+            Engines._all_interpreted_seconds += seconds
+            if self._interpreted_seconds + expected_seconds > self._cost():
+                self._start_compiling()
+            self._adopt(subject)
+
+        def checkpoint() -> None:
+            launch.checkpoint()
+            if not self._compiled:
+                take_stock()
+                if self._compiled and not written:
+                    raise _Overtaken
+
+        with Watchdog(subject, self._settings.timeout, checkpoint) as watchdog:
+            with (
+                suppress(_Overtaken),
+                closing(self.interpreted.batches(launch, watchdog)) as batches,
+            ):
+                for batch in batches:
+                    written, started = batch.dispatch.written, thread_time()
+                    control.advance(batch)
+                    done += batch.workgroups
+                    take_stock((thread_time() - started) / batch.workgroups * (total - done))
+                    if self._compiled:
+                        break
+            if self._compiled:
+                self._compiled.run(launch, watchdog, first=done)
+
+    def _cost(self) -> float:
+        importing = max(0.0, IMPORT_SECONDS - Engines._all_interpreted_seconds)
+        size = len(self._program.instructions)
+        return importing + COMPILE_SECONDS + COMPILE_SECONDS_PER_INSTRUCTION * size
+
+    def _start_compiling(self) -> None:
+        if self._may_compile and not self._compilation:
+            compilation = self._compilation = Future()
+
+            def job() -> None:
+                try:
+                    compilation.set_result(self._compile())
+                except BaseException as error:
+                    compilation.set_exception(error)
+
+            _compiler.offer(job)
+
+    def _compile(self) -> Compiled:
+        if not _has_llvmlite():
+            raise UnsupportedError(_MISSING)
+        from vkscope.runtime.engines.native import kernel
+
+        if obstacle := kernel.obstacle(self._program):
+            raise UnsupportedError(obstacle)
+        with exit_guard.holding_off_exit():
+            from vkscope.runtime.engines.native.executable import Executable as Compiled
+
+            return Compiled(self._program, self._local_size, self._subgroup_size)
+
+    def _await_compilation(self, checkpoint: Callable[[], None]) -> None:
+        while self._compilation and not self._compilation.done():
+            checkpoint()
+            with suppress(TimeoutError):
+                self._compilation.exception(10 * CHECK_SECONDS)
+
+    def _adopt(self, subject: object) -> None:
+        """Takes the outcome of a compilation that has ended."""
+        if not (self._may_compile and self._compilation and self._compilation.done()):
+            return
+        self._may_compile, error = False, self._compilation.exception()
+        if error is None:
+            self._compiled = self._compilation.result()
+            census["native"] += 1
+        elif self._settings.engine is Engine.NATIVE and not isinstance(error, UnsupportedError):
+            raise error
+        if self._settings.verbose:
+            outcome = f"is interpreted: {explain(error)}" if error else "runs natively"
+            messages.say(f"{subject} {outcome}")

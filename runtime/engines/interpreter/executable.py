@@ -1,0 +1,76 @@
+"""A program made ready for the interpreter, and its dispatch in batches."""
+
+import math
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+import numpy as np
+
+from vkscope.runtime.base.watchdog import Watchdog
+from vkscope.runtime.compiler.ir import operations as op
+from vkscope.runtime.compiler.ir.details import Region, Space
+from vkscope.runtime.compiler.ir.polling import find_contention
+from vkscope.runtime.compiler.ir.program import Program
+from vkscope.runtime.compiler.ir.scalars import Scalar
+from vkscope.runtime.engines.interpreter import control
+from vkscope.runtime.engines.interpreter.batch import Batch, Dispatch
+from vkscope.runtime.engines.interpreter.registers import Registers
+from vkscope.runtime.engines.interpreter.stages import stage_batches
+from vkscope.runtime.engines.interpreter.storage import Storage
+from vkscope.runtime.engines.launch import Launch
+
+# Enough lanes to hide the cost of a NumPy call, and few enough for its arrays to stay in cache.
+MAX_BATCH_LANES = 1 << 16
+MAX_BATCH_BYTES = 128 << 20
+
+# glibc gives freed memory back to the kernel above a threshold that grows with the largest block
+# freed so far. Until it has grown, each batch would fault all its arrays in again.
+np.empty(30 << 20, np.uint8)
+
+
+def _bytes_per_workgroup(program: Program, registers: Registers, width: int) -> int:
+    planes: set[tuple[Region, Scalar]] = set()
+    for instruction in program.instructions:
+        if instruction.operation in (op.LOAD, op.STORE, op.ATOMIC):
+            access = getattr(instruction.detail, "access", instruction.detail)
+            planes.add((access.region, (instruction.results or instruction.operands)[-1].type))
+    variables = sum(r.size * (width if r.space is Space.PRIVATE else 1) for r, _ in planes)
+    # Lanes that have parted hold a second copy of the registers.
+    return variables + 2 * 4 * width * (registers.variable_count + 1)
+
+
+def _compute_batches(dispatch: Dispatch, workgroups: int) -> Iterator[Batch]:
+    total = math.prod(dispatch.launch.groups)
+    for first in range(0, total, workgroups):
+        dispatch.watchdog.progress(first, total)
+        yield Batch(dispatch, first, min(workgroups, total - first))
+
+
+class Executable:
+    def __init__(self, program: Program, width: int, subgroup_size: int) -> None:
+        self._width, self._subgroup_size = width, subgroup_size
+        registers, contention = Registers(program), find_contention(program)
+        self._initial = registers.initial
+        self._start = control.link(program, registers, contention.retrying)
+        self._tables: dict[tuple[Region, Scalar], Storage] = {}
+        fitting = MAX_BATCH_BYTES // _bytes_per_workgroup(program, registers, width)
+        self.batch_workgroups = (
+            1 if contention.polling else max(1, min(fitting, MAX_BATCH_LANES // width))
+        )
+
+    def batches(self, launch: Launch, watchdog: Watchdog) -> Generator[Batch, None, None]:
+        """Each is ready for `control.advance`. The dispatch ends when this does, or is closed."""
+        dispatch = Dispatch(launch, watchdog, self._width, self._subgroup_size, self._tables)
+        split = _compute_batches if launch.invocations is None else stage_batches
+        try:
+            for batch in split(dispatch, self.batch_workgroups):
+                batch.work.append((self._start, [batch.all_lanes(), *self._initial[1:]]))
+                yield batch
+        finally:
+            for written in dispatch.written.values():
+                written.note_device_write()
+
+    def run(self, launch: Launch, watchdog: Watchdog) -> None:
+        with closing(self.batches(launch, watchdog)) as batches:
+            for batch in batches:
+                control.advance(batch)

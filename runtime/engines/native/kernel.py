@@ -1,0 +1,287 @@
+"""A program as one LLVM function, which every thread of a dispatch calls once.
+
+A thread claims workgroups from a common counter, in order, until none are left. So a workgroup that
+polls an earlier one's flag waits for one that is running. After each so many instructions a thread
+notes its loop and looks whether to stop; the queue's own thread first calls back, for the watchdog.
+"""
+
+import enum
+from dataclasses import dataclass
+
+from vkscope.runtime.compiler.ir import operations as op
+from vkscope.runtime.compiler.ir.details import Input
+from vkscope.runtime.compiler.ir.program import Instruction, Origin, Program
+from vkscope.runtime.engines.native import arithmetic, atomics, memory, subgroups
+from vkscope.runtime.engines.native.code import (
+    BIT,
+    LONG,
+    POINTER,
+    VOID,
+    WORD,
+    Function,
+    Module,
+    Term,
+)
+from vkscope.runtime.engines.native.control import Control
+from vkscope.runtime.engines.native.gang import Gang
+from vkscope.runtime.engines.native.places import CACHE_ENTRIES, ENTRY_SIZE, Layout, Places, aligned
+from vkscope.runtime.engines.native.structure import Construct, Structure
+
+ENTRY = "kernel"
+POINTERS = ("arguments", "shared", "frames", "privates", "caches", "state", "resolve", "watch")
+_UNALIASED = POINTERS[:4]
+_INSTRUCTIONS_BETWEEN_CHECKS = 1 << 22
+
+_CROSS_LANE = {
+    op.SUBGROUP_SCAN: subgroups.scan,
+    op.SUBGROUP_BALLOT: subgroups.ballot,
+    op.SUBGROUP_SHUFFLE: subgroups.shuffle,
+}
+_TRANSFERS = (op.LOAD, op.LOAD_INVARIANT, op.STORE)
+_OPERATIONS = frozenset(
+    {*arithmetic.OPERATIONS, *_CROSS_LANE, *_TRANSFERS, *op.OPENERS, *op.CLOSERS}
+    | {op.EXIT, op.INPUT, op.ATOMIC, op.BUFFER_SIZE, op.BARRIER}
+)
+
+
+class State(enum.IntEnum):
+    """The 64-bit words that a dispatch's threads share."""
+
+    CLAIMED = 0
+    TOTAL = 1
+    CHUNK = 2  # how many workgroups a thread claims at once
+    GROUPS = 3  # three words, as is the base
+    BASE = 6
+    STOP = 9
+    LOOP = 10  # where a thread last checked, as an index into `Kernel.loops`
+
+
+class Pause(enum.IntFlag):
+    """Why a gang gave up its turn."""
+
+    BARRIER = 1
+    WAITING = 2
+
+
+@dataclass(frozen=True)
+class Kernel:
+    text: str
+    layout: Layout
+    loops: list[Origin | None]
+    polls: bool  # its workgroups may wait for one another
+
+
+def obstacle(program: Program) -> str | None:
+    """Why the program cannot be compiled, if so."""
+    for instruction in program.instructions:
+        if (operation := instruction.operation) not in _OPERATIONS:
+            return (
+                f"the native engine has no {'debugPrintf' if operation is op.PRINT else operation}"
+            )
+    return None
+
+
+def _is_subgroup_wide(instruction: Instruction) -> bool:
+    if instruction.operation is op.BARRIER:
+        return "Subgroup" in (instruction.detail.execution_scope, instruction.detail.memory_scope)
+    return instruction.operation in _CROSS_LANE
+
+
+def gang_lanes(program: Program, local_size: tuple[int, int, int], subgroup_size: int) -> int:
+    x, y, z = local_size
+    if any(map(_is_subgroup_wide, program.instructions)):
+        lanes = subgroup_size
+    else:
+        # Two registers of 256 bits hide each other's latency, unless they would straddle rows.
+        lanes = 8 if x % 16 == 8 else 16
+    return min(lanes, 1 << (x * y * z - 1).bit_length())
+
+
+def translate(program: Program, local_size: tuple[int, int, int], subgroup_size: int) -> Kernel:
+    x, y, z = local_size
+    return _Translator(program, x * y * z, gang_lanes(program, local_size, subgroup_size)).kernel()
+
+
+def _word(state: Term, word: int) -> Term:
+    return state.at(8 * word)
+
+
+def _check(state: Term, watch: Term, loop: Term) -> Term:
+    _word(state, State.LOOP).store(loop, volatile=True)
+    with state.code.unless(watch.cast("ptrtoint", "i64").equals(0)):
+        state.code.call(VOID, watch.text)
+    return _word(state, State.STOP).load(LONG, volatile=True).differs(0)
+
+
+class _Translator:
+    def __init__(self, program: Program, width: int, lanes: int) -> None:
+        self._width, self._structure = width, Structure(program, width, lanes)
+        code = self._code = Function(Module())
+        self._budget = code.slot(WORD, _INSTRUCTIONS_BETWEEN_CHECKS)
+        self._gang, self._places = Gang(code, self._structure), Places(code, lanes, self._budget)
+        self._pointers = {name: Term(code, POINTER, f"%{name}") for name in POINTERS}
+        self._loops: list[Origin | None] = [None]
+        self._resumptions: list[tuple[str, Pause]] = []  # by the number in a gang's frame
+        self._pauses = code.slot(WORD)  # the kinds that gangs made in this round
+        self._resumption = self._gang.variable(WORD, self._structure.whole.has_barrier)
+        self._inputs: dict[Input, list[Term]] = {}
+
+    def kernel(self) -> Kernel:
+        code, layout = self._code, self._places.layout
+        # The sizes of the thread's memory are only known once the program is written.
+        code.jump("%prepare")
+        self._inputs = {
+            Input.LOCAL_INDEX: [Term(code, WORD, "%index")],
+            Input.WORKGROUP_ID: [Term(code, WORD, f"%id{axis}") for axis in range(3)],
+            Input.WORKGROUP_COUNT: [Term(code, WORD, f"%count{axis}") for axis in range(3)],
+        }
+        self._program()
+        layout.frame_size = aligned(self._gang.frame_size)
+        layout.resident_gangs = self._structure.gangs if self._structure.whole.has_barrier else 1
+        code.begin("%prepare")
+        code.clear(self._pointers["caches"], len(layout.caches) * CACHE_ENTRIES * ENTRY_SIZE)
+        self._workgroups()
+        code.begin("%return")
+        code.end("ret void")
+        parameters = [f"ptr {'noalias ' * (name in _UNALIASED)}%{name}" for name in POINTERS]
+        code.define(f"void @{ENTRY}({', '.join(parameters)}) nounwind")
+        return Kernel(
+            str(code.module), layout, self._loops, bool(self._structure.contention.polling)
+        )
+
+    def _name(self, name: str, term: Term) -> None:
+        self._code.do(f"%{name} = bitcast {term} to {term.type}")
+
+    def _spend(self, cost: int, loop: Origin | None) -> None:
+        code, pointers = self._code, self._pointers
+        self._budget.set(left := self._budget.get() - min(cost, _INSTRUCTIONS_BETWEEN_CHECKS))
+        self._loops.append(loop)
+        with code.unless(left.binary("icmp sgt", 0), likely=True):
+            self._budget.set(_INSTRUCTIONS_BETWEEN_CHECKS)
+            number = code.constant(LONG, len(self._loops) - 1)
+            code.jump_if(
+                code.outlined(_check, pointers["state"], pointers["watch"], number), "%return"
+            )
+
+    def _workgroups(self) -> None:
+        code, state, structure = self._code, self._pointers["state"], self._structure
+        words = [_word(state, word).load(LONG) for word in range(1, State.STOP)]
+        total, chunk, *counts = words[:5]
+        claim = code.begin(code.name())
+        first = code.emit(LONG, f"atomicrmw add {state}, {chunk} monotonic, align 8")
+        code.jump_if(first >= total, "%return")
+        left = code.slot(LONG, chunk.call("umin", total - first))
+        rows = first // counts[0]
+        position = [
+            code.slot(LONG, x) for x in (first % counts[0], rows % counts[1], rows // counts[1])
+        ]
+        workgroup = code.begin(code.name())
+        for axis, base in enumerate(words[5:]):
+            self._name(f"id{axis}", (position[axis].get() + base).resized(32))
+            self._name(f"count{axis}", counts[axis].resized(32))
+        self._gangs()
+        layout = self._places.layout
+        cleared = layout.shared_size + layout.private_size * structure.gangs
+        self._spend((structure.whole.cost + 1) * structure.gangs + cleared // 64, None)
+        carry = code.constant(BIT, 1)
+        for slot, count in zip(position, counts, strict=True):
+            following = slot.get() + carry.resized(64)
+            carry = following.equals(count)
+            slot.set(carry.select(0, following))
+        left.set(left.get() - 1)
+        code.jump_if(left.get().differs(0), workgroup)
+        code.jump(claim)
+
+    def _gangs(self) -> None:
+        """Gives each gang a turn, round after round, until none pauses.
+
+        A barrier holds its gangs for as long as any other is still waiting in a loop.
+        """
+        code, structure, layout = self._code, self._structure, self._places.layout
+        takes_turns = structure.whole.has_barrier
+        code.clear(self._pointers["shared"], layout.shared_size)
+        number, earlier = code.slot(WORD), code.slot(WORD, 0)
+        next_round = code.begin(code.name())
+        number.set(0)
+        self._pauses.set(0)
+        turn = code.begin(code.name())
+        own = number.get().call("umin", structure.gangs - 1)  # which tells LLVM its range
+        self._name("index", own * structure.lanes)
+        resident = own.resized(64) * takes_turns
+        self._name("frame", self._pointers["frames"].at(resident * layout.frame_size))
+        self._name("private", self._pointers["privates"].at(resident * layout.private_size))
+        if takes_turns:
+            with code.unless(earlier.get().equals(0)):
+                with code.unless((earlier.get() & Pause.WAITING).equals(0)):
+                    self._pauses.set(self._pauses.get() | Pause.BARRIER)
+                    self._resume(Pause.WAITING)
+                self._resume(Pause.BARRIER)
+        code.clear(Term(code, POINTER, "%private"), layout.private_size)
+        code.jump("%program")
+        code.begin("%yield")
+        number.set(number.get() + 1)
+        code.jump_if(number.get() < structure.gangs, turn)
+        earlier.set(self._pauses.get())
+        code.jump_if(earlier.get().differs(0), next_round)
+
+    def _resume(self, kind: Pause) -> None:
+        numbered = enumerate(self._resumptions)
+        cases = " ".join(f"i32 {n}, label {label}" for n, (label, of) in numbered if of is kind)
+        self._code.end(f"switch {self._resumption.get()}, label %yield [{cases}]")
+
+    def _program(self) -> None:
+        code, gang, structure = self._code, self._gang, self._structure
+        code.begin("%program")
+        if self._width % gang.lanes:
+            index = self._inputs[Input.LOCAL_INDEX][0] + code.numbers(WORD, range(gang.lanes))
+            gang.active = gang.variable(gang.mask_type, structure.whole.has_barrier)
+            gang.active.set((index < self._width).packed())
+        control = Control(gang, "%done", self._repeat)
+        for instruction in structure.instructions:
+            if handler := control.handlers.get(instruction.operation):
+                handler(instruction)
+            else:
+                gang.define(instruction.results, self._perform(instruction))
+        code.begin("%done")
+        self._resumption.set(-1)
+        code.jump("%yield")
+
+    def _perform(self, instruction: Instruction) -> list[Term]:
+        gang, operation = self._gang, instruction.operation
+        if operation.signature:
+            return [gang.compute(instruction)]
+        if operation in _TRANSFERS:
+            return memory.Transfer(gang, self._places, instruction).perform()
+        if operation in _CROSS_LANE:
+            return _CROSS_LANE[operation](gang, instruction)
+        if operation is op.BUFFER_SIZE:
+            return memory.buffer_size(gang, self._places, instruction)
+        if operation is op.INPUT:
+            gang.define_inputs(instruction.results, self._inputs[instruction.detail])
+        elif operation is op.BARRIER:
+            self._barrier(instruction)
+        elif (
+            instruction.results
+            or len(instruction.operands) > instruction.detail.access.address_operands
+        ):
+            return atomics.Update(gang, self._places, instruction).perform()
+        return []
+
+    def _barrier(self, instruction: Instruction) -> None:
+        atomics.fence(self._code, instruction.detail)
+        if self._structure.suspends(instruction):
+            self._pause(Pause.BARRIER)
+            self._gang.end_epoch()
+
+    def _repeat(self, loop: Construct) -> None:
+        if not loop.is_brief:
+            self._spend(loop.cost, loop.closer.origin)
+        if loop.waits:
+            self._pause(Pause.WAITING)
+
+    def _pause(self, kind: Pause) -> None:
+        code = self._code
+        self._resumption.set(len(self._resumptions))
+        self._pauses.set(self._pauses.get() | kind)
+        code.jump("%yield")
+        self._resumptions.append((code.begin(code.name()), kind))

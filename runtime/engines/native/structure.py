@@ -1,0 +1,217 @@
+"""What holds for a program on gangs of some width: values' shapes, and where lanes part.
+
+Shapes start hopeful and only get worse, until a walk changes nothing. A loop's lanes are all in the
+same iteration, so leaving it at different times only makes the results of the block vary.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vkscope.runtime.compiler.ir import operations as op
+from vkscope.runtime.compiler.ir.details import Input, Space
+from vkscope.runtime.compiler.ir.polling import find_contention
+from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
+from vkscope.runtime.engines.native import shapes
+from vkscope.runtime.engines.native.shapes import UNIFORM, VARYING, Shape
+
+# A loop that is known to end within this many instructions need not look out for the watchdog.
+_BRIEF_COST = 1 << 15
+_MOST_TRIPS = 256
+# Around its test, the head of a loop whose `if` holds the lanes that stay.
+_STAYING_TEST = [op.BLOCK, op.IF, op.EXIT, op.END_IF, op.EXIT]
+
+
+@dataclass(eq=False)
+class Construct:
+    opener: Instruction
+    closer: Instruction
+    has_barrier: bool = False  # or anything else at which the other gangs take their turn
+    has_shared_atomic: bool = False
+    waits: bool = False  # a loop that may be waiting for another gang, and so gives way to it
+    cost: int = 0  # instructions in one pass, those of brief loops included
+    is_brief: bool = False
+    diverges: bool = False  # an `if` that parts lanes, or a block whose end they reach apart
+    loses_lanes: bool = False  # some may leave it for an outer block while others stay
+
+
+class Structure:
+    def __init__(self, program: Program, width: int, lanes: int) -> None:
+        self.instructions, self.lanes = program.instructions, lanes
+        self.gangs = -(-width // lanes)
+        self.whole = Construct(Instruction(op.BLOCK), Instruction(op.END_BLOCK))
+        self.constructs: dict[Instruction, Construct] = {}  # by opener
+        self.blocks: dict[Label, Construct] = {}
+        # For each exit, the construct at whose end the gang goes on.
+        self.next_stop: dict[Instruction, Construct] = {}
+        self.definitions = {value: each for each in self.instructions for value in each.results}
+        self._shapes: dict[Value, Shape] = {}
+        self.contention = find_contention(program)
+        self._nest()
+        self._changed = True
+        while self._changed:
+            self._changed = False
+            self._walk()
+        self._guesses: dict[Value, Shape] = {}
+        self._guess()
+
+    def shape(self, value: Value) -> Shape:
+        if value not in self._shapes:
+            self._shapes[value] = UNIFORM if value.constant is None else shapes.of_constant(value)
+        return self._shapes[value]
+
+    def likely_shape(self, value: Value) -> Shape:
+        """The shape, or if that is varying, the one that it would have if all lanes agreed."""
+        shape = self.shape(value)
+        return self._guesses.get(value, UNIFORM) if shape.is_varying else shape
+
+    def _guess(self) -> None:
+        for instruction in self.instructions:
+            operation, results = instruction.operation, instruction.results
+            if operation is op.EXIT:
+                results = self.blocks[instruction.detail].closer.results
+            if any(each.type.is_integer and self.shape(each).is_varying for each in results):
+                given = [self.likely_shape(each) for each in instruction.operands]
+                if operation.signature:
+                    self._guesses[results[0]] = shapes.likely(instruction, given)
+                elif operation in (op.LOOP, op.EXIT):
+                    self._guesses.update(zip(results, given, strict=True))
+
+    def suspends(self, instruction: Instruction) -> bool:
+        """Whether the other gangs take their turn here."""
+        return (
+            instruction.operation is op.BARRIER
+            and instruction.detail.execution_scope not in (None, "Subgroup", "Invocation")
+            and self.gangs > 1
+        )
+
+    def _nest(self) -> None:
+        stack = [(self.whole, 0)]
+        for position, instruction in enumerate(self.instructions):
+            inner, start = stack[-1]
+            inner.cost += 1
+            inner.has_barrier |= self.suspends(instruction)
+            if instruction.operation is op.ATOMIC and instruction.results:
+                inner.has_shared_atomic |= instruction.detail.access.region.space is Space.SHARED
+            elif instruction.operation in op.OPENERS:
+                construct = self.constructs[instruction] = Construct(instruction, instruction)
+                stack.append((construct, position))
+                if instruction.operation is op.BLOCK:
+                    self.blocks[instruction.detail] = construct
+            elif instruction.operation in op.CLOSERS:
+                stack.pop()
+                inner.closer = instruction
+                outer = stack[-1][0]
+                outer.cost += inner.cost * self._close_loop(inner, start)
+                outer.has_barrier |= inner.has_barrier
+                outer.has_shared_atomic |= inner.has_shared_atomic
+
+    def _close_loop(self, loop: Construct, start: int) -> int:
+        """How many passes through the construct its parent is charged for."""
+        if loop.opener.operation is not op.LOOP:
+            return 1
+        trips = self._trips(loop, start)
+        loop.is_brief = 0 < trips * loop.cost <= _BRIEF_COST
+        polls = loop.opener in self.contention.polling or (
+            loop.has_shared_atomic and loop.opener not in self.contention.retrying
+        )
+        loop.waits = polls and self.gangs > 1 and not loop.is_brief
+        loop.has_barrier |= loop.waits
+        return trips if loop.is_brief else 1
+
+    def _trips(self, loop: Construct, start: int) -> int:
+        """How often a loop that first tests a counter of constants can go round; 0 if unknown."""
+        head = self.instructions[start + 1 : start + 7]
+        operations = [each.operation for each in head]
+        if operations[1:3] == [op.IF, op.EXIT]:
+            test, branch, leaves_when = head[0], head[1], head[1].detail
+        elif (
+            operations[:1] + operations[2:] == _STAYING_TEST
+            and head[5].detail is not head[0].detail
+        ):
+            test, branch, leaves_when = head[1], head[2], not head[2].detail
+        else:
+            return 0
+        passed = zip(loop.opener.results, loop.opener.operands, loop.closer.operands, strict=False)
+        for counter, initial, following in passed:
+            step = self.definitions.get(following)
+            if step and initial.constant is not None and test.results == branch.operands:
+                inputs = {x for each in (test, step) for x in each.operands if x.constant is None}
+                if inputs == {counter} and test.operation.evaluate and step.operation.evaluate:
+                    count = initial.constant
+                    for trips in range(1, _MOST_TRIPS):
+                        if _evaluate(test, count) == leaves_when:
+                            return trips
+                        count = _evaluate(step, count)
+        return 0
+
+    def _merge(self, results: tuple[Value, ...], sources: tuple[Value, ...], apart: bool) -> None:
+        aligned = self.lanes.bit_length() - 1
+        for result, source in zip(results, sources, strict=False):
+            shape, before = VARYING if apart else self.shape(source), self._shapes.get(result)
+            # Two grades of alignment, so that a halving counter does not cost a walk for each bit.
+            shape = Shape(shape.offsets, aligned if shape.zeros >= aligned else 0)
+            self._shapes[result] = shape = before.joined(shape) if before else shape
+            self._changed |= before not in (None, shape)
+
+    def _walk(self) -> None:
+        stack: list[Construct] = []
+        waited_at: set[Construct] = set()
+        for instruction in self.instructions:
+            operation, operands = instruction.operation, instruction.operands
+            if operation in op.OPENERS:
+                stack.append(self.constructs[instruction])
+                if operation is op.IF:
+                    stack[-1].diverges = not self.shape(operands[0]).is_uniform
+                self._merge(instruction.results, operands, apart=False)
+            elif operation in op.CLOSERS:
+                self._merge(stack.pop().opener.results, operands, apart=False)
+            elif operation is op.EXIT:
+                self._exit(instruction, stack, waited_at)
+            elif instruction.results:
+                shape = self._result(instruction, [self.shape(each) for each in operands])
+                self._shapes.update(dict.fromkeys(instruction.results, shape))
+
+    def _exit(self, leave: Instruction, stack: list[Construct], waited_at: set[Construct]) -> None:
+        target, stop, in_loop = self.blocks[leave.detail], None, False
+        for construct in reversed(stack):
+            if construct is target:
+                break
+            kind = construct.opener.operation
+            in_loop |= kind is op.LOOP
+            if construct.diverges and (kind is op.IF or in_loop or construct in waited_at):
+                stop = stop or construct
+            construct.loses_lanes |= stop is not None
+        self.next_stop[leave] = stop or target
+        if stop:
+            self._changed |= not target.diverges
+            target.diverges = True
+            waited_at.add(target)
+        self._merge(target.closer.results, leave.operands, apart=target.diverges)
+
+    def _result(self, instruction: Instruction, operands: list[Shape]) -> Shape:
+        operation, detail = instruction.operation, instruction.detail
+        if operation.signature:
+            return shapes.of_arithmetic(instruction, operands)
+        if detail is Input.LOCAL_INDEX:
+            offsets = tuple(range(self.lanes)) if self.lanes > 1 else ()
+            return Shape(offsets, self.lanes.bit_length() - 1)
+        if operation is op.SUBGROUP_SCAN:
+            uniform = detail.kind == "Reduce" and detail.cluster_size >= self.lanes
+        elif operation is op.SUBGROUP_SHUFFLE:
+            uniform = operands[0].is_uniform
+        elif operation is op.ATOMIC or (
+            operation is op.LOAD and detail.region.space is Space.PRIVATE
+        ):
+            uniform = False
+        else:
+            uniform = operation is op.SUBGROUP_BALLOT or all(each.is_uniform for each in operands)
+        return UNIFORM if uniform else VARYING
+
+
+def _evaluate(instruction: Instruction, count: object) -> object:
+    operands = [count if x.constant is None else x.constant for x in instruction.operands]
+    with np.errstate(all="ignore"):
+        return instruction.operation.evaluator(instruction.results[0].type)(*operands)

@@ -1,0 +1,70 @@
+"""Vertex input: what a vertex shader's invocations read."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from vkscope.runtime.compiler.ir.stages import Slot, StageInput
+from vkscope.runtime.graphics.assembly import Call, Part
+from vkscope.runtime.pipelines.fixed_state import Attribute, State
+from vkscope.runtime.resources.images import texels
+from vkscope.runtime.resources.images.texels import Array
+from vkscope.runtime.resources.memory.allocation import MemoryRange
+
+
+class Vertices:
+    """An attribute that its buffer does not wholly hold is zero, as robustBufferAccess2 asks."""
+
+    def __init__(
+        self,
+        part: Part,
+        call: Call,
+        view: int,
+        state: State,
+        buffers: Mapping[int, MemoryRange | None],
+    ) -> None:
+        self._part, self._state, self._buffers = part, state, buffers
+        self._fetched: dict[int, Array] = {}
+        self._built_ins: dict[str, Any] = {
+            "VertexIndex": part.vertex_index,
+            "InstanceIndex": part.instance_index,
+            "BaseVertex": np.uint32(call.base_vertex % (1 << 32)),
+            "BaseInstance": np.uint32(call.base_instance),
+            "DrawIndex": np.uint32(call.number),
+            "ViewIndex": np.uint32(view),
+        }
+        self.count = len(part.vertex_index)
+        self.outputs: dict[Slot, Array] = {}
+
+    def read(self, source: StageInput, rows: Any, operands: Sequence[Array] = ()) -> Any:
+        place, component = source.slot.place, source.slot.component
+        if isinstance(place, str):
+            value = self._built_ins[place]
+            return value[rows] if value.ndim else value
+        attribute = self._state.attributes.get(place)
+        if attribute is None:
+            return np.uint32(0)
+        if component >= attribute.format.components:
+            return attribute.format.texel_type.type(component == 3)
+        if place not in self._fetched:
+            self._fetched[place] = self._fetch(attribute)
+        return self._fetched[place][component, rows]
+
+    def written(self, built_in: str) -> list[Array]:
+        """The scalars of a built-in output."""
+        return [values for slot, values in self.outputs.items() if slot.place == built_in]
+
+    def _fetch(self, attribute: Attribute) -> Array:
+        format, buffer = attribute.format, self._buffers.get(attribute.binding)
+        stride = self._state.strides.get(attribute.binding, 0)
+        room = (buffer.size if buffer else 0) - attribute.offset - format.size
+        if buffer is None or room < 0:
+            return np.zeros((format.components, self.count), format.texel_type)
+        index = self._part.instance_index if attribute.per_instance else self._part.vertex_index
+        last = room // stride if stride else 0
+        elements = np.ndarray(last + 1, format.block_type, buffer.data, attribute.offset, [stride])
+        values = texels.decode(format, elements[np.minimum(index, last)])
+        if stride:
+            values[:, index > last] = 0
+        return values

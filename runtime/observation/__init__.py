@@ -1,0 +1,1 @@
+"""How plugins see the device: views, the plugins, their events, and probes in shaders."""

@@ -1,0 +1,72 @@
+"""What plugins see of the host's side: objects, submissions, signals and barriers. All public.
+
+Stages and accesses are VkPipelineStageFlags2 and VkAccessFlags2, as the application gave them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from vkscope.runtime.observation.plugins.interface import Memory
+
+
+@dataclass(frozen=True)
+class Range:
+    """Bytes of one memory, such as those that a descriptor lets a shader reach."""
+
+    memory: Memory
+    address: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Object:
+    """A Vulkan object. Two are equal if they stand for the same one."""
+
+    kind: str  # such as "buffer", "queue" or "fence"
+    id: int  # counts those of its kind in this process, from 1
+    name: str | None = field(default=None, compare=False)
+    range: Range | None = field(default=None, compare=False)  # of a bound buffer or image
+
+    def __str__(self) -> str:
+        return f'{self.kind} "{self.name}"' if self.name else f"{self.kind} {self.id}"
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A value of a semaphore, fence or queue, which only rises. An event's is always 0.
+
+    A binary semaphore or a fence counts its signals, and a queue its completed submissions.
+    """
+
+    object: Object
+    value: int
+    stages: int
+
+
+@dataclass(frozen=True, eq=False)
+class Submission:
+    """One batch of vkQueueSubmit, or a present."""
+
+    id: int  # counts submissions in this process, from 1
+    queue: Object
+    waits: tuple[Signal, ...]
+    signals: tuple[Signal, ...]  # the last is the queue's own
+    # What must outlive it, but for arrays of descriptors, whose unused elements need not.
+    uses: frozenset[Object]
+
+    def __str__(self) -> str:
+        return f"submission {self.id} to {self.queue}"
+
+
+@dataclass(frozen=True)
+class Barrier:
+    """One dependency. An image's barrier is one of these for each run of its bytes."""
+
+    source_stages: int
+    source_accesses: int
+    destination_stages: int
+    destination_accesses: int
+    range: Range | None = None  # None is all memory

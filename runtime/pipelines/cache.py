@@ -1,0 +1,23 @@
+"""Pipeline caches.
+
+Pipelines are prepared from their SPIR-V at first dispatch and nothing of that is worth storing, so
+a cache's data is the standard header alone. Initial data is never read: no blob, ours or another
+driver's, can affect a result. The UUID is the format's version.
+"""
+
+import struct
+
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.capabilities.features import DEVICE_ID, PIPELINE_CACHE_UUID, VENDOR_ID
+
+_HEADER = struct.Struct("<4I16s")
+_HEADER_VERSION_ONE = 1
+
+
+class PipelineCache(Named):
+    kind = "pipeline cache"
+
+    def data(self) -> bytes:
+        return _HEADER.pack(
+            _HEADER.size, _HEADER_VERSION_ONE, VENDOR_ID, DEVICE_ID, PIPELINE_CACHE_UUID
+        )

@@ -1,0 +1,1 @@
+"""The objects that work refers to: memory, images, descriptors and synchronisation."""

@@ -1,0 +1,160 @@
+"""Descriptor sets, and their updates.
+
+A set stores descriptors in the form that the engine takes, so a dispatch copies nothing and sees
+the set as it is at execution: that is all that update-after-bind needs. Dynamic buffers cannot be
+updated after they are bound, and get their offsets then.
+
+A write either happens in full or is refused and changes nothing.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.engines.launch import UNWRITTEN, Descriptor, ImageDescriptor
+from vkscope.runtime.resources.descriptors.layouts import INLINE, Binding, DescriptorType, SetLayout
+
+if TYPE_CHECKING:
+    from vkscope.runtime.resources.memory.allocation import MemoryRange
+    from vkscope.runtime.resources.memory.buffer import Buffer
+
+
+@dataclass(frozen=True)
+class DynamicRange:
+    """A window on a buffer, which a dynamic offset moves."""
+
+    buffer: Buffer
+    offset: int
+    size: int
+
+    def moved(self, distance: int) -> MemoryRange:
+        return self.buffer.range(self.offset + distance, self.size)
+
+
+@dataclass(frozen=True)
+class InlineBlock:
+    data: NDArray[np.uint8]
+
+    def note_device_write(self) -> None:
+        """Uniform blocks are read-only."""
+
+
+# What an update writes: descriptors, or the bytes of an inline uniform block.
+Elements = Sequence[Descriptor | DynamicRange | int]
+
+
+class DescriptorSet(Named):
+    kind = "descriptor set"
+
+    def __init__(self, layout: SetLayout, variable_count: int = 0) -> None:
+        super().__init__()
+        self.layout = layout
+        # Lists of descriptors, and a bytearray for an inline uniform block.
+        self._arrays: dict[int, Any] = {
+            number: _unwritten(layout.bindings[number], count)
+            for number, count in layout.counts(variable_count).items()
+        }
+
+    def write(self, binding: int, element: int, type: DescriptorType, values: Elements) -> None:
+        taken = 0
+        for number, span in list(self._spans(binding, element, len(values), type)):
+            part = values[taken : taken + span.stop - span.start]
+            taken += len(part)
+            if samplers := self.layout.bindings[number].immutable_samplers:
+                part = [
+                    ImageDescriptor(value.view, sampler)
+                    for value, sampler in zip(part, samplers[span], strict=True)
+                    if isinstance(value, ImageDescriptor)
+                ]
+            self._arrays[number][span] = part
+
+    def read(self, binding: int, element: int, count: int) -> Elements:
+        spans = self._spans(binding, element, count, self.binding(binding).type)
+        return [value for number, span in spans for value in self._arrays[number][span]]
+
+    def binding(self, number: int) -> Binding:
+        if number not in self.layout.bindings:
+            raise InvalidUsageError(f"{self} has no binding {number}")
+        return self.layout.bindings[number]
+
+    def descriptors(self, binding: int) -> Sequence[Descriptor]:
+        array: list[Descriptor] | bytearray = self._arrays[binding]
+        if isinstance(array, bytearray):
+            return [InlineBlock(np.frombuffer(bytes(array), np.uint8))]
+        return array
+
+    def bind(self, offsets: Iterator[int]) -> BoundSet:
+        """Takes one of `offsets` for each dynamic descriptor, in order of binding and element."""
+        moved = {
+            number: [
+                window.moved(offset) if isinstance(window, DynamicRange) else window
+                for window, offset in zip(self._arrays[number], offsets, strict=False)
+            ]
+            for number in self.layout.dynamic
+        }
+        return BoundSet(self, moved)
+
+    def dynamic_count(self) -> int:
+        return sum(len(self._arrays[number]) for number in self.layout.dynamic)
+
+    def copy(self) -> DescriptorSet:
+        twin = copy.copy(self)
+        twin._arrays = {number: array.copy() for number, array in self._arrays.items()}
+        return twin
+
+    def _spans(
+        self, binding: int, element: int, count: int, type: DescriptorType
+    ) -> Iterator[tuple[int, slice]]:
+        """Where an update lands: what does not fit in one binding rolls over into the next."""
+        self.binding(binding)
+        for number, array in self._arrays.items():
+            if number < binding:
+                continue
+            taken = min(count, len(array) - element)
+            if taken > 0:
+                if (held := self.layout.bindings[number].type) is not type:
+                    raise InvalidUsageError(
+                        f"binding {number} of {self} has type {held}, not {type}"
+                    )
+                yield number, slice(element, element + taken)
+                count -= taken
+            if count == 0:
+                return
+            element = max(element - len(array), 0)
+        raise InvalidUsageError(
+            f"an update from binding {binding} runs {count} elements past the end of {self}"
+        )
+
+
+def _unwritten(binding: Binding, count: int) -> Elements:
+    if binding.type is INLINE:
+        return bytearray(count)
+    if binding.immutable_samplers:
+        samplers = binding.immutable_samplers[:count]
+        return [ImageDescriptor(None, sampler, is_written=False) for sampler in samplers]
+    return [UNWRITTEN] * count
+
+
+@dataclass(frozen=True)
+class BoundSet:
+    set: DescriptorSet
+    dynamic: Mapping[int, Sequence[Descriptor]]  # by binding, with their offsets applied
+
+    def descriptors(self, binding: int) -> Sequence[Descriptor]:
+        return self.dynamic.get(binding) or self.set.descriptors(binding)
+
+
+def bind_sets(sets: Mapping[int, DescriptorSet], offsets: Sequence[int]) -> dict[int, BoundSet]:
+    needed = sum(each.dynamic_count() for each in sets.values())
+    if len(offsets) != needed:
+        raise InvalidUsageError(f"{len(offsets)} dynamic offsets for {needed} dynamic descriptors")
+    remaining = iter(offsets)
+    return {index: each.bind(remaining) for index, each in sets.items()}

@@ -1,0 +1,104 @@
+"""An image, and where its texel blocks lie in memory.
+
+Both tilings have one layout, with no padding. From the outside in: plane (depth before stencil),
+mip level, slice, row, block, sample. A slice is an array layer or, in a 3D image, a depth slice;
+no image has several of both, so 2D views of 3D images and copies between the two need no cases.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.resources.images.formats import Aspect, Format
+
+if TYPE_CHECKING:
+    from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
+
+Triple = tuple[int, int, int]  # x, y, z
+
+
+@dataclass(frozen=True)
+class Level:
+    """One mip level of one plane, with all its slices. Offsets and pitches are in bytes."""
+
+    format: Format
+    extent: Triple  # in texels
+    slices: int
+    samples: int
+    offset: int
+
+    @property
+    def columns(self) -> int:
+        return -(-self.extent[0] // self.format.block)
+
+    @property
+    def rows(self) -> int:
+        return -(-self.extent[1] // self.format.block)
+
+    @property
+    def row_pitch(self) -> int:
+        return self.columns * self.samples * self.format.size
+
+    @property
+    def slice_pitch(self) -> int:
+        return self.rows * self.row_pitch
+
+
+@dataclass(frozen=True)
+class Subresources:
+    """VkImageSubresourceRange, with its counts resolved."""
+
+    aspects: Aspect
+    levels: range = range(1)
+    layers: range = range(1)
+
+
+class Image(Named):
+    kind = "image"
+
+    def __init__(
+        self,
+        format: Format,
+        extent: Triple,
+        *,
+        dimensions: int = 2,
+        levels: int = 1,
+        layers: int = 1,
+        samples: int = 1,
+    ) -> None:
+        super().__init__()
+        self.format = format
+        self.extent = extent
+        self.dimensions = dimensions
+        self.levels = levels
+        self.layers = layers
+        self.samples = samples
+        self.size = 0
+        self._range: MemoryRange | None = None
+        self._levels: dict[tuple[Aspect, int], Level] = {}
+        for aspect, plane in format.planes.items():
+            for index in range(levels):
+                width, height, depth = (max(side >> index, 1) for side in extent)
+                level = Level(plane, (width, height, depth), depth * layers, samples, self.size)
+                self._levels[aspect, index] = level
+                self.size += level.slices * level.slice_pitch
+
+    def bind(self, memory: Memory, offset: int) -> None:
+        self._range = replace(memory.range(offset, self.size), owner=self)
+
+    @property
+    def range(self) -> MemoryRange:
+        if self._range is None:
+            raise InvalidUsageError(f"{self} is not bound to memory")
+        return self._range
+
+    def level(self, aspect: Aspect, index: int) -> Level:
+        if (aspect, index) not in self._levels:
+            raise InvalidUsageError(
+                f"{self} ({self.format}, {self.levels} mip levels) "
+                f"has no level {index} with the aspect mask {aspect:#x}"
+            )
+        return self._levels[aspect, index]

@@ -1,0 +1,143 @@
+"""Boxes of texel blocks in an image or a buffer: what transfer commands read and write.
+
+A region is checked when it is made, which is when its command is recorded. Plugins hear of exactly
+the bytes in it, as the fewest contiguous runs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.resources.images.formats import Aspect, Format
+from vkscope.runtime.resources.images.image import Image, Triple
+from vkscope.runtime.resources.images.texels import Array
+from vkscope.runtime.resources.memory.allocation import MemoryRange
+from vkscope.runtime.resources.memory.buffer import Buffer
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A box's size. A row has `columns` texel blocks, each with all its samples."""
+
+    slices: int
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True)
+class Region:
+    format: Format
+    shape: Shape
+    samples: int
+    row_pitch: int
+    slice_pitch: int
+    span: MemoryRange  # from its first byte to its last
+
+    @classmethod
+    def within(
+        cls,
+        source: Buffer | MemoryRange,
+        offset: int,
+        format: Format,
+        shape: Shape,
+        *,
+        row_pitch: int,
+        slice_pitch: int,
+        samples: int = 1,
+    ) -> Region:
+        size = (shape.slices - 1) * slice_pitch + (shape.rows - 1) * row_pitch
+        size += shape.columns * samples * format.size
+        span = (
+            source.range(offset, size) if isinstance(source, Buffer) else source.slice(offset, size)
+        )
+        return cls(format, shape, samples, row_pitch, slice_pitch, span)
+
+    @property
+    def blocks(self) -> Array:
+        """The memory itself, indexed by slice, row, column and sample."""
+        shape, size = self.shape, self.format.size
+        return np.ndarray(
+            (shape.slices, shape.rows, shape.columns, self.samples),
+            self.format.block_type,
+            self.span.data,
+            strides=(self.slice_pitch, self.row_pitch, self.samples * size, size),
+        )
+
+    def note_load(self) -> None:
+        for run in self._runs():
+            run.note_transfer_load()
+
+    def note_store(self) -> None:
+        for run in self._runs():
+            run.note_transfer_store()
+
+    def _runs(self) -> Iterator[MemoryRange]:
+        if not self.span.memory.events.tracks_mappings:  # nobody is listening
+            yield self.span
+            return
+        size = self.shape.columns * self.samples * self.format.size
+        starts = [0]
+        for count, pitch in (
+            (self.shape.rows, self.row_pitch),
+            (self.shape.slices, self.slice_pitch),
+        ):
+            if pitch == size and len(starts) == 1:
+                size *= count
+            else:
+                starts = [step * pitch + start for step in range(count) for start in starts]
+        yield from (self.span.slice(start, size) for start in starts)
+
+
+@dataclass(frozen=True)
+class Layers:
+    """VkImageSubresourceLayers of an image, for one aspect."""
+
+    image: Image
+    aspect: Aspect
+    level: int = 0
+    layers: range = range(1)
+
+    @property
+    def format(self) -> Format:
+        return self.image.level(self.aspect, self.level).format
+
+    def whole(self) -> Region:
+        extent = self.image.level(self.aspect, self.level).extent
+        return self.region((0, 0, 0), self.shape(extent))
+
+    def shape(self, extent: Triple) -> Shape:
+        """Of `extent` texels in each of these layers."""
+        width, height, depth = extent
+        block = self.format.block
+        slices = depth if self.image.dimensions == 3 else len(self.layers)
+        return Shape(slices, -(-height // block), -(-width // block))
+
+    def region(self, offset: Triple, shape: Shape) -> Region:
+        level = self.image.level(self.aspect, self.level)
+        format = level.format
+        column, row = offset[0] // format.block, offset[1] // format.block
+        slice = offset[2] + self.layers.start
+        for noun, first, count, limit in (
+            ("columns", column, shape.columns, level.columns),
+            ("rows", row, shape.rows, level.rows),
+            ("layers or depth slices", slice, shape.slices, level.slices),
+        ):
+            if first < 0 or count < 1 or first + count > limit:
+                raise InvalidUsageError(
+                    f"mip level {self.level} of {self.image} has {limit} {noun} of texel blocks; "
+                    f"a region cannot have {count} from {first}"
+                )
+        start = level.offset + slice * level.slice_pitch + row * level.row_pitch
+        return Region.within(
+            self.image.range,
+            start + column * level.samples * format.size,
+            format,
+            shape,
+            row_pitch=level.row_pitch,
+            slice_pitch=level.slice_pitch,
+            samples=level.samples,
+        )

@@ -1,0 +1,59 @@
+"""Sampler state. The enums have Vulkan's values."""
+
+import enum
+from dataclasses import dataclass
+
+from vkscope.runtime.base.named import Named
+
+
+class Filter(enum.Enum):
+    """VkFilter and VkSamplerMipmapMode."""
+
+    NEAREST = 0
+    LINEAR = 1
+
+
+class AddressMode(enum.Enum):
+    REPEAT = 0
+    MIRRORED_REPEAT = 1
+    CLAMP_TO_EDGE = 2
+    CLAMP_TO_BORDER = 3
+    MIRROR_CLAMP_TO_EDGE = 4
+
+
+class Compare(enum.Enum):
+    NEVER = 0
+    LESS = 1
+    EQUAL = 2
+    LESS_OR_EQUAL = 3
+    GREATER = 4
+    NOT_EQUAL = 5
+    GREATER_OR_EQUAL = 6
+    ALWAYS = 7
+
+
+class Reduction(enum.Enum):
+    WEIGHTED_AVERAGE = 0
+    MIN = 1
+    MAX = 2
+
+
+@dataclass(eq=False)
+class Sampler(Named):
+    kind = "sampler"
+
+    mag_filter: Filter = Filter.NEAREST
+    min_filter: Filter = Filter.NEAREST
+    mipmap_mode: Filter = Filter.NEAREST
+    address_modes: tuple[AddressMode, ...] = (AddressMode.CLAMP_TO_EDGE,) * 3
+    lod_bias: float = 0.0
+    min_lod: float = 0.0
+    max_lod: float = 1000.0
+    max_anisotropy: float = 1.0
+    compare: Compare = Compare.ALWAYS
+    border: tuple[float, ...] = (0, 0, 0, 0)  # floats, or integers for integer formats
+    unnormalized: bool = False
+    reduction: Reduction = Reduction.WEIGHTED_AVERAGE
+
+    def __post_init__(self) -> None:
+        super().__init__()

@@ -1,0 +1,1 @@
+"""Allocations, their addresses, buffers, and the tracking of mapped pages."""

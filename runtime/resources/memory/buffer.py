@@ -1,0 +1,38 @@
+"""Buffers: a size and a usage, bound once to a range of memory."""
+
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange, fitted
+
+
+class Buffer(Named):
+    kind = "buffer"
+
+    def __init__(self, size: int, usage: int = 0) -> None:
+        super().__init__()
+        self.size = size
+        self.usage = usage
+        self._bound: MemoryRange | None = None
+
+    def bind(self, memory: Memory, offset: int) -> None:
+        if self._bound is not None:
+            raise InvalidUsageError(f"{self} is bound to {self._bound.memory} already")
+        self._bound = memory.range(offset, self.size)
+        memory.buffers.add(self)
+
+    def range(self, offset: int = 0, size: int | None = None) -> MemoryRange:
+        """`size` bytes from `offset`. None reaches to the buffer's end."""
+        if self._bound is None:
+            raise InvalidUsageError(f"{self} is not bound to memory")
+        size = fitted(self, self.size, offset, size)
+        return MemoryRange(self._bound.memory, self._bound.offset + offset, size, self)
+
+    @property
+    def device_address(self) -> int:
+        whole = self.range()
+        if not whole.memory.addressable:
+            raise InvalidUsageError(
+                f"{self} has no device address: {whole.memory} was allocated without "
+                "VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT"
+            )
+        return whole.address

@@ -1,0 +1,118 @@
+"""Fences, semaphores and events. A fence or semaphore is a counter that only rises."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
+
+if TYPE_CHECKING:
+    from vkscope.runtime.device.device import Device
+
+ALL_COMMANDS = 0x10000  # VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
+
+
+class Timeline(Named):
+    def __init__(self, device: Device) -> None:
+        super().__init__()
+        self.device = device
+        self.counter = device.monitor.create_counter()
+
+
+@dataclass(frozen=True)
+class Point:
+    """A value on a timeline, to wait for or to signal at the given pipeline stages."""
+
+    timeline: Timeline
+    value: int
+    stages: int = ALL_COMMANDS
+
+    def reached(self) -> bool:
+        return self.timeline.counter.value >= self.value
+
+
+class TimelineSemaphore(Timeline):
+    kind = "semaphore"
+
+    def __init__(self, device: Device, value: int = 0) -> None:
+        super().__init__(device)
+        self.counter.advance(value)
+
+    def query(self) -> int:
+        self.device.check()
+        value = self.counter.value
+        self.counter.observe(value)
+        return value
+
+    def signal(self, value: int) -> None:
+        self.device.check()
+        if value <= self.counter.value:
+            raise InvalidUsageError(f"{self} is at {self.counter.value}: it cannot go to {value}")
+        self.counter.advance(value)
+        self.device.notify()
+
+
+class BinarySemaphore(Timeline):
+    """Signals and waits pair up in the order of their submission."""
+
+    kind = "semaphore"
+
+    def __init__(self, device: Device) -> None:
+        super().__init__(device)
+        self._signals = self._waits = 0
+
+    def next_signal(self) -> int:
+        self._signals += 1
+        return self._signals
+
+    def next_wait(self) -> int:
+        self._waits += 1
+        return self._waits
+
+
+class Fence(Timeline):
+    """A reset moves the target beyond the value."""
+
+    kind = "fence"
+
+    def __init__(self, device: Device, *, signaled: bool = False) -> None:
+        super().__init__(device)
+        self.counter.target = 0 if signaled else 1
+
+    @property
+    def point(self) -> Point:
+        return Point(self, self.counter.target)
+
+    def reset(self) -> None:
+        self.counter.target = self.counter.value + 1
+
+
+class Event(Named):
+    kind = "event"
+
+    def __init__(self, device: Device) -> None:
+        super().__init__()
+        self.device = device
+        self.signaled = False
+
+    def set(self) -> None:
+        self.signaled = True
+        self.device.notify()
+
+    def reset(self) -> None:
+        self.signaled = False
+
+
+def wait_on_host(
+    device: Device, points: Sequence[Point], *, wait_all: bool = True, timeout: float | None = None
+) -> bool:
+    """Whether all of `points`, or any, were reached within `timeout` seconds."""
+    combine = all if wait_all else any
+    if not device.wait(lambda: combine(point.reached() for point in points), timeout):
+        return False
+    for point in filter(Point.reached, points):
+        point.timeline.counter.observe(point.value)
+    return True

@@ -1,0 +1,125 @@
+"""Small modules that would take vast time or memory are refused by a limit that they name."""
+
+import pytest
+
+from tests.runtime.shaders import create, dispatch, every_way, module, words
+from vkscope.runtime.base.errors import InvalidShaderError
+
+
+def repeated(count, text):
+    """`{n}` counts from 1, and `{m}` is one less."""
+    return "\n".join(text.format(n=n, m=n - 1) for n in range(1, count + 1))
+
+
+def nested(depth, opening, closing):
+    closings = "\n".join(closing.format(n=n) for n in range(depth, 0, -1))
+    start = "%x = OpLoad %uint %word\n%go = OpIEqual %bool %x %zero\n%stop = OpLogicalNot %bool %go"
+    return module(f"{start}\n{repeated(depth, opening)}\nOpStore %word %one\n{closings}", size=2)
+
+
+def selections(depth):
+    opening = (
+        "OpSelectionMerge %end{n} None OpBranchConditional %go %in{n} %end{n} %in{n} = OpLabel"
+    )
+    return nested(depth, opening, "OpBranch %end{n} %end{n} = OpLabel")
+
+
+def loops(depth):
+    opening = """OpBranch %top{n} %top{n} = OpLabel OpLoopMerge %end{n} %next{n} None
+        OpBranch %in{n} %in{n} = OpLabel"""
+    closing = """OpBranch %next{n} %next{n} = OpLabel
+        OpBranchConditional %stop %top{n} %end{n} %end{n} = OpLabel"""
+    return nested(depth, opening, closing)
+
+
+def calls(depth, each=1):
+    function = "%f{n} = OpFunction %void None %procedure %l{n} = OpLabel {} OpReturn OpFunctionEnd"
+    callees = " ".join(f"%c{k}_{{n}} = OpFunctionCall %void %f{{m}}" for k in range(each))
+    store = "%p = OpAccessChain %to_word %buffer %zero OpStore %p %one"
+    functions = (
+        function.format(store, n=0) + "\n" + repeated(depth, function.replace("{}", callees))
+    )
+    return module(f"%call = OpFunctionCall %void %f{depth}", functions=functions)
+
+
+def with_array(length, body="", more="", **options):
+    declarations = f"%length = OpConstant %uint {length} %t0 = OpTypeArray %uint %length {more}"
+    return module(body, declarations, **options)
+
+
+def variables(storage, count, length, size=1):
+    types = f"%to_all = OpTypePointer {storage} %t0 %to_one = OpTypePointer {storage} %uint\n"
+    body = "%x = OpLoad %uint %word\n"
+    body += repeated(count, "%p{n} = OpAccessChain %to_one %v{n} %x OpStore %p{n} %x")
+    declared = repeated(count, f"%v{{n}} = OpVariable %to_all {storage}")
+    return with_array(length, body, types + declared, size=size)
+
+
+@every_way
+@pytest.mark.parametrize("shape", [selections, loops, calls])
+def test_nesting_of_a_thousand_runs(settings, shape):
+    result = words(1)
+    dispatch(shape(1000), result, settings=settings)
+    assert result[0] == 1
+
+
+NULL = "%c0 = OpConstantNull %t0"
+BEYOND = {
+    "module": ("module of", lambda: module() + bytes(16 << 20)),
+    "selections": ("control flow nests", lambda: selections(1100)),
+    "loops": ("control flow nests", lambda: loops(1100)),
+    "calls": ("control flow nests", lambda: calls(1100)),
+    "doubling calls": ("calls inlined", lambda: calls(60, each=2)),
+    "workgroup": ("workgroup size", lambda: module(size=1025)),
+    "shared array": ("shared memory", lambda: variables("Workgroup", 1, 2**32 - 1)),
+    "private array": ("private memory", lambda: variables("Private", 1, 2**32 - 1)),
+    "private arrays": ("private memory", lambda: variables("Private", 50, 2**16, size=1024)),
+    "constant": ("a value of", lambda: with_array(2**32 - 1, more=NULL)),
+    "deep type": (
+        "types nest",
+        lambda: with_array(1, more=repeated(5000, "%t{n} = OpTypeArray %t{m} %one")),
+    ),
+    "doubling type": (
+        "a value of",
+        lambda: with_array(
+            1, more=repeated(99, "%t{n} = OpTypeStruct %t{m} %t{m}") + " %c = OpConstantNull %t99"
+        ),
+    ),
+    "copies": (
+        "scalar operations",
+        lambda: with_array(
+            60000, repeated(20000, "%c{n} = OpCompositeInsert %t0 %one %c{m} 0"), NULL
+        ),
+    ),
+    "access chain": (
+        "scalar operations",
+        lambda: module(
+            "%x = OpLoad %uint %word %p0 = OpCopyObject %to_word %word\n"
+            + repeated(20000, "%p{n} = OpPtrAccessChain %to_word %p{m} %x")
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize(("limit", "build"), BEYOND.values(), ids=BEYOND)
+def test_a_module_beyond_a_limit_is_refused(limit, build):
+    with pytest.raises(InvalidShaderError, match=f"{limit}.* limit|limit.* {limit}"):
+        create(build())
+
+
+def test_billions_of_constituents_are_counted_before_they_are_gathered():
+    with pytest.raises(InvalidShaderError, match="constituents"):
+        create(with_array(60000, "%all = OpCompositeConstruct %t0" + " %c0" * 60000, NULL))
+
+
+@every_way
+def test_a_stride_past_64_bits_is_only_out_of_bounds(settings):
+    types = repeated(3, "%t{n} = OpTypeArray %t{m} %length")
+    types += " %to_all = OpTypePointer PhysicalStorageBuffer %t3"
+    types += " %to_one = OpTypePointer PhysicalStorageBuffer %uint %long = OpTypeInt 64 0"
+    body = """%x = OpLoad %uint %word %wide = OpUConvert %long %x
+        %all = OpConvertUToPtr %to_all %wide %p = OpAccessChain %to_one %all %x %x %x %x
+        %y = OpLoad %uint %p OpStore %word %y"""
+    result = words(1, 5)
+    dispatch(with_array(2**32 - 1, body, types), result, settings=settings)
+    assert result[0] == 0
