@@ -44,6 +44,8 @@ def lavapipe_manifest():
 def environment(driver=None, **variables):
     """For a child that sees only `driver` (by default vkscope) and none of the user's settings."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("VK_", "VKSCOPE_"))}
+    # Containers often set this, and each child would then compile the whole driver again.
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)
     chosen = {"VK_DRIVER_FILES": driver or vkscope_manifest(), **variables}
     return inherited | {name: str(value) for name, value in chosen.items()}
 
