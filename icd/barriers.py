@@ -5,18 +5,15 @@ from collections.abc import Sequence
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.image import subresources_of
-from vkscope.runtime.commands.barriers import (
+from vkscope.runtime.commands.barriers import PipelineBarrier, ResetEvent, SetEvent, WaitEvents
+from vkscope.runtime.commands.command_buffer import CommandBuffer
+from vkscope.runtime.resources.barriers import (
     Barrier,
     BufferBarrier,
     Dependency,
     ImageBarrier,
-    PipelineBarrier,
-    ResetEvent,
     Scope,
-    SetEvent,
-    WaitEvents,
 )
-from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.resources.sync import Event
 
 Structs = Sequence[Struct]

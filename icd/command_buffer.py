@@ -12,7 +12,7 @@ from vkscope.runtime.device.device import Device
 
 @entry_point
 def vkCreateCommandPool(device: Device, info: Struct) -> CommandPool:
-    return CommandPool(device)
+    return CommandPool()
 
 
 @entry_point

@@ -79,7 +79,7 @@ class NativeCounter:
         _raise(self.address + _Slot.observed.offset, value)
 
 
-class _Stint(threading.local):
+class _LastPause(threading.local):
     """Where things stood when this queue's thread last considered giving way."""
 
     cpu_time = 0.0
@@ -91,7 +91,7 @@ class NativeMonitor(Monitor):
         super().__init__()
         self._gates = shim.state()
         self._lost = NativeCounter()
-        self._stint = _Stint()
+        self._last_pause = _LastPause()
 
     def create_counter(self) -> NativeCounter:
         return NativeCounter(self._lost)
@@ -106,18 +106,19 @@ class NativeMonitor(Monitor):
         _sleep(generation, int(seconds * 1e9))
 
     def note_loss(self) -> None:
+        self.lost = True  # before the shim's waiters can tell, since they then ask here
         self._lost.advance(1)
         self.notify()
 
     def give_way(self) -> None:
         """Sleep while calls keep arriving, but no longer than we ran: the host may be polling."""
-        stint, gates = self._stint, self._gates
-        ran = time.thread_time() - stint.cpu_time
+        last, gates = self._last_pause, self._gates
+        ran = time.thread_time() - last.cpu_time
         if ran < LEAST_RUN_SECONDS:
             return
         if gates.in_flight:
             deadline = time.monotonic() + ran
-            while stint.arrived != gates.arrived and time.monotonic() < deadline:
-                stint.arrived = gates.arrived
+            while last.arrived != gates.arrived and time.monotonic() < deadline:
+                last.arrived = gates.arrived
                 time.sleep(NAP_SECONDS)
-        stint.cpu_time = time.thread_time()
+        last.cpu_time = time.thread_time()

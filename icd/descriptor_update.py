@@ -14,7 +14,7 @@ from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_BUFFER_RANGE
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.device.device import Device
-from vkscope.runtime.engines.launch import ImageDescriptor
+from vkscope.runtime.resources.descriptors.descriptor import ImageDescriptor
 from vkscope.runtime.resources.descriptors.layouts import (
     BUFFERS,
     DYNAMIC,

@@ -1,4 +1,4 @@
-"""Dynamic state. A command sets one field of `raster.state.State`, for later draws to pick up."""
+"""Dynamic state. A command sets one field of `FixedState`, for later draws to pick up."""
 
 import enum
 from collections.abc import Callable, Sequence
@@ -10,11 +10,11 @@ from vkscope.icd.rendering import rectangle_of
 from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
 from vkscope.runtime.capabilities.limits import MAX_EXTENT
 from vkscope.runtime.commands.command_buffer import CommandBuffer
-from vkscope.runtime.graphics.rendering.subpass import Rectangle
 from vkscope.runtime.pipelines.fixed_state import (
     DepthBias,
     Face,
-    State,
+    FixedState,
+    Rectangle,
     StencilOperation,
     StencilTest,
     Topology,
@@ -118,7 +118,9 @@ def _define(name: str, field: str, convert: Callable[..., Any]) -> None:
 
     def set_faces(recorder: CommandBuffer, faces: int, *arguments: Any) -> None:
         state = recorder.dynamic_state
-        state[field] = state.get(field, getattr(State, field)).changed(faces, convert(*arguments))
+        state[field] = state.get(field, getattr(FixedState, field)).changed(
+            faces, convert(*arguments)
+        )
 
     command: Callable[..., None] = set_faces if name in _FACE_COMMANDS else set_whole
     command.__name__ = "vkCmdSet" + name.title().replace("_", "")

@@ -1,4 +1,4 @@
-"""From VkGraphicsPipelineCreateInfo to a `State`.
+"""From VkGraphicsPipelineCreateInfo to a `FixedState`.
 
 A pointer that the specification says is ignored may be garbage, so it is never read.
 """
@@ -28,19 +28,19 @@ from vkscope.runtime.pipelines.fixed_state import (
     Equation,
     Face,
     Faces,
+    FixedState,
     PolygonMode,
-    State,
 )
 from vkscope.runtime.resources.images.formats import Feature
 
 Fields = dict[str, Any]
 
 
-def state_of(info: Struct, dynamic: Container[str]) -> State:
+def state_of(info: Struct, dynamic: Container[str]) -> FixedState:
     fields = _input(_required(info, "pVertexInputState"), _required(info, "pInputAssemblyState"))
     fields |= _rasterization(_required(info, "pRasterizationState"))
     if fields["rasterizer_discard"] and "rasterizer_discard" not in dynamic:
-        return State(**fields)
+        return FixedState(**fields)
     if "viewport" not in dynamic:
         fields["viewport"] = viewport_of(_required(info, "pViewportState").pViewports)
     if "scissor" not in dynamic:
@@ -51,7 +51,7 @@ def state_of(info: Struct, dynamic: Container[str]) -> State:
         fields |= _depth_stencil(depth_stencil)
     if has_color:
         fields |= _blending(_required(info, "pColorBlendState"))
-    return State(**fields)
+    return FixedState(**fields)
 
 
 def _required(info: Struct, member: str) -> Struct:

@@ -12,10 +12,10 @@ from vkscope.icd.image import extent_of, layers_of, subresources_of
 from vkscope.icd.sampler import filter_of
 from vkscope.runtime.commands import images as commands
 from vkscope.runtime.commands.command_buffer import CommandBuffer
-from vkscope.runtime.commands.images import Blit, Clear, Copy, Resolve
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.image import Image, Triple
 from vkscope.runtime.resources.images.region import Layers, Region
+from vkscope.runtime.resources.images.transfers import Blit, Clear, Copy, Resolve
 from vkscope.runtime.resources.memory.buffer import Buffer
 
 Regions = Sequence[Struct]

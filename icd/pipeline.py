@@ -124,7 +124,8 @@ def _create_each(
 def _graphics_pipeline(settings: Settings, info: Struct) -> GraphicsPipeline:
     from vkscope.icd.dynamic_state import field_of
     from vkscope.icd.fixed_function import state_of
-    from vkscope.runtime.pipelines.graphics import GraphicsPipeline, StageSource
+    from vkscope.runtime.pipelines.graphics import GraphicsPipeline
+    from vkscope.runtime.pipelines.stage import StageSource
 
     sources = {}
     for stage in info.pStages:

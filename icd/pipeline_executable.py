@@ -19,7 +19,7 @@ Record = dict[str, Any]
 
 
 def _shader(info: Struct) -> Shader:
-    shaders: tuple[Shader, ...] = info.pipeline.shaders
+    shaders: list[Shader] = [stage.shader for stage in info.pipeline.stages]
     index: int = info.executableIndex
     if index >= len(shaders):
         raise InvalidUsageError(f"{info.pipeline} has no executable {index}")
@@ -35,7 +35,7 @@ def vkGetPipelineExecutablePropertiesKHR(device: Device, info: Struct) -> list[R
             "description": f'Entry point "{shader.entry_point}"',
             "subgroupSize": shader.subgroup_size,
         }
-        for shader in info.pipeline.shaders
+        for shader in (stage.shader for stage in info.pipeline.stages)
     ]
 
 

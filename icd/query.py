@@ -43,7 +43,7 @@ def vkGetQueryPoolResults(
     if results.size > len(data):
         raise InvalidUsageError(f"results of {results.size} bytes do not fit in {len(data)}")
     # Asked before the words are read: VK_SUCCESS promises that every one was written.
-    complete = device.wait(
+    complete = device.monitor.wait(
         results.queries.available, None if ResultFlags.WAIT in results.flags else 0
     )
     for offset, word in results.words():

@@ -9,7 +9,8 @@ from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.device.queue import Queue, Submission
-from vkscope.runtime.resources.sync import ALL_COMMANDS, BinarySemaphore, Fence, Point
+from vkscope.runtime.resources.barriers import PipelineStage
+from vkscope.runtime.resources.sync import BinarySemaphore, Fence, Point
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class _Operation:
 
     semaphore: Semaphore
     value: int
-    stages: int = ALL_COMMANDS
+    stages: int = PipelineStage.ALL_COMMANDS
 
     def point(self, next_value: Callable[[BinarySemaphore], int]) -> Point:
         semaphore = self.semaphore

@@ -13,7 +13,7 @@ from vkscope.runtime.graphics.rendering.render_pass import (
     RenderPass,
     SubpassDescription,
 )
-from vkscope.runtime.graphics.rendering.subpass import Rectangle
+from vkscope.runtime.pipelines.fixed_state import Rectangle
 from vkscope.runtime.resources.images.formats import Aspect
 
 

@@ -7,7 +7,8 @@ from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.render_pass import layer_count_of, resolves_depth_stencil
 from vkscope.runtime.commands import rendering as commands
 from vkscope.runtime.commands.command_buffer import CommandBuffer
-from vkscope.runtime.graphics.rendering.subpass import Plane, Rectangle, Subpass
+from vkscope.runtime.graphics.rendering.subpass import Plane, Subpass
+from vkscope.runtime.pipelines.fixed_state import Rectangle
 from vkscope.runtime.resources.images.formats import Aspect
 
 

@@ -96,7 +96,7 @@ def vkAcquireNextImageKHR(
         binary.counter.advance(binary.next_signal())
     if fence:
         fence.counter.advance(fence.point.value)
-    device.notify()
+    device.monitor.notify()
     return index
 
 

@@ -51,14 +51,16 @@ def _timeline(semaphore: Semaphore) -> TimelineSemaphore:
 
 
 def _wait(device: Device, points: Sequence[Point], wait_all: bool, nanoseconds: int) -> int:
-    reached = wait_on_host(device, points, wait_all=wait_all, timeout=nanoseconds / 1e9)
+    reached = wait_on_host(device.monitor, points, wait_all=wait_all, timeout=nanoseconds / 1e9)
     return constants.VK_SUCCESS if reached else constants.VK_TIMEOUT
 
 
 @entry_point
 def vkCreateFence(device: Device, info: Struct) -> Fence:
     _refuse_export(info.find("VkExportFenceCreateInfo"))
-    return _NativeFence(device, signaled=bool(info.flags & constants.VK_FENCE_CREATE_SIGNALED_BIT))
+    return _NativeFence(
+        device.monitor, signaled=bool(info.flags & constants.VK_FENCE_CREATE_SIGNALED_BIT)
+    )
 
 
 @entry_point
@@ -69,7 +71,7 @@ def vkResetFences(device: Device, fences: Sequence[Fence]) -> None:
 
 @entry_point
 def vkGetFenceStatus(device: Device, fence: Fence) -> int:
-    signaled = wait_on_host(device, [fence.point], timeout=0)
+    signaled = wait_on_host(device.monitor, [fence.point], timeout=0)
     return constants.VK_SUCCESS if signaled else constants.VK_NOT_READY
 
 
@@ -83,8 +85,8 @@ def vkCreateSemaphore(device: Device, info: Struct) -> Semaphore:
     _refuse_export(info.find("VkExportSemaphoreCreateInfo"))
     kind = info.find("VkSemaphoreTypeCreateInfo")
     if kind and kind.semaphoreType == constants.VK_SEMAPHORE_TYPE_TIMELINE:
-        return _NativeSemaphore(device, kind.initialValue)
-    return BinarySemaphore(device)
+        return _NativeSemaphore(device.monitor, kind.initialValue)
+    return BinarySemaphore(device.monitor)
 
 
 @entry_point
@@ -117,12 +119,12 @@ def vkGetPhysicalDeviceExternalSemaphoreProperties(
 
 @entry_point
 def vkCreateEvent(device: Device, info: Struct) -> Event:
-    return Event(device)
+    return Event(device.monitor)
 
 
 @entry_point
 def vkGetEventStatus(device: Device, event: Event) -> int:
-    device.check()
+    device.monitor.check()
     if not event.signaled:
         return constants.VK_EVENT_RESET
     if ordering := device.events.ordering:

@@ -46,7 +46,7 @@ def environment(driver=None, **variables):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("VK_", "VKSCOPE_"))}
     # Containers often set this, and each child would then compile the whole driver again.
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)
-    chosen = {"VK_DRIVER_FILES": driver or vkscope_manifest(), **variables}
+    chosen = {"VK_DRIVER_FILES": driver or vkscope_manifest(), "VKSCOPE_VERIFY_IR": 1, **variables}
     return inherited | {name: str(value) for name, value in chosen.items()}
 
 

@@ -11,15 +11,7 @@ from vkscope.runtime.base.errors import (
 )
 from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv.instruction import Location
-from vkscope.runtime.observation.plugins.interface import (
-    Command,
-    HostAccess,
-    Memory,
-    Origin,
-    Place,
-    Plugin,
-)
-from vkscope.runtime.observation.probes.invocations import Invocation, Pointer, State, Workgroup
+from vkscope.runtime.observation.plugins.interface import Plugin
 from vkscope.runtime.observation.views.access import Access, Index
 from vkscope.runtime.observation.views.arguments import (
     AddressOf,
@@ -32,11 +24,16 @@ from vkscope.runtime.observation.views.arguments import (
 )
 from vkscope.runtime.observation.views.execution import Batch, Dispatch, Lanes
 from vkscope.runtime.observation.views.facts import Category
+from vkscope.runtime.observation.views.invocations import Invocation, Pointer, State, Workgroup
+from vkscope.runtime.observation.views.memory import Memory, Place
 from vkscope.runtime.observation.views.shader import Block, Function, Instruction, Shader
 from vkscope.runtime.observation.views.statistics import Statistics
 from vkscope.runtime.observation.views.synchronization import (
     Barrier,
+    Command,
+    HostAccess,
     Object,
+    Origin,
     Range,
     Signal,
     Submission,

@@ -80,7 +80,7 @@ def _marshalled(command: str) -> Call:
 def _announce_end(entry: handles.Entry, device_handle: int) -> None:
     device = handles.entries.get(device_handle)
     # No wait succeeds on a lost device, so nothing there could be seen to have finished.
-    is_live = device and device.type == "VkDevice" and not device.object.lost
+    is_live = device and device.type == "VkDevice" and not device.object.monitor.lost
     if device and is_live and (ordering := device.object.events.ordering):
         for each in (entry, *(() if entry is device else entry.owned)):
             if isinstance(each.object, Named):

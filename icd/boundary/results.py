@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from vkscope.icd.boundary import registry, shim
 from vkscope.runtime.base import messages
-from vkscope.runtime.base.errors import DriverError
-from vkscope.runtime.base.failures import explain
+from vkscope.runtime.base.errors import DriverError, explain
 from vkscope.runtime.base.settings import Settings
 
 SUCCESS = registry.CONSTANTS["VK_SUCCESS"]

@@ -13,6 +13,7 @@ from vkscope.icd.boundary import filling, handles, registry
 from vkscope.icd.boundary.registry import Field
 from vkscope.icd.boundary.shim import address, ffi
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.rounding import divide_up
 
 Convert = Callable[[Any], Any]
 
@@ -118,7 +119,9 @@ def _array(field: Field, where: str) -> Callable[[Any, int], Any]:
     )
 
     def convert(pointer: Any, count: int) -> list[Any]:
-        values: list[Any] = ffi.unpack(pointer, -(-count // field.count_divisor)) if count else []
+        values: list[Any] = (
+            ffi.unpack(pointer, divide_up(count, field.count_divisor)) if count else []
+        )
         return list(map(element, values)) if element else values
 
     return convert

@@ -1,5 +1,7 @@
 """Refusals. Each becomes its `VkResult` and one line on stderr at the API boundary."""
 
+import traceback
+from pathlib import Path
 from typing import ClassVar
 
 
@@ -43,3 +45,14 @@ class MemoryMapError(DriverError):
 
 class DeviceLostError(DriverError):
     result = "VK_ERROR_DEVICE_LOST"
+
+
+def explain(error: BaseException) -> str:
+    """Any exception as the one line that the user sees."""
+    if isinstance(error, DriverError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of host memory"
+    frames = traceback.extract_tb(error.__traceback__)[-1:]
+    place = "".join(f" at {Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return f"internal error{place}: {error!r}"

@@ -5,10 +5,21 @@ sleeper reads `generation` before it looks, so no change can slip in between its
 
 This monitor needs only Python. Under the loader a subclass keeps the same state in C, where the
 host can reach it without the GIL.
+
+A device runs until it is closed or lost. Either way its queues abandon their work at the next
+checkpoint and every waiter wakes: to `DeviceLostError` if it was lost, to success if it was closed.
 """
 
+import math
 import threading
+import time
+from collections.abc import Callable
 from typing import Protocol
+
+from vkscope.runtime.base.errors import DeviceLostError
+
+# A signal that lands on another thread wakes nobody, and only the main thread can handle it.
+SIGNAL_POLL_SECONDS = 0.1
 
 
 class Counter(Protocol):
@@ -48,6 +59,30 @@ class Monitor:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._generation = 0
+        self.lost = self.closed = False
+
+    def check(self) -> None:
+        if self.lost:
+            raise DeviceLostError  # without a message: `Device.lose` has given the cause
+
+    def checkpoint(self) -> None:
+        """For a queue's thread to call every few milliseconds. Raises to abandon its work."""
+        self.give_way()
+        if self.lost or self.closed:
+            raise DeviceLostError
+
+    def wait(self, ready: Callable[[], bool], timeout: float | None = None) -> bool:
+        """Whether `ready()` came true within `timeout` seconds. Commands use `Context.wait`."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while True:
+            generation = self.generation()
+            self.check()
+            if ready() or self.closed:
+                return True
+            remaining = deadline - time.monotonic()
+            if remaining <= 0:
+                return False
+            self.sleep(generation, min(remaining, SIGNAL_POLL_SECONDS))
 
     def create_counter(self) -> Counter:
         return _Counter()
@@ -68,6 +103,7 @@ class Monitor:
 
     def note_loss(self) -> None:
         """The device is lost: every wait on its counters must fail."""
+        self.lost = True
         self.notify()
 
     def give_way(self) -> None:

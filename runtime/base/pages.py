@@ -12,6 +12,8 @@ import weakref
 import numpy as np
 from numpy.typing import NDArray
 
+from vkscope.runtime.base.rounding import round_up
+
 PAGE_SIZE = mmap.PAGESIZE
 _MAP_NORESERVE = 0x4000
 
@@ -27,10 +29,6 @@ def checked(result: int) -> int:
     if result == -1:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result
-
-
-def round_up(size: int, unit: int) -> int:
-    return -(-size // unit) * unit
 
 
 class Pages:

@@ -110,6 +110,8 @@ class Settings:
     page_tracking: bool = True
     screenshots: str | None = None
     verbose: bool = False
+    print_ir: bool = False
+    verify_ir: bool = False
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Settings:
@@ -165,4 +167,6 @@ OPTIONS = (
         SWITCH,
         "Say which pipelines compile, and show the traceback of a driver bug. Default: off.",
     ),
+    Option("print_ir", SWITCH, "Print each shader's IR after each pass. Default: off."),
+    Option("verify_ir", SWITCH, "Verify each shader's IR after each pass. Default: off."),
 )

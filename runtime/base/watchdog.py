@@ -5,15 +5,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 from types import TracebackType
+from typing import Protocol
 
 from vkscope.runtime.base import messages
 from vkscope.runtime.base.errors import DeviceLostError
-from vkscope.runtime.compiler.spirv.instruction import Instruction
 
 CHECK_SECONDS = 0.002
 PROGRESS_AFTER_SECONDS = 3.0
 PROGRESS_EVERY_SECONDS = 0.25
 _CLEAR_LINE = "\r\x1b[K"
+
+
+class Located(Protocol):
+    @property
+    def location(self) -> object: ...
 
 
 class Watchdog:
@@ -25,7 +30,7 @@ class Watchdog:
         unit: str = "workgroups",
     ) -> None:
         self._unit = unit  # of progress
-        self._subject, self._timeout, self._checkpoint = subject, timeout, checkpoint
+        self._subject, self._timeout, self.checkpoint = subject, timeout, checkpoint
         self._started = monotonic()
         self._next_check = self._started + CHECK_SECONDS
         self._next_progress = self._started + PROGRESS_AFTER_SECONDS
@@ -52,17 +57,17 @@ class Watchdog:
             self._started += monotonic() - stopped
             self._next_progress = monotonic() + PROGRESS_AFTER_SECONDS
 
-    def progress(self, done: int, total: int, loop: Instruction | None = None) -> None:
+    def progress(self, done: int, total: int, loop: Located | None = None) -> None:
         self._done, self._total = done, total
         self.poll(loop)
 
-    def poll(self, loop: Instruction | None) -> None:
+    def poll(self, loop: Located | None) -> None:
         """Cheap enough for every iteration of a loop."""
         if monotonic() > self._next_check:
             self._check(loop)
 
-    def _check(self, loop: Instruction | None) -> None:
-        self._checkpoint()
+    def _check(self, loop: Located | None) -> None:
+        self.checkpoint()
         now = monotonic()
         self._next_check = now + CHECK_SECONDS
         elapsed = now - self._started

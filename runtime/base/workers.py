@@ -40,7 +40,7 @@ def start_worker(name: str, work: Callable[[], None]) -> threading.Thread:
     return thread
 
 
-class Crew:
+class WorkerPool:
     """Workers that start when they are first wanted, and then stay."""
 
     def __init__(self, name: str) -> None:

@@ -1,53 +1,20 @@
-"""Pipeline barriers, and setting, resetting and waiting for events.
+"""Pipeline barriers, and setting, resetting and waiting for events."""
 
-Commands execute one at a time on coherent memory, so a barrier has nothing to do. It is kept whole,
-in the form of synchronization2, so that a tool can tell what the application did and did not order.
-"""
-
-from __future__ import annotations
-
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
+from vkscope.runtime.resources.barriers import BufferBarrier, Dependency, ImageBarrier
 from vkscope.runtime.resources.sync import Event
 
-if TYPE_CHECKING:
-    from vkscope.runtime.resources.images.image import Image, Subresources
-    from vkscope.runtime.resources.memory.buffer import Buffer
 
-
-@dataclass(frozen=True)
-class Scope:
-    stages: int  # VkPipelineStageFlags2
-    accesses: int = 0  # VkAccessFlags2
-
-
-@dataclass(frozen=True)
-class Barrier:
-    """Covers all memory, unless a subclass narrows it."""
-
-    source: Scope
-    destination: Scope
-
-
-@dataclass(frozen=True)
-class BufferBarrier(Barrier):
-    queue_families: tuple[int, int]  # from, to
-    buffer: Buffer
-    offset: int
-    size: int
-
-
-@dataclass(frozen=True)
-class ImageBarrier(Barrier):
-    queue_families: tuple[int, int]
-    image: Image
-    layouts: tuple[int, int]
-    subresources: Subresources
-
-
-Dependency = tuple[Barrier, ...]
+def _guarded(dependency: Dependency) -> Iterator[Named]:
+    for barrier in dependency:
+        if isinstance(barrier, BufferBarrier):
+            yield barrier.buffer
+        elif isinstance(barrier, ImageBarrier):
+            yield barrier.image
 
 
 @dataclass(frozen=True)
@@ -55,8 +22,11 @@ class PipelineBarrier(Command):
     name = "vkCmdPipelineBarrier"
     dependency: Dependency
 
+    def uses(self) -> Iterator[Named]:
+        return _guarded(self.dependency)
+
     def execute(self, context: Context) -> None:
-        if ordering := context.device.events.ordering:
+        if ordering := context.events.ordering:
             ordering.pipeline_barrier(self.dependency)
 
 
@@ -66,8 +36,12 @@ class SetEvent(Command):
     event: Event
     dependency: Dependency
 
+    def uses(self) -> Iterator[Named]:
+        yield self.event
+        yield from _guarded(self.dependency)
+
     def execute(self, context: Context) -> None:
-        if ordering := context.device.events.ordering:
+        if ordering := context.events.ordering:
             ordering.event("event_set", self.event, self.dependency)
         self.event.set()
 
@@ -77,6 +51,9 @@ class ResetEvent(Command):
     name = "vkCmdResetEvent"
     event: Event
     stages: int
+
+    def uses(self) -> Iterator[Named]:
+        yield self.event
 
     def execute(self, context: Context) -> None:
         self.event.reset()
@@ -88,8 +65,13 @@ class WaitEvents(Command):
     events: tuple[Event, ...]
     dependencies: tuple[Dependency, ...]  # one for each event
 
+    def uses(self) -> Iterator[Named]:
+        yield from self.events
+        for dependency in self.dependencies:
+            yield from _guarded(dependency)
+
     def execute(self, context: Context) -> None:
         context.wait(lambda: all(event.signaled for event in self.events))
-        if ordering := context.device.events.ordering:
+        if ordering := context.events.ordering:
             for event, dependency in zip(self.events, self.dependencies, strict=True):
                 ordering.event("event_wait", event, dependency)

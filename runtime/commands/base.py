@@ -7,13 +7,17 @@ meanwhile, through `Context.wait`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-if TYPE_CHECKING:
-    from vkscope.runtime.device.device import Device
-    from vkscope.runtime.graphics.rendering.subpass import Subpass
+from vkscope.runtime.base.monitor import Monitor
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.graphics.rendering.subpass import Subpass
+from vkscope.runtime.observation.events import Events
+from vkscope.runtime.resources.memory.address_space import AddressSpace
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,10 @@ class Command:
     def within(self, subpass: Subpass | None) -> Command:
         """What to execute in this subpass, or outside any. Asked as soon as that is known."""
         return self
+
+    def uses(self) -> Iterator[Named]:
+        """The objects that must outlive its execution."""
+        raise NotImplementedError
 
     def execute(self, context: Context) -> None:
         """Runs on a queue's thread. Any exception loses the device."""
@@ -38,25 +46,31 @@ class Occlusion:
 
 @dataclass(frozen=True)
 class Context:
-    device: Device
+    """What a device's queues share, and one submission's count of samples."""
+
+    settings: Settings
+    features: frozenset[str]
+    monitor: Monitor
+    events: Events
+    addresses: AddressSpace
+    turn: threading.Lock = field(default_factory=threading.Lock)  # held while a command executes
     occlusion: Occlusion = field(default_factory=Occlusion)
 
     def run(self, commands: Iterable[Command]) -> None:
         """Execute `commands` in order. A command may call this for those that it contains."""
-        device = self.device
         for command in commands:
-            device.checkpoint()
-            device.events.command_begin(command)
+            self.monitor.checkpoint()
+            self.events.command_begin(command)
             command.execute(self)
-            device.events.command_complete(command)
+            self.events.command_complete(command)
 
     def wait(self, ready: Callable[[], bool]) -> None:
-        """Let other queues execute until `ready()`, which is asked after each `Device.notify`."""
-        self.device.turn.release()
+        """Let other queues execute until `ready()`, which is asked after each `Monitor.notify`."""
+        self.turn.release()
         try:
-            self.device.wait(ready)
+            self.monitor.wait(ready)
         finally:
-            self.device.turn.acquire()
-        self.device.checkpoint()
+            self.turn.acquire()
+        self.monitor.checkpoint()
         # The host may have written to memory before it let us go on.
-        self.device.events.submission_ready()
+        self.events.submission_ready()

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Self, TypeVar, cast
+from typing import Generic, Self, TypeVar, cast
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Context
-from vkscope.runtime.commands.command_buffer import BindPoint, CommandBuffer
-from vkscope.runtime.engines.launch import Descriptor, Launch
+from vkscope.runtime.commands.command_buffer import CommandBuffer
+from vkscope.runtime.engines.launch import Launch
+from vkscope.runtime.pipelines.compute import ComputePipeline
+from vkscope.runtime.pipelines.graphics import GraphicsPipeline
+from vkscope.runtime.pipelines.pipeline import BindPoint
+from vkscope.runtime.resources.descriptors.descriptor import Descriptor, ImageDescriptor
+from vkscope.runtime.resources.descriptors.sets import BoundSet
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 
-if TYPE_CHECKING:
-    from vkscope.runtime.pipelines.compute import ComputePipeline
-    from vkscope.runtime.pipelines.graphics import GraphicsPipeline
-    from vkscope.runtime.resources.descriptors.sets import BoundSet
-
-Pipeline = TypeVar("Pipeline", "ComputePipeline", "GraphicsPipeline")
+Pipeline = TypeVar("Pipeline", ComputePipeline, GraphicsPipeline)
 Triple = tuple[int, int, int]
 
 
@@ -46,6 +48,13 @@ class Bound(Generic[Pipeline]):
             for index, binding in self.pipeline.bindings
         }
 
+    def uses(self) -> Iterator[Named]:
+        """Arrays of descriptors are left out, since their unused elements may be stale."""
+        yield self.pipeline
+        for array in self.descriptors().values():
+            if len(array) == 1 and isinstance(array[0], MemoryRange | ImageDescriptor):
+                yield from array[0].uses()
+
     def prepare(self, context: Context, groups: Triple, base: Triple = (0, 0, 0)) -> Launch:
         return Launch(
             groups=groups,
@@ -53,8 +62,7 @@ class Bound(Generic[Pipeline]):
             descriptors=self.descriptors(),
             push_constants=self.push_constants,
             push_size=self.pipeline.push_size,
-            addresses=context.device.addresses,
-            events=context.device.events,
-            features=context.device.features,
-            checkpoint=context.device.checkpoint,
+            addresses=context.addresses,
+            features=context.features,
+            checkpoint=context.monitor.checkpoint,
         )

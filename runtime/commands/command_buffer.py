@@ -11,33 +11,25 @@ import enum
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
+from vkscope.runtime.commands.base import Command
+from vkscope.runtime.graphics.rendering.subpass import Subpass
+from vkscope.runtime.pipelines.compute import ComputePipeline
+from vkscope.runtime.pipelines.graphics import GraphicsPipeline
 from vkscope.runtime.resources.descriptors.layouts import SetLayout, check_push_range
 from vkscope.runtime.resources.descriptors.sets import BoundSet, DescriptorSet
-
-if TYPE_CHECKING:
-    from vkscope.runtime.commands.base import Command
-    from vkscope.runtime.device.device import Device
-    from vkscope.runtime.graphics.rendering.subpass import Subpass
-    from vkscope.runtime.pipelines.compute import ComputePipeline
-    from vkscope.runtime.pipelines.graphics import GraphicsPipeline
-    from vkscope.runtime.resources.images.texels import Array
-    from vkscope.runtime.resources.memory.allocation import MemoryRange
+from vkscope.runtime.resources.images.texels import Array
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 
-class State(enum.Enum):
+class Lifecycle(enum.Enum):
     INITIAL = "initial"
     RECORDING = "recording"
     EXECUTABLE = "executable"
-
-
-class BindPoint(enum.IntEnum):
-    GRAPHICS = 0
-    COMPUTE = 1
 
 
 @dataclass(frozen=True)
@@ -61,13 +53,12 @@ class IndexBuffer:
 class CommandPool(Named):
     kind = "command pool"
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.device = device
         self.buffers: set[CommandBuffer] = set()
 
     def allocate(self, *, secondary: bool = False) -> CommandBuffer:
-        buffer = CommandBuffer(self.device, secondary=secondary)
+        buffer = CommandBuffer(secondary=secondary)
         self.buffers.add(buffer)
         return buffer
 
@@ -83,28 +74,27 @@ class CommandPool(Named):
 class CommandBuffer(Named):
     kind = "command buffer"
 
-    def __init__(self, device: Device, *, secondary: bool = False) -> None:
+    def __init__(self, *, secondary: bool = False) -> None:
         super().__init__()
-        self.device = device
         self.secondary = secondary
         self.reset()
 
     def reset(self) -> None:
-        self.state = State.INITIAL
+        self.state = Lifecycle.INITIAL
         self.commands: list[Command] = []
         self.bound: defaultdict[int, Bindings] = defaultdict(Bindings)
         self.push_constants = bytes(MAX_PUSH_CONSTANTS_SIZE)
         self.vertex_buffers: Mapping[int, MemoryRange | None] = {}
         self.index_buffer: IndexBuffer | None = None
-        self.dynamic_state: dict[str, Any] = {}  # by the field of `raster.state.State`
+        self.dynamic_state: dict[str, Any] = {}  # by the field of `FixedState`
         self.subpasses: list[Subpass] = []  # of the render pass instance, from the current one on
 
     def begin(self) -> None:
         self.reset()
-        self.state = State.RECORDING
+        self.state = Lifecycle.RECORDING
 
     def record(self, command: Command) -> None:
-        self._expect(State.RECORDING)
+        self._expect(Lifecycle.RECORDING)
         if self.subpasses:
             command = command.within(self.subpasses[0])
         elif not self.secondary:  # whose subpass is known when a primary buffer executes it
@@ -119,17 +109,18 @@ class CommandBuffer(Named):
         if not self.subpasses:
             raise InvalidUsageError(f"{self} is not in a render pass instance")
         if last != (len(self.subpasses) == 1):
-            raise InvalidUsageError(f"{self} is {'not ' * last}in its render pass's last subpass")
+            where = "not in" if last else "in"
+            raise InvalidUsageError(f"{self} is {where} its render pass's last subpass")
         return self.subpasses.pop(0)
 
     def end(self) -> None:
-        self._expect(State.RECORDING)
+        self._expect(Lifecycle.RECORDING)
         self._expect_no_render_pass()
-        self.state = State.EXECUTABLE
+        self.state = Lifecycle.EXECUTABLE
 
     def recording(self) -> list[Command]:
         """The commands to submit, or to execute from another buffer."""
-        self._expect(State.EXECUTABLE)
+        self._expect(Lifecycle.EXECUTABLE)
         return self.commands
 
     def bind_pipeline(self, point: int, pipeline: ComputePipeline | GraphicsPipeline) -> None:
@@ -160,6 +151,6 @@ class CommandBuffer(Named):
         if self.subpasses:
             raise InvalidUsageError(f"{self} is still in a render pass instance")
 
-    def _expect(self, state: State) -> None:
+    def _expect(self, state: Lifecycle) -> None:
         if self.state is not state:
             raise InvalidUsageError(f"{self} is in the {self.state.value} state, not {state.value}")

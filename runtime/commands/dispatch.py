@@ -3,34 +3,32 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_WORKGROUP_COUNT
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.commands.bound import Bound, Triple
-
-if TYPE_CHECKING:
-    from vkscope.runtime.pipelines.compute import ComputePipeline
-    from vkscope.runtime.resources.memory.allocation import MemoryRange
+from vkscope.runtime.pipelines.compute import ComputePipeline
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 INDIRECT_ARGUMENTS = struct.Struct("=3I")
 
 
-class ComputeState(Bound["ComputePipeline"]):
+class ComputeState(Bound[ComputePipeline]):
     def launch(self, context: Context, groups: Triple, base: Triple = (0, 0, 0)) -> None:
         if all(groups):
-            self.pipeline.dispatch(self.prepare(context, groups, base))
+            self.pipeline.dispatch(self.prepare(context, groups, base), context.events)
 
 
 @dataclass(frozen=True)
 class ComputeCommand(Command):
     state: ComputeState
 
-    @property
-    def pipeline(self) -> ComputePipeline:
-        return self.state.pipeline
+    def uses(self) -> Iterator[Named]:
+        return self.state.uses()
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,12 @@ class DispatchIndirect(ComputeCommand):
     name = "vkCmdDispatchIndirect"
     arguments: MemoryRange
 
+    def uses(self) -> Iterator[Named]:
+        yield from self.state.uses()
+        yield from self.arguments.uses()
+
     def execute(self, context: Context) -> None:
-        context.device.events.indirect_load(self.arguments)
+        context.events.indirect_load(self.arguments)
         groups = INDIRECT_ARGUMENTS.unpack(self.arguments.data.tobytes())
         _check_groups(groups, (0, 0, 0))
         self.state.launch(context, groups)

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.commands.bound import Bound
-from vkscope.runtime.commands.command_buffer import BindPoint, CommandBuffer, IndexBuffer
+from vkscope.runtime.commands.command_buffer import CommandBuffer, IndexBuffer
 from vkscope.runtime.graphics.assembly import Call
-
-if TYPE_CHECKING:
-    from vkscope.runtime.graphics.rendering.subpass import Subpass
-    from vkscope.runtime.pipelines.fixed_state import State
-    from vkscope.runtime.pipelines.graphics import GraphicsPipeline
-    from vkscope.runtime.resources.memory.allocation import MemoryRange
+from vkscope.runtime.graphics.rendering.subpass import Subpass
+from vkscope.runtime.pipelines.fixed_state import FixedState
+from vkscope.runtime.pipelines.graphics import GraphicsPipeline
+from vkscope.runtime.pipelines.pipeline import BindPoint
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 COUNT = struct.Struct("=I")
 
@@ -60,7 +60,7 @@ class Draw(Command):
 
     source: Direct | Indirect
     bound: Bound[GraphicsPipeline]
-    state: State = field(repr=False)
+    state: FixedState = field(repr=False)
     vertex_buffers: Mapping[int, MemoryRange | None] = field(repr=False)
     index_buffer: IndexBuffer | None = field(repr=False)
     subpass: Subpass | None = field(default=None, repr=False)
@@ -81,16 +81,40 @@ class Draw(Command):
             raise InvalidUsageError(f"{self.name} is outside a render pass instance")
         return replace(self, subpass=subpass)
 
+    def uses(self) -> Iterator[Named]:
+        yield from self.bound.uses()
+        ranges = [*self.vertex_buffers.values()]
+        if self.index_buffer:
+            ranges.append(self.index_buffer.range)
+        if isinstance(self.source, Indirect):
+            ranges += self.source.parameters, self.source.count
+        for part in filter(None, ranges):
+            yield from part.uses()
+        if self.subpass:
+            for plane in filter(
+                None, (*self.subpass.colors, self.subpass.depth, self.subpass.stencil)
+            ):
+                yield from plane.view.uses()
+
     def execute(self, context: Context) -> None:
         from vkscope.runtime.graphics.drawing import Drawing
 
         assert self.subpass
-        device, pipeline = context.device, self.bound.pipeline
+        pipeline = self.bound.pipeline
         indices = self.index_buffer.indices() if self.index_buffer else None
         launch = self.bound.prepare(context, (0, 1, 1))
-        with Watchdog(pipeline, device.settings.timeout, device.checkpoint, "vertices") as watchdog:
+        with Watchdog(
+            pipeline, context.settings.timeout, launch.checkpoint, "vertices"
+        ) as watchdog:
             drawing = Drawing(
-                pipeline, self.state, self.subpass, self.vertex_buffers, indices, launch, watchdog
+                pipeline,
+                self.state,
+                self.subpass,
+                self.vertex_buffers,
+                indices,
+                launch,
+                context.events,
+                watchdog,
             )
             for call in self.source.calls():
                 watchdog.poll(None)

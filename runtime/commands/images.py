@@ -1,154 +1,11 @@
-"""Copies, clears, resolves and blits of images.
-
-Regions are worked out and checked at recording. What converts texels does so a band of rows at a
-time, which bounds its memory and lets the device be interrupted.
-"""
-
-from __future__ import annotations
+"""The commands that copy, clear, resolve and blit images."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
-from vkscope.runtime.resources.images import access, texels
-from vkscope.runtime.resources.images.formats import Aspect, Format, Numeric
-from vkscope.runtime.resources.images.image import Subresources, Triple
-from vkscope.runtime.resources.images.region import Layers, Region
-from vkscope.runtime.resources.images.sampler import Filter, Sampler
-from vkscope.runtime.resources.images.texels import Array
-from vkscope.runtime.resources.images.view import ImageView, ViewType
-
-_BAND = 1 << 15  # texels
-
-
-@dataclass(frozen=True)
-class Copy:
-    """Between two regions of one shape."""
-
-    source: Region
-    destination: Region
-
-    def __post_init__(self) -> None:
-        source, destination = self.source, self.destination
-        if (source.format.size, source.samples) != (destination.format.size, destination.samples):
-            raise InvalidUsageError(
-                f"cannot copy {source.samples}-sample {source.format} "
-                f"to {destination.samples}-sample {destination.format}"
-            )
-
-    def run(self, context: Context) -> None:
-        self.source.note_load()
-        self.destination.blocks[...] = self.source.blocks
-        self.destination.note_store()
-
-
-@dataclass(frozen=True)
-class Clear:
-    destination: Region
-    block: Array  # one, in the destination's format
-
-    @classmethod
-    def to_color(cls, destination: Region, value: bytes) -> Clear:
-        """`value` is a VkClearColorValue, whose meaning depends on the format."""
-        format = destination.format
-        color = np.frombuffer(value, format.texel_type)[: format.components]
-        if format.numeric is Numeric.UINT:  # cast, where a shader's write would saturate
-            color = color & np.array(
-                [(1 << field.bits) - 1 for field in format.fields], color.dtype
-            )
-        return cls._to(destination, color)
-
-    @classmethod
-    def to_depth_stencil(cls, destination: Region, depth: float, stencil: int) -> Clear:
-        format = destination.format
-        value = depth if format.aspects is Aspect.DEPTH else stencil & 0xFF
-        return cls._to(destination, np.array([value], format.texel_type))
-
-    @classmethod
-    def _to(cls, destination: Region, texel: Array) -> Clear:
-        _require_uncompressed(destination.format, "clear")
-        return cls(destination, texels.encode(destination.format, texel[:, None]))
-
-    def run(self, context: Context) -> None:
-        self.destination.blocks[...] = self.block
-        self.destination.note_store()
-
-
-@dataclass(frozen=True)
-class Resolve:
-    """The mean of each texel's samples, in linear colour; of integers, sample zero."""
-
-    source: Region
-    destination: Region
-    average: bool = True  # or else sample zero, whatever the format
-
-    def __post_init__(self) -> None:
-        _require_uncompressed(self.destination.format, "resolve to")
-        if self.source.format != self.destination.format:
-            raise InvalidUsageError(
-                f"cannot resolve {self.source.format} to {self.destination.format}"
-            )
-
-    def run(self, context: Context) -> None:
-        format = self.source.format
-        self.source.note_load()
-        source, destination = self.source.blocks, self.destination.blocks
-        for band in _bands(context, self.destination):
-            blocks = source[band][..., 0]
-            if self.average and not format.is_integer:
-                values = texels.decode(format, source[band].ravel())
-                with np.errstate(all="ignore"):
-                    mean = values.reshape(format.components, blocks.size, -1).mean(2, np.float64)
-                blocks = texels.encode(format, mean.astype(np.float32)).reshape(blocks.shape)
-            destination[band] = blocks[..., None]
-        self.destination.note_store()
-
-
-class Blit:
-    """Between two boxes, each given by opposite corners. Swapping a pair mirrors that axis."""
-
-    def __init__(
-        self,
-        source: Layers,
-        source_corners: tuple[Triple, Triple],
-        destination: Layers,
-        destination_corners: tuple[Triple, Triple],
-        filter: Filter,
-    ) -> None:
-        _require_uncompressed(destination.format, "blit to")
-        if source.format.texel_type != destination.format.texel_type:
-            raise InvalidUsageError(f"cannot blit {source.format} to {destination.format}")
-        self._source = _between(source, source_corners)
-        self._destination = _between(destination, destination_corners)
-        self._view = ImageView(
-            source.image,
-            ViewType.D3 if source.image.dimensions == 3 else ViewType.D2_ARRAY,
-            source.image.format,
-            Subresources(source.aspect, range(source.level, source.level + 1), source.layers),
-        )
-        self._sampler = Sampler(filter, filter, unnormalized=True)
-        # Where each of the destination's columns, rows and slices takes its sample.
-        self._u, self._v, self._w = (
-            start + (np.arange(min(a, b), max(a, b)) + 0.5 - a) * (end - start) / (b - a)
-            for start, end, a, b in zip(*source_corners, *destination_corners, strict=True)
-        )
-        if source.image.dimensions < 3:
-            self._w = np.arange(self._destination.shape.slices)
-
-    def run(self, context: Context) -> None:
-        format = self._destination.format
-        self._source.note_load()
-        destination = self._destination.blocks
-        for z, rows in _bands(context, self._destination):
-            u, v = (axis.ravel() for axis in np.meshgrid(self._u, self._v[rows]))
-            w = np.full_like(u, self._w[z % len(self._w)])
-            texel = access.sample(self._view, self._sampler, [u, v, w])
-            blocks = texels.encode(format, np.stack(texel[: format.components]))
-            destination[z, rows] = blocks.reshape(-1, len(self._u), 1)
-        self._destination.note_store()
+from vkscope.runtime.resources.images.transfers import Blit, Clear, Copy, Resolve
 
 
 @dataclass(frozen=True)
@@ -157,9 +14,15 @@ class ImageTransfer(Command):
 
     steps: tuple[Copy | Clear | Resolve | Blit, ...]
 
+    def uses(self) -> Iterator[Named]:
+        for step in self.steps:
+            yield from step.destination.span.uses()
+            if not isinstance(step, Clear):
+                yield from step.source.span.uses()
+
     def execute(self, context: Context) -> None:
         for step in self.steps:
-            step.run(context)
+            step.run(context.monitor.checkpoint)
 
 
 class CopyBufferToImage(ImageTransfer):
@@ -188,23 +51,3 @@ class ResolveImage(ImageTransfer):
 
 class BlitImage(ImageTransfer):
     name = "vkCmdBlitImage"
-
-
-def _require_uncompressed(format: Format, verb: str) -> None:
-    if format.compression:
-        raise InvalidUsageError(f"cannot {verb} an image of {format}, which is compressed")
-
-
-def _between(layers: Layers, corners: tuple[Triple, Triple]) -> Region:
-    (x, right), (y, bottom), (z, back) = map(sorted, zip(*corners, strict=True))
-    block = layers.format.block
-    x, y = x - x % block, y - y % block
-    return layers.region((x, y, z), layers.shape((right - x, bottom - y, back - z)))
-
-
-def _bands(context: Context, region: Region) -> Iterator[tuple[int, slice]]:
-    rows = max(_BAND // region.shape.columns, 1)
-    for z in range(region.shape.slices):
-        for row in range(0, region.shape.rows, rows):
-            context.device.checkpoint()
-            yield z, slice(row, row + rows)

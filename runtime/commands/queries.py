@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
+from vkscope.runtime.graphics.rendering.subpass import Subpass
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 from vkscope.runtime.resources.queries import Queries, ResultFlags, Results
-
-if TYPE_CHECKING:
-    from vkscope.runtime.graphics.rendering.subpass import Subpass
-    from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 
 @dataclass(frozen=True)
@@ -19,6 +18,9 @@ class _PerView(Command):
     """With multiview, it uses one query for each view."""
 
     queries: Queries
+
+    def uses(self) -> Iterator[Named]:
+        yield self.queries.pool
 
     def within(self, subpass: Subpass | None) -> Command:
         if not subpass or not subpass.view_mask:
@@ -31,6 +33,9 @@ class ResetQueryPool(Command):
     name = "vkCmdResetQueryPool"
     queries: Queries
 
+    def uses(self) -> Iterator[Named]:
+        yield self.queries.pool
+
     def execute(self, context: Context) -> None:
         self.queries.reset()
 
@@ -40,7 +45,7 @@ class WriteTimestamp(_PerView):
 
     def execute(self, context: Context) -> None:
         self.queries.finish(time.monotonic_ns())
-        context.device.notify()
+        context.monitor.notify()
 
 
 class BeginQuery(_PerView):
@@ -60,7 +65,7 @@ class EndQuery(_PerView):
         first, count = self.queries.first, self.queries.count
         replace(self.queries, first=first + 1, count=count - 1).finish(0)
         replace(self.queries, count=1).finish(context.occlusion.samples)
-        context.device.notify()
+        context.monitor.notify()
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,10 @@ class CopyQueryPoolResults(Command):
     name = "vkCmdCopyQueryPoolResults"
     results: Results
     destination: MemoryRange
+
+    def uses(self) -> Iterator[Named]:
+        yield self.results.queries.pool
+        yield from self.destination.uses()
 
     def execute(self, context: Context) -> None:
         if ResultFlags.WAIT in self.results.flags:

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.commands.base import Command
-from vkscope.runtime.commands.images import Clear, ImageTransfer
-from vkscope.runtime.graphics.rendering.subpass import Rectangle, Subpass
+from vkscope.runtime.commands.images import ImageTransfer
+from vkscope.runtime.graphics.rendering.subpass import Subpass
+from vkscope.runtime.pipelines.fixed_state import Rectangle
 from vkscope.runtime.resources.images.formats import Aspect
+from vkscope.runtime.resources.images.transfers import Clear
 
 
 class BeginRenderPass(ImageTransfer):

@@ -1,8 +1,9 @@
 """Secondary command buffers. They inherit only the subpass, so running one runs its commands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.graphics.rendering.subpass import Subpass
 
@@ -14,6 +15,10 @@ class ExecuteCommands(Command):
 
     def within(self, subpass: Subpass | None) -> Command:
         return ExecuteCommands(tuple(command.within(subpass) for command in self.commands))
+
+    def uses(self) -> Iterator[Named]:
+        for command in self.commands:
+            yield from command.uses()
 
     def execute(self, context: Context) -> None:
         context.run(self.commands)

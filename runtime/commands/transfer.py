@@ -1,10 +1,11 @@
 """Copies, fills and updates of buffers. Ranges are checked when the command is recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
@@ -22,6 +23,11 @@ class CopyBuffer(Command):
     name = "vkCmdCopyBuffer"
     regions: Sequence[CopyRegion]
 
+    def uses(self) -> Iterator[Named]:
+        for region in self.regions:
+            yield from region.source.uses()
+            yield from region.destination.uses()
+
     def execute(self, context: Context) -> None:
         for region in self.regions:
             region.destination.write(region.source.read())
@@ -33,6 +39,9 @@ class FillBuffer(Command):
     destination: MemoryRange  # a whole number of words
     value: int
 
+    def uses(self) -> Iterator[Named]:
+        return self.destination.uses()
+
     def execute(self, context: Context) -> None:
         self.destination.data.view(np.uint32).fill(self.value)
         self.destination.note_transfer_store()
@@ -43,6 +52,9 @@ class UpdateBuffer(Command):
     name = "vkCmdUpdateBuffer"
     destination: MemoryRange
     data: bytes = field(repr=False)
+
+    def uses(self) -> Iterator[Named]:
+        return self.destination.uses()
 
     def execute(self, context: Context) -> None:
         self.destination.write(self.data)

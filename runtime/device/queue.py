@@ -1,23 +1,15 @@
 """A queue runs its submissions in order, on a thread that starts with the first of them."""
 
-from __future__ import annotations
-
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
 
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.workers import start_worker
-from vkscope.runtime.commands.base import Command, Context
+from vkscope.runtime.commands.base import Command, Context, Occlusion
+from vkscope.runtime.observation.views import synchronization
 from vkscope.runtime.resources.sync import Point, Timeline, wait_on_host
-
-if TYPE_CHECKING:
-    from vkscope.runtime.base.named import Named
-    from vkscope.runtime.device.device import Device
-    from vkscope.runtime.observation.views import synchronization
-
-    _Pending = tuple["Submission", synchronization.Submission | None]  # and as plugins see it
 
 
 @dataclass(frozen=True)
@@ -27,34 +19,49 @@ class Submission:
     signals: Sequence[Point] = ()
     buffers: Sequence[Named] = ()  # where the commands were recorded
 
+    def uses(self) -> Iterator[Named]:
+        yield from self.buffers
+        yield from (point.timeline for point in (*self.waits, *self.signals))
+        for command in self.commands:
+            yield from command.uses()
+
+
+_Pending = tuple[Submission, synchronization.Submission | None]  # and as plugins see it
+
 
 class Queue(Timeline):
     """Its own counter is the number of submissions completed."""
 
     kind = "queue"
 
-    def __init__(self, device: Device) -> None:
-        super().__init__(device)
+    def __init__(
+        self, device: Named, context: Context, lose: Callable[[BaseException], None]
+    ) -> None:
+        super().__init__(context.monitor)
+        self._device, self._context, self._lose = device, context, lose
         self._submitted = 0
         self._pending: SimpleQueue[_Pending | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
 
     def submit(self, submission: Submission) -> None:
         """Returns at once. As in Vulkan, one thread at a time may submit to a queue."""
-        self.device.check()
+        self.monitor.check()
         if self._thread is None:
             self._thread = start_worker(f"vkscope {self}", self._serve)
-        events = self.device.events
+        events = self._context.events
         events.submit()
         end = Point(self, self._submitted + 1)
-        observed = events.ordering.submit(submission, end) if events.ordering else None
+        observed = None
+        if events.ordering:
+            used = {self._device, *submission.uses()}
+            observed = events.ordering.submit(submission.waits, (*submission.signals, end), used)
         self._submitted += 1
         self._pending.put((submission, observed))
 
     def wait_idle(self) -> None:
-        if self.device.events.ordering and self.counter.observed < self._submitted:
-            self.device.events.submit()  # the last chance to tell that an access came too early
-        wait_on_host(self.device, [Point(self, self._submitted)])
+        if self._context.events.ordering and self.counter.observed < self._submitted:
+            self._context.events.submit()  # the last chance to tell that an access came too early
+        wait_on_host(self.monitor, [Point(self, self._submitted)])
 
     def join(self, timeout: float | None) -> None:
         """End the thread. The device has stopped, so the command in flight is abandoned."""
@@ -67,20 +74,21 @@ class Queue(Timeline):
             while self._execute(self._pending.get()):
                 pass
         except BaseException as error:
-            self.device.lose(error)
+            self._lose(error)
 
     def _execute(self, pending: _Pending | None) -> bool:
         if pending is None:
             return False
-        device, (submission, observed) = self.device, pending
-        device.wait(lambda: all(point.reached() for point in submission.waits))
-        with device.turn:
-            device.checkpoint()
-            device.events.submission_begin(observed)
-            Context(device).run(submission.commands)
-            device.events.submission_complete()
+        submission, observed = pending
+        context = replace(self._context, occlusion=Occlusion())
+        self.monitor.wait(lambda: all(point.reached() for point in submission.waits))
+        with context.turn:
+            self.monitor.checkpoint()
+            context.events.submission_begin(observed)
+            context.run(submission.commands)
+            context.events.submission_complete()
         # The queue's own counter moves last: an idle queue has made all of its signals.
         for point in (*submission.signals, Point(self, self.counter.value + 1)):
             point.timeline.counter.advance(point.value)
-        device.notify()
+        self.monitor.notify()
         return True

@@ -18,11 +18,11 @@ from time import thread_time
 from typing import TYPE_CHECKING
 
 from vkscope.runtime.base import messages
-from vkscope.runtime.base.errors import InitializationError, UnsupportedError
-from vkscope.runtime.base.failures import explain
+from vkscope.runtime.base.errors import InitializationError, UnsupportedError, explain
 from vkscope.runtime.base.settings import Engine, Settings
 from vkscope.runtime.base.watchdog import CHECK_SECONDS, Watchdog
-from vkscope.runtime.base.workers import Crew
+from vkscope.runtime.base.workers import WorkerPool
+from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.engines.interpreter import control
 from vkscope.runtime.engines.interpreter.executable import Executable
 from vkscope.runtime.engines.native import exit_guard
@@ -41,7 +41,7 @@ _MISSING = "the native engine needs llvmlite: pip install llvmlite"
 
 # How many of this process's pipelines have been "dispatched", and how many ran as "native" code.
 census: Counter[str] = Counter()
-_compiler = Crew("vkscope compiler")
+_compiler = WorkerPool("vkscope compiler")
 
 
 @cache
@@ -64,31 +64,36 @@ class Engines:
 
     _all_interpreted_seconds = 0.0  # which pay for the import together
 
-    def __init__(self, program: Program, shader: Shader, settings: Settings) -> None:
-        self._program, self._settings = program, settings
+    def __init__(
+        self, subject: object, program: Program, shader: Shader, settings: Settings
+    ) -> None:
+        self._subject, self._program, self._settings = subject, program, settings
         self._local_size, self._subgroup_size = shader.local_size, shader.subgroup_size
         self._compiled: Compiled | None = None
         self._compilation: Future[Compiled] | None = None
-        self._may_compile = settings.engine is not Engine.INTERPRETER
+        self._may_compile = (
+            settings.engine is not Engine.INTERPRETER and shader.stage is Stage.COMPUTE
+        )
         self._interpreted_seconds = 0.0
-        census["dispatched"] += 1
+        if shader.stage is Stage.COMPUTE:
+            census["dispatched"] += 1
 
     @cached_property
     def interpreted(self) -> Executable:
         return Executable(self._program, math.prod(self._local_size), self._subgroup_size)
 
-    def run(self, subject: object, launch: Launch) -> None:
-        if self._settings.engine is Engine.NATIVE:
+    def run(self, launch: Launch, watchdog: Watchdog) -> None:
+        if self._may_compile and self._settings.engine is Engine.NATIVE:
             self._start_compiling()
-            self._await_compilation(launch.checkpoint)
-        self._adopt(subject)
+            with watchdog.suspended():
+                self._await_compilation(launch.checkpoint)
+        self._adopt()
         if self._may_compile and not self._compiled:
-            self._run_until_compiled(subject, launch)
-            return
-        with Watchdog(subject, self._settings.timeout, launch.checkpoint) as watchdog:
+            self._run_until_compiled(launch, watchdog)
+        else:
             (self._compiled or self.interpreted).run(launch, watchdog)
 
-    def _run_until_compiled(self, subject: object, launch: Launch) -> None:
+    def _run_until_compiled(self, launch: Launch, watchdog: Watchdog) -> None:
         total, done, noted = math.prod(launch.groups), 0, thread_time()
         written: object = None
 
@@ -99,7 +104,7 @@ class Engines:
             Engines._all_interpreted_seconds += seconds
             if self._interpreted_seconds + expected_seconds > self._cost():
                 self._start_compiling()
-            self._adopt(subject)
+            self._adopt()
 
         def checkpoint() -> None:
             launch.checkpoint()
@@ -108,20 +113,20 @@ class Engines:
                 if self._compiled and not written:
                     raise _Overtaken
 
-        with Watchdog(subject, self._settings.timeout, checkpoint) as watchdog:
-            with (
-                suppress(_Overtaken),
-                closing(self.interpreted.batches(launch, watchdog)) as batches,
-            ):
-                for batch in batches:
-                    written, started = batch.dispatch.written, thread_time()
-                    control.advance(batch)
-                    done += batch.workgroups
-                    take_stock((thread_time() - started) / batch.workgroups * (total - done))
-                    if self._compiled:
-                        break
-            if self._compiled:
-                self._compiled.run(launch, watchdog, first=done)
+        watchdog.checkpoint = checkpoint
+        with (
+            suppress(_Overtaken),
+            closing(self.interpreted.batches(launch, watchdog)) as batches,
+        ):
+            for batch in batches:
+                written, started = batch.dispatch.written, thread_time()
+                control.advance(batch)
+                done += batch.workgroups
+                take_stock((thread_time() - started) / batch.workgroups * (total - done))
+                if self._compiled:
+                    break
+        if self._compiled:
+            self._compiled.run(launch, watchdog, first=done)
 
     def _cost(self) -> float:
         importing = max(0.0, IMPORT_SECONDS - Engines._all_interpreted_seconds)
@@ -158,7 +163,7 @@ class Engines:
             with suppress(TimeoutError):
                 self._compilation.exception(10 * CHECK_SECONDS)
 
-    def _adopt(self, subject: object) -> None:
+    def _adopt(self) -> None:
         """Takes the outcome of a compilation that has ended."""
         if not (self._may_compile and self._compilation and self._compilation.done()):
             return
@@ -170,4 +175,4 @@ class Engines:
             raise error
         if self._settings.verbose:
             outcome = f"is interpreted: {explain(error)}" if error else "runs natively"
-            messages.say(f"{subject} {outcome}")
+            messages.say(f"{self._subject} {outcome}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vkscope.runtime.pipelines.fixed_state import State, Topology
+from vkscope.runtime.pipelines.fixed_state import FixedState, Topology
 from vkscope.runtime.resources.images.texels import Array
 
 MAX_PART_VERTICES = 3 << 15
@@ -36,7 +36,7 @@ class Part:
     done: int  # how many of the draw's vertices, in all its instances, come before these
 
 
-def assemble(call: Call, state: State, indices: Array | None) -> Iterator[Part]:
+def assemble(call: Call, state: FixedState, indices: Array | None) -> Iterator[Part]:
     """`indices` is the whole buffer. Those beyond it are zero, as robustBufferAccess2 asks."""
     count, starts = call.count, np.zeros(1, np.intp)
     if indices is not None:

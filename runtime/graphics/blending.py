@@ -7,7 +7,7 @@ import numpy as np
 
 from vkscope.runtime.compiler.ir.stages import Slot
 from vkscope.runtime.graphics.targets import Samples, Target
-from vkscope.runtime.pipelines.fixed_state import BlendFactor, BlendOperation, Equation, State
+from vkscope.runtime.pipelines.fixed_state import BlendFactor, BlendOperation, Equation, FixedState
 from vkscope.runtime.resources.images import texels
 from vkscope.runtime.resources.images.formats import Format, Numeric
 from vkscope.runtime.resources.images.texels import Array
@@ -27,7 +27,7 @@ Colors = Mapping[str, Array]
 
 
 class ColorWriter:
-    def __init__(self, state: State, location: int, target: Target) -> None:
+    def __init__(self, state: FixedState, location: int, target: Target) -> None:
         self._state, self._location, self._target = state, location, target
         self._format = format = target.format
         blend = state.blends[location]

@@ -8,7 +8,7 @@ from vkscope.runtime.capabilities.limits import SAMPLE_LOCATIONS
 from vkscope.runtime.graphics.fragments import Scene
 from vkscope.runtime.graphics.scan import Pixels
 from vkscope.runtime.graphics.targets import Samples, Target
-from vkscope.runtime.pipelines.fixed_state import Face, State, StencilOperation
+from vkscope.runtime.pipelines.fixed_state import Face, FixedState, StencilOperation
 from vkscope.runtime.resources.images import texels
 from vkscope.runtime.resources.images.footprint import COMPARISONS, confine
 from vkscope.runtime.resources.images.formats import Numeric
@@ -30,7 +30,7 @@ _OPERATIONS: dict[StencilOperation, Callable[[Array, int], Array | int]] = {
 class DepthStencil:
     """A test whose attachment is missing passes."""
 
-    def __init__(self, state: State, depth: Target | None, stencil: Target | None) -> None:
+    def __init__(self, state: FixedState, depth: Target | None, stencil: Target | None) -> None:
         self._state = state
         self._depth = depth if state.depth_test or state.depth_bounds_test else None
         self._stencil = stencil if state.stencil_test else None

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.compiler.ir.stages import DISCARDED, Slot
 from vkscope.runtime.engines.launch import Launch
@@ -18,12 +19,13 @@ from vkscope.runtime.graphics.blending import ColorWriter
 from vkscope.runtime.graphics.clipping import clip
 from vkscope.runtime.graphics.depth_stencil import DepthStencil
 from vkscope.runtime.graphics.fragments import Fragments, Scene
-from vkscope.runtime.graphics.rendering.subpass import Plane, Rectangle, Subpass
+from vkscope.runtime.graphics.rendering.subpass import Plane, Subpass
 from vkscope.runtime.graphics.scan import scan
 from vkscope.runtime.graphics.shapes import set_up
 from vkscope.runtime.graphics.targets import Samples, Target
 from vkscope.runtime.graphics.vertices import Vertices
-from vkscope.runtime.pipelines.fixed_state import State, Viewport
+from vkscope.runtime.observation.events import Events
+from vkscope.runtime.pipelines.fixed_state import FixedState, Rectangle, Viewport
 from vkscope.runtime.pipelines.graphics import GraphicsPipeline
 from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.memory.allocation import MemoryRange
@@ -34,11 +36,12 @@ class Drawing:
     """All that the draws of one command share."""
 
     pipeline: GraphicsPipeline
-    state: State
+    state: FixedState
     subpass: Subpass
     vertex_buffers: Mapping[int, MemoryRange | None]
     indices: Array | None
     launch: Launch
+    events: Events
     watchdog: Watchdog
 
     @np.errstate(all="ignore")
@@ -49,8 +52,8 @@ class Drawing:
             for part in assemble(call, self.state, self.indices):
                 self.watchdog.progress(part.done, call.count * call.instance_count)
                 vertices = Vertices(part, call, view, self.state, self.vertex_buffers)
-                groups = -(-vertices.count // shader.width), 1, 1
-                shader.run(
+                groups = divide_up(vertices.count, shader.width), 1, 1
+                shader.runner(self.events).run(
                     replace(self.launch, groups=groups, invocations=[vertices]), self.watchdog
                 )
                 if not self.state.rasterizer_discard:
@@ -94,7 +97,9 @@ class _Rasterizer:
         fragments = self._fragments(scene, bounds)
         try:
             if self._shader:
-                self._shader.run(replace(drawing.launch, invocations=fragments), drawing.watchdog)
+                self._shader.runner(drawing.events).run(
+                    replace(drawing.launch, invocations=fragments), drawing.watchdog
+                )
             else:
                 next(fragments, None)
         finally:

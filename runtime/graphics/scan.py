@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.capabilities.limits import PIXEL, SAMPLE_LOCATIONS
-from vkscope.runtime.graphics.rendering.subpass import Rectangle
+from vkscope.runtime.pipelines.fixed_state import Rectangle
 from vkscope.runtime.resources.images.texels import Array
 
 MAX_ROWS = 1 << 14
@@ -43,14 +44,14 @@ def scan(
     first = np.maximum(-((places.max(axis=1, keepdims=True) - outline.min(axis=0)) // PIXEL), low)
     stop = np.minimum(-((places.min(axis=1, keepdims=True) - outline.max(axis=0)) // PIXEL), high)
     top = first[1] // side
-    heights = np.where((first < stop).all(axis=0), -(-stop[1] // side) - top, 0)
+    heights = np.where((first < stop).all(axis=0), divide_up(stop[1], side) - top, 0)
 
     for shape, band in _counting(top, heights, MAX_ROWS):
         watchdog.poll(None)  # slivers have rows, but may have no pixels
         rows = band * side + np.arange(side)[:, None]
         starts, ends = _spans(outline.take(shape, axis=-1), places, rows, bounds)
         left = starts.min(axis=(0, 1)) // side
-        widths = (-(-ends.max(axis=(0, 1)) // side) - left).clip(0)
+        widths = (divide_up(ends.max(axis=(0, 1)), side) - left).clip(0)
         for row, column in _counting(left, widths, MAX_PIXELS // side**2):
             if side == samples == 1:
                 yield Pixels(shape[row], column, band[row], np.ones((1, len(row)), bool))

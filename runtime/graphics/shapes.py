@@ -11,7 +11,7 @@ import numpy as np
 from vkscope.runtime.capabilities.limits import MAX_LINE_WIDTH, MAX_POINT_SIZE, PIXEL
 from vkscope.runtime.graphics.clipping import Pieces
 from vkscope.runtime.graphics.vertices import Vertices
-from vkscope.runtime.pipelines.fixed_state import DepthBias, Face, PolygonMode, State, Viewport
+from vkscope.runtime.pipelines.fixed_state import DepthBias, Face, FixedState, PolygonMode, Viewport
 from vkscope.runtime.resources.images.formats import Format, Numeric
 from vkscope.runtime.resources.images.texels import Array
 
@@ -43,7 +43,7 @@ class _Projected:
 
 
 def set_up(
-    pieces: Pieces, vertices: Vertices, state: State, viewport: Viewport, depth: Format | None
+    pieces: Pieces, vertices: Vertices, state: FixedState, viewport: Viewport, depth: Format | None
 ) -> Shapes:
     primitives = _project(pieces, viewport)
     visible = pieces.positions[:, 3].min(axis=0) > 0
@@ -119,7 +119,7 @@ def _depth_bias(bias: DepthBias, format: Format, slopes: Array, depths: Array) -
     return offset.clip(bias.clamp) if bias.clamp < 0 else offset
 
 
-def _thin(primitives: _Projected, vertices: Vertices, state: State) -> Shapes:
+def _thin(primitives: _Projected, vertices: Vertices, state: FixedState) -> Shapes:
     return (
         _lines(primitives, state) if len(primitives.points) == 2 else _points(primitives, vertices)
     )
@@ -134,7 +134,7 @@ def _points(points: _Projected, vertices: Vertices) -> Shapes:
     return _shapes(points, points.points + _SQUARE * size, planes, size)
 
 
-def _lines(lines: _Projected, state: State) -> Shapes:
+def _lines(lines: _Projected, state: FixedState) -> Shapes:
     """Parallelograms. With one sample, their ends move to where Bresenham's would be."""
     ends, width = lines.points, np.fmin(np.fmax(state.line_width, 1), MAX_LINE_WIDTH)
     direction = ends[1] - ends[0]

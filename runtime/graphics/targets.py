@@ -10,8 +10,9 @@ import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.capabilities.limits import MAX_EXTENT
-from vkscope.runtime.graphics.rendering.subpass import Plane, Rectangle
+from vkscope.runtime.graphics.rendering.subpass import Plane
 from vkscope.runtime.graphics.scan import Pixels
+from vkscope.runtime.pipelines.fixed_state import Rectangle
 from vkscope.runtime.resources.images.texels import Array
 
 # Sorting this many samples costs about as much as the calls of one more round.
@@ -65,7 +66,7 @@ class Samples:
         if is_first.all():
             return [slice(None)]
         numbers = np.arange(len(order))
-        depth = numbers - np.maximum.accumulate(numbers * is_first)
+        depth = numbers - np.maximum.accumulate(np.where(is_first, numbers, 0))
         return np.split(order[depth.argsort(kind="stable")], np.bincount(depth).cumsum()[:-1])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from vkscope.runtime.compiler.ir.stages import Slot, StageInput
 from vkscope.runtime.graphics.assembly import Call, Part
-from vkscope.runtime.pipelines.fixed_state import Attribute, State
+from vkscope.runtime.pipelines.fixed_state import Attribute, FixedState
 from vkscope.runtime.resources.images import texels
 from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.memory.allocation import MemoryRange
@@ -21,7 +21,7 @@ class Vertices:
         part: Part,
         call: Call,
         view: int,
-        state: State,
+        state: FixedState,
         buffers: Mapping[int, MemoryRange | None],
     ) -> None:
         self._part, self._state, self._buffers = part, state, buffers

@@ -14,19 +14,22 @@ import itertools
 import os
 import threading
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.observation.ordering import Ordering
 from vkscope.runtime.observation.plugins import interface, registry
-from vkscope.runtime.observation.plugins.interface import HostAccess, Origin
+from vkscope.runtime.observation.views.memory import Memory as MemoryView
+from vkscope.runtime.observation.views.synchronization import (
+    Command,
+    HostAccess,
+    Origin,
+    Submission,
+)
+from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 from vkscope.runtime.resources.memory.tracking.shadow import FILL
 from vkscope.runtime.resources.memory.tracking.spans import Span
 from vkscope.runtime.resources.memory.tracking.tracker import Tracker, choose_page_table
-
-if TYPE_CHECKING:
-    from vkscope.runtime.observation.ordering import Ordering
-    from vkscope.runtime.observation.views.synchronization import Submission
-    from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 
 
 class NamedCommand(Protocol):
@@ -36,7 +39,7 @@ class NamedCommand(Protocol):
 
 @dataclass(eq=False)
 class _Execution:
-    command: interface.Command
+    command: Command
     claimed: set[Tracker] = field(default_factory=set)
 
 
@@ -62,10 +65,10 @@ class Events:
         self.plugins = plugins or registry.load(settings.plugins, settings.plugin_path)
         self._lock = self.plugins.lock
         self._page_tracking = settings.page_tracking
-        self._active = any(map(self.plugins.wants, registry.CALLBACKS))
-        self.watches_shaders = any(map(self.plugins.wants, registry.FROM_SHADERS))
+        self._active = any(map(self.plugins.wants, interface.CALLBACKS))
+        self.watches_shaders = any(map(self.plugins.wants, interface.FROM_SHADERS))
         self._running = _Running()
-        self._views: dict[Memory, interface.Memory] = {}
+        self._views: dict[Memory, MemoryView] = {}
         self._trackers: dict[Memory, Tracker] = {}
         self.tracks_mappings = any(
             map(self.plugins.wants, ("host_memory_load", "host_memory_store"))
@@ -73,10 +76,8 @@ class Events:
         if self.tracks_mappings:
             _tracking[self] = os.getpid()
         self.ordering: Ordering | None = None
-        if any(map(self.plugins.wants, registry.ORDERING)):
-            from vkscope.runtime.observation import ordering
-
-            self.ordering = ordering.Ordering(self.plugins, self.view_of)
+        if any(map(self.plugins.wants, interface.ORDERING)):
+            self.ordering = Ordering(self.plugins, self.view_of)
 
     def submit(self) -> None:
         """The application is about to submit work, or to wait for all of it."""
@@ -105,9 +106,7 @@ class Events:
     def command_begin(self, command: NamedCommand) -> None:
         if self._active:
             with self._lock:
-                public = interface.Command(
-                    next(_executions), command.name, self._running.submission
-                )
+                public = Command(next(_executions), command.name, self._running.submission)
                 self._running.stack.append(_Execution(public))
                 self.plugins.send("command_begin", public)
 
@@ -125,7 +124,7 @@ class Events:
                 if self.tracks_mappings and memory.type.host_visible:
                     table = choose_page_table(enabled=self._page_tracking)
                     self._trackers[memory] = Tracker(memory.data, memory.host_pages, table)
-                self._views[memory] = interface.Memory(memory)
+                self._views[memory] = MemoryView(memory)
 
     def memory_freed(self, memory: Memory) -> None:
         if self._active:
@@ -198,13 +197,13 @@ class Events:
     def _transfer(self) -> HostAccess:
         return HostAccess(Origin.TRANSFER, 1, self.current_command())
 
-    def current_command(self) -> interface.Command | None:
+    def current_command(self) -> Command | None:
         stack = self._running.stack
         return stack[-1].command if stack else None
 
-    def view_of(self, memory: Memory) -> interface.Memory:
+    def view_of(self, memory: Memory) -> MemoryView:
         # Work in flight may use memory that the application has freed, whose view is gone.
-        return self._views.get(memory) or interface.Memory(memory)
+        return self._views.get(memory) or MemoryView(memory)
 
     def _look_everywhere(self) -> None:
         if self._trackers:

@@ -5,15 +5,13 @@ value that it has confirmed. So waits are reported late, but before any event th
 bear on: `note_waits` comes first in each of those.
 """
 
-from __future__ import annotations
-
 import itertools
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from vkscope.runtime.base.errors import InvalidUsageError
-from vkscope.runtime.commands import barriers
-from vkscope.runtime.observation.uses import objects_in
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.observation.plugins.registry import Registry
+from vkscope.runtime.observation.views.memory import Memory
 from vkscope.runtime.observation.views.synchronization import (
     Barrier,
     Object,
@@ -21,17 +19,12 @@ from vkscope.runtime.observation.views.synchronization import (
     Signal,
     Submission,
 )
+from vkscope.runtime.resources import barriers
 from vkscope.runtime.resources.images.image import Image
 from vkscope.runtime.resources.images.region import Layers
+from vkscope.runtime.resources.memory import allocation
 from vkscope.runtime.resources.memory.buffer import Buffer
-from vkscope.runtime.resources.sync import ALL_COMMANDS, Point, Timeline
-
-if TYPE_CHECKING:
-    from vkscope.runtime.base.named import Named
-    from vkscope.runtime.device import queue
-    from vkscope.runtime.observation.plugins.interface import Memory
-    from vkscope.runtime.observation.plugins.registry import Registry
-    from vkscope.runtime.resources.memory import allocation as memory
+from vkscope.runtime.resources.sync import Point, Timeline
 
 _submissions = itertools.count(1)
 
@@ -39,24 +32,25 @@ _submissions = itertools.count(1)
 class Ordering:
     """Exists only if a plugin subscribes to one of its events."""
 
-    def __init__(self, plugins: Registry, view_of: Callable[[memory.Memory], Memory]) -> None:
+    def __init__(self, plugins: Registry, view_of: Callable[[allocation.Memory], Memory]) -> None:
         self._plugins, self._view_of = plugins, view_of
         # The value last reported, and the highest that submitted work signals.
         self._awaited: dict[Timeline, tuple[int, int]] = {}
 
-    def submit(self, work: queue.Submission, end: Point) -> Submission:
-        points = (*work.signals, end)
-        used = objects_in(work, end.timeline.device)
+    def submit(
+        self, waits: Sequence[Point], signals: Sequence[Point], used: Iterable[Named]
+    ) -> Submission:
+        """The last of `signals` is the queue's own."""
         submission = Submission(
             next(_submissions),
-            self._object(end.timeline),
-            tuple(map(self._signal, work.waits)),
-            tuple(map(self._signal, points)),
+            self._object(signals[-1].timeline),
+            tuple(map(self._signal, waits)),
+            tuple(map(self._signal, signals)),
             frozenset(map(self._object, used)),
         )
         with self._plugins.lock:
             self.note_waits()
-            for point in points:
+            for point in signals:
                 reported = self._awaited.get(point.timeline, (point.timeline.counter.observed,))[0]
                 self._awaited[point.timeline] = reported, point.value
             self._plugins.send("queue_submit", submission)
@@ -83,7 +77,9 @@ class Ordering:
         self._plugins.send(callback, self._object(event), tuple(self._barriers(dependency)))
 
     def event_seen(self, event: Named) -> None:
-        self._plugins.send("wait_complete", Signal(self._object(event), 0, ALL_COMMANDS))
+        self._plugins.send(
+            "wait_complete", Signal(self._object(event), 0, barriers.PipelineStage.ALL_COMMANDS)
+        )
 
     def destroy(self, ending: Named) -> None:
         with self._plugins.lock:
@@ -100,7 +96,7 @@ class Ordering:
             part = None
         return Object(named.kind, named.serial, named.name, self._range(part))
 
-    def _range(self, part: memory.MemoryRange | None) -> Range | None:
+    def _range(self, part: allocation.MemoryRange | None) -> Range | None:
         return Range(self._view_of(part.memory), part.address, part.size) if part else None
 
     def _signal(self, point: Point) -> Signal:
@@ -117,7 +113,7 @@ class Ordering:
             yield from (Barrier(*masks, part) for part in ranges)
 
 
-def _covered(barrier: barriers.Barrier) -> list[memory.MemoryRange] | list[None]:
+def _covered(barrier: barriers.Barrier) -> list[allocation.MemoryRange] | list[None]:
     if isinstance(barrier, barriers.BufferBarrier):
         return [barrier.buffer.range(barrier.offset, barrier.size)]
     if not isinstance(barrier, barriers.ImageBarrier):

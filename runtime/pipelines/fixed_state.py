@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from vkscope.runtime.graphics.rendering.subpass import Rectangle
 from vkscope.runtime.resources.images.formats import Format
 from vkscope.runtime.resources.images.sampler import Compare
 
@@ -85,6 +84,21 @@ class Attribute:
 
 
 @dataclass(frozen=True)
+class Rectangle:
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height} at ({self.x}, {self.y})"
+
+    def contains(self, other: "Rectangle") -> bool:
+        across = self.x <= other.x <= self.x + self.width - other.width
+        return across and self.y <= other.y <= self.y + self.height - other.height
+
+
+@dataclass(frozen=True)
 class Viewport:
     x: float
     y: float
@@ -137,7 +151,7 @@ class Blend:
 
 
 @dataclass(frozen=True)
-class State:
+class FixedState:
     """A pipeline holds one. Each dynamic state is one field, which a draw replaces."""
 
     attributes: Mapping[int, Attribute] = field(default_factory=dict)  # by location

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.base.errors import DriverError
+from vkscope.runtime.base.monitor import Monitor
 from vkscope.runtime.base.named import Named
 
 if TYPE_CHECKING:
     from vkscope.runtime.presentation.screenshots import Screenshots
-    from vkscope.runtime.presentation.swapchain import Swapchain
 
 Extent = tuple[int, int]  # width, height
 
@@ -29,7 +29,8 @@ class Surface(Named):
     """A headless surface. A window system's is a subclass, whose methods raise SurfaceLostError."""
 
     kind = "surface"
-    swapchain: Swapchain | None = None  # the one that is not retired
+    swapchain: Named | None = None  # the one that is not retired
+    monitor: Monitor | None = None  # of that one's device
     screenshots: Screenshots | None = None
 
     def is_supported(self) -> bool:

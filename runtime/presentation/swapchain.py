@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from vkscope.runtime.base.errors import DeviceLostError, DriverError, InvalidUsageError
@@ -49,7 +49,7 @@ class Swapchain(Named):
         self, device: Device, surface: Surface, format: Format, extent: Extent, count: int
     ) -> None:
         super().__init__()
-        if (rival := surface.swapchain) and not rival.device.closed:
+        if (rival := surface.swapchain) and surface.monitor and not surface.monitor.closed:
             raise WindowInUseError(f"{surface} has {rival}: destroy it, or pass it as oldSwapchain")
         if device.settings.screenshots and not surface.screenshots:
             from vkscope.runtime.presentation.screenshots import Screenshots  # Pillow is large.
@@ -68,7 +68,7 @@ class Swapchain(Named):
         self._out_of_date = False
         self._loss: str | None = None  # why showing an image failed
         self._showing = threading.Lock()
-        surface.swapchain = self
+        surface.swapchain, surface.monitor = self, device.monitor
 
     def alias(self, image: Image, index: int) -> None:
         """Bind the application's own image to the memory of one of ours."""
@@ -91,9 +91,9 @@ class Swapchain(Named):
         self.check()
         if timeout is None and len(self._acquired) == len(self.images):
             raise InvalidUsageError(f"every image of {self} is acquired: the wait would never end")
-        if not self.device.wait(lambda: bool(self._free), timeout):
+        if not self.device.monitor.wait(lambda: bool(self._free), timeout):
             return None
-        if self.device.closed:
+        if self.device.monitor.closed:
             raise DeviceLostError
         index = self._free.popleft()
         self._acquired.add(index)
@@ -122,7 +122,7 @@ class Swapchain(Named):
                 except SurfaceLostError as error:
                     self._loss = str(error)
         self._free.append(index)
-        self.device.notify()
+        self.device.monitor.notify()
 
     def retire(self) -> None:
         """No more images can be acquired, though those that were may be presented."""
@@ -140,6 +140,9 @@ class Swapchain(Named):
 class Present(Command):
     name = "vkQueuePresentKHR"
     images: Sequence[tuple[Swapchain, int]]
+
+    def uses(self) -> Iterator[Named]:
+        return (swapchain for swapchain, _ in self.images)
 
     def execute(self, context: Context) -> None:
         for swapchain, index in self.images:

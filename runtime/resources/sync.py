@@ -1,25 +1,19 @@
 """Fences, semaphores and events. A fence or semaphore is a counter that only rises."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.monitor import Monitor
 from vkscope.runtime.base.named import Named
-
-if TYPE_CHECKING:
-    from vkscope.runtime.device.device import Device
-
-ALL_COMMANDS = 0x10000  # VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
+from vkscope.runtime.resources.barriers import PipelineStage
 
 
 class Timeline(Named):
-    def __init__(self, device: Device) -> None:
+    def __init__(self, monitor: Monitor) -> None:
         super().__init__()
-        self.device = device
-        self.counter = device.monitor.create_counter()
+        self.monitor = monitor
+        self.counter = monitor.create_counter()
 
 
 @dataclass(frozen=True)
@@ -28,7 +22,7 @@ class Point:
 
     timeline: Timeline
     value: int
-    stages: int = ALL_COMMANDS
+    stages: int = PipelineStage.ALL_COMMANDS
 
     def reached(self) -> bool:
         return self.timeline.counter.value >= self.value
@@ -37,22 +31,22 @@ class Point:
 class TimelineSemaphore(Timeline):
     kind = "semaphore"
 
-    def __init__(self, device: Device, value: int = 0) -> None:
-        super().__init__(device)
+    def __init__(self, monitor: Monitor, value: int = 0) -> None:
+        super().__init__(monitor)
         self.counter.advance(value)
 
     def query(self) -> int:
-        self.device.check()
+        self.monitor.check()
         value = self.counter.value
         self.counter.observe(value)
         return value
 
     def signal(self, value: int) -> None:
-        self.device.check()
+        self.monitor.check()
         if value <= self.counter.value:
             raise InvalidUsageError(f"{self} is at {self.counter.value}: it cannot go to {value}")
         self.counter.advance(value)
-        self.device.notify()
+        self.monitor.notify()
 
 
 class BinarySemaphore(Timeline):
@@ -60,8 +54,8 @@ class BinarySemaphore(Timeline):
 
     kind = "semaphore"
 
-    def __init__(self, device: Device) -> None:
-        super().__init__(device)
+    def __init__(self, monitor: Monitor) -> None:
+        super().__init__(monitor)
         self._signals = self._waits = 0
 
     def next_signal(self) -> int:
@@ -78,8 +72,8 @@ class Fence(Timeline):
 
     kind = "fence"
 
-    def __init__(self, device: Device, *, signaled: bool = False) -> None:
-        super().__init__(device)
+    def __init__(self, monitor: Monitor, *, signaled: bool = False) -> None:
+        super().__init__(monitor)
         self.counter.target = 0 if signaled else 1
 
     @property
@@ -93,25 +87,29 @@ class Fence(Timeline):
 class Event(Named):
     kind = "event"
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, monitor: Monitor) -> None:
         super().__init__()
-        self.device = device
+        self.monitor = monitor
         self.signaled = False
 
     def set(self) -> None:
         self.signaled = True
-        self.device.notify()
+        self.monitor.notify()
 
     def reset(self) -> None:
         self.signaled = False
 
 
 def wait_on_host(
-    device: Device, points: Sequence[Point], *, wait_all: bool = True, timeout: float | None = None
+    monitor: Monitor,
+    points: Sequence[Point],
+    *,
+    wait_all: bool = True,
+    timeout: float | None = None,
 ) -> bool:
     """Whether all of `points`, or any, were reached within `timeout` seconds."""
     combine = all if wait_all else any
-    if not device.wait(lambda: combine(point.reached() for point in points), timeout):
+    if not monitor.wait(lambda: combine(point.reached() for point in points), timeout):
         return False
     for point in filter(Point.reached, points):
         point.timeline.counter.observe(point.value)

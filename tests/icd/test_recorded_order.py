@@ -7,7 +7,7 @@ from tests import harness
 from tests.icd import timelines
 from vkscope.cts_subset.harness import Buffer, Image, ffi, vk
 from vkscope.icd.boundary import lookup
-from vkscope.runtime.commands.barriers import Barrier, BufferBarrier, ImageBarrier, Scope
+from vkscope.runtime.resources.barriers import Barrier, BufferBarrier, ImageBarrier, Scope
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.image import Subresources
 

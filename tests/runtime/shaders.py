@@ -16,7 +16,7 @@ ENGINES = [engine for engine in Engine if engine is not Engine.AUTO]
 # The timeout only turns a hang into a failure.
 WAYS = {
     f"{engine.value}-{'optimised' if optimize else 'plain'}": Settings(
-        engine=engine, optimize=optimize, timeout=60
+        engine=engine, optimize=optimize, timeout=60, verify_ir=True
     )
     for engine, optimize in itertools.product(ENGINES, (True, False))
 }

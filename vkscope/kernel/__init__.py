@@ -17,16 +17,15 @@ from vkscope.kernel import constants, loading
 from vkscope.kernel.arguments import Arguments
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.settings import OPTIONS, Settings
-from vkscope.runtime.base.watchdog import Watchdog
+from vkscope.runtime.base.watchdog import Located, Watchdog
 from vkscope.runtime.capabilities.limits import MAX_WORKGROUP_COUNT
 from vkscope.runtime.commands.dispatch import Dispatch
-from vkscope.runtime.compiler.spirv.instruction import Instruction
 from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.observation.plugins.interface import Plugin
 from vkscope.runtime.observation.plugins.registry import RaisingRegistry
-from vkscope.runtime.observation.probes.invocations import Workgroup
+from vkscope.runtime.observation.views.invocations import Workgroup
 from vkscope.runtime.observation.views.shader import Shader
 from vkscope.runtime.pipelines.compute import ComputePipeline
 
@@ -64,7 +63,7 @@ class Kernel:
 
     @property
     def shader(self) -> Shader:
-        return self._pipeline.shader
+        return self._pipeline.stage.shader
 
     def dispatch(
         self,
@@ -76,7 +75,7 @@ class Kernel:
     ) -> None:
         """Run it. `arrays` are set 0's bindings from 0, and they change in place."""
         with self._launch(groups, push, arrays, bindings, named) as launch:
-            self._pipeline.dispatch(launch)
+            self._pipeline.dispatch(launch, self._events)
 
     def start(
         self,
@@ -89,7 +88,7 @@ class Kernel:
         """Like `dispatch`, but stops before the first instruction, so that it can be stepped."""
 
         def workgroups() -> Generator[Workgroup, None, None]:
-            observed = self._pipeline.observed(self._events, stepping=True)
+            observed = self._pipeline.stage.observed(self._events, stepping=True)
             with self._launch(groups, push, arrays, bindings, named) as launch:
                 yield from observed.workgroups(launch, _Patient(self, None, launch.checkpoint))
 
@@ -126,7 +125,6 @@ class Kernel:
                 descriptors=arguments.descriptors([*given, *named.items()]),
                 push_constants=arguments.push_constants(push),
                 addresses=arguments.addresses,
-                events=events,
             )
             events.command_begin(Dispatch)
             try:
@@ -169,7 +167,7 @@ class Run:
 class _Patient(Watchdog):
     """Whoever steps sets the pace: there is no timeout and no progress line."""
 
-    def poll(self, loop: Instruction | None) -> None:
+    def poll(self, loop: Located | None) -> None:
         pass
 
 

@@ -15,10 +15,10 @@ from vkscope.kernel.names import Binding
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.capabilities.heap import MemoryType
 from vkscope.runtime.capabilities.limits import MAX_BUFFER_RANGE
-from vkscope.runtime.engines.launch import Descriptor, ImageDescriptor
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.observation.views.shader import Shader
 from vkscope.runtime.observation.views.types import Segment, Symbol, Type
+from vkscope.runtime.resources.descriptors.descriptor import Descriptor, ImageDescriptor
 from vkscope.runtime.resources.images.sampler import Sampler
 from vkscope.runtime.resources.memory.address_space import AddressSpace
 from vkscope.runtime.resources.memory.allocation import Memory

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.compiler.lowering.types import ImageType
-from vkscope.runtime.engines.launch import ImageDescriptor
 from vkscope.runtime.observation.views.shader import Shader
 from vkscope.runtime.observation.views.types import Symbol
+from vkscope.runtime.resources.descriptors.descriptor import ImageDescriptor
 from vkscope.runtime.resources.images.formats import FORMATS, Aspect
 from vkscope.runtime.resources.images.image import Image, Subresources
 from vkscope.runtime.resources.images.sampler import Sampler

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from vkscope.runtime.base.errors import InvalidShaderError
 from vkscope.runtime.capabilities.limits import MAX_SCALAR_OPERATIONS
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Region, Space
 from vkscope.runtime.compiler.ir.operations import Operation
-from vkscope.runtime.compiler.ir.program import Instruction, Label, Origin, Program, Value
+from vkscope.runtime.compiler.ir.program import Detail, Instruction, Label, Origin, Program, Value
 from vkscope.runtime.compiler.ir.scalars import I32, Scalar
 
 
@@ -68,7 +67,7 @@ class Builder:
         operation: Operation,
         operands: Sequence[Value] = (),
         types: Sequence[Scalar] = (),
-        detail: Any = None,
+        detail: Detail = None,
     ) -> tuple[Value, ...]:
         self.spend(1 + len(operands) // 4 + len(types) // 4)
         if not self._out_of_scope.isdisjoint(operands):
@@ -105,7 +104,7 @@ class Builder:
         return self.emit(op.LOAD, [self.constant(I32, 0)], [value.type], self._spills[value])[0]
 
     @contextmanager
-    def _construct(self, closer: Operation, detail: Any = None) -> Iterator[None]:
+    def _construct(self, closer: Operation, detail: Detail = None) -> Iterator[None]:
         self._defined.append([])
         yield
         self.emit(closer, detail=detail)

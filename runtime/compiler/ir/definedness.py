@@ -12,13 +12,12 @@ defined, unless a probe says otherwise. The input is a freshly lowered program.
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import cache, partial, reduce
-from typing import Any
 
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.details import Access, Exchange, Region, Space
+from vkscope.runtime.compiler.ir.details import Access, Atomic, Exchange, Region, Scan, Space
 from vkscope.runtime.compiler.ir.identities import cheaper_form, known_result
 from vkscope.runtime.compiler.ir.operations import Operation, Propagation
-from vkscope.runtime.compiler.ir.program import Instruction, Origin, Program, Value
+from vkscope.runtime.compiler.ir.program import Detail, Instruction, Origin, Program, Value
 from vkscope.runtime.compiler.ir.scalars import BOOL, I32, Scalar
 
 _ID_BITS = 29  # tags above those of ids are for tools
@@ -61,7 +60,9 @@ class _Tracker:
         operands = tuple([self._replaced.get(each, each) for each in instruction.operands])
         if operation is op.UNDEFINED:
             self._replaced.update({each: self._constants.number(each.type, 0) for each in results})
-            self._tags.update(dict.fromkeys(results, self._number(origin_tag(instruction.detail))))
+            self._tags.update(
+                dict.fromkeys(results, self._number(origin_tag(instruction.detail_as(int))))
+            )
         elif operation is op.GET_TAG:
             self._replaced[results[0]] = self._worst(tags)
         elif operation is op.SET_TAG:
@@ -74,7 +75,11 @@ class _Tracker:
         return self._constants.number(I32, number)
 
     def _emit(
-        self, operation: Operation, operands: Sequence[Value], types: Sequence[Scalar], detail: Any
+        self,
+        operation: Operation,
+        operands: Sequence[Value],
+        types: Sequence[Scalar],
+        detail: Detail,
     ) -> tuple[Value, ...]:
         results = tuple(map(Value, types))
         self.output.append(Instruction(operation, tuple(operands), results, detail, self._origin))
@@ -107,7 +112,7 @@ class _Tracker:
         if operation is op.SUBGROUP_SHUFFLE:
             return self._shuffle(instruction.operands[0], tags[0], tags[1:])
         if operation is op.SUBGROUP_SCAN and tags[0] is not self._zero:
-            detail = replace(instruction.detail, combiner=op.MAXIMUM)
+            detail = replace(instruction.detail_as(Scan), combiner=op.MAXIMUM)
             return [self._computed(self._emit(operation, tags, [I32], detail))]
         # A ballot is left defined: its bits are lanes' own, and a tag covers a whole word.
         return ()
@@ -148,8 +153,7 @@ class _Tracker:
         return [self._worst([self._compute(op.XOR, each, own), lane_tag]) for each in found]
 
     def _memory(self, instruction: Instruction, tags: list[Value]) -> Sequence[Value]:
-        operation, detail = instruction.operation, instruction.detail
-        access: Access = detail.access if operation is op.ATOMIC else detail
+        operation, detail, access = instruction.operation, instruction.detail, instruction.access
         region, count = access.region, access.address_operands
         if region.space not in (Space.PRIVATE, Space.SHARED):
             return ()
@@ -162,7 +166,7 @@ class _Tracker:
         if operation is not op.STORE:
             raw = self._emit(op.LOAD, address, [I32] * len(shadow.fields), shadow)
             loaded = [self._compute(op.XOR, each, initial) for each in raw]
-        if operation is op.ATOMIC and stored and detail.update is not Exchange.ALWAYS:
+        if isinstance(detail, Atomic) and stored and detail.update is not Exchange.ALWAYS:
             stored = [self._computed(loaded + stored)]
         if stored:
             # Aliased types may read any byte of this one.

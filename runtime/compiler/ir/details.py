@@ -66,6 +66,27 @@ class Exchange(enum.Enum):
     IF_EQUAL = enum.auto()  # operands: the value, then the comparator
 
 
+class Semantics(enum.IntFlag):
+    """SPIR-V's memory semantics."""
+
+    ACQUIRE = 0x2
+    RELEASE = 0x4
+    ACQUIRE_RELEASE = 0x8
+    SEQUENTIALLY_CONSISTENT = 0x10
+    UNIFORM_MEMORY = 0x40
+    SUBGROUP_MEMORY = 0x80
+    WORKGROUP_MEMORY = 0x100
+    CROSS_WORKGROUP_MEMORY = 0x200
+    IMAGE_MEMORY = 0x800
+    OUTPUT_MEMORY = 0x1000
+    MAKE_AVAILABLE = 0x2000
+    MAKE_VISIBLE = 0x4000
+    VOLATILE = 0x8000
+
+    ACQUIRES = ACQUIRE | ACQUIRE_RELEASE | SEQUENTIALLY_CONSISTENT
+    RELEASES = RELEASE | ACQUIRE_RELEASE | SEQUENTIALLY_CONSISTENT
+
+
 @dataclass(frozen=True)
 class Atomic:
     """Of ATOMIC. The operands are the access's, then the update's. A result is the old value."""
@@ -128,3 +149,6 @@ class Probe:
     """Of PROBE: a tool's function from the active lanes and the operands to the results."""
 
     observe: Callable[[Any, Sequence[Lanewise]], Sequence[Lanewise]]
+
+
+Detail = Access | Atomic | Barrier | Input | Scan | ImageAccess | Message | Probe

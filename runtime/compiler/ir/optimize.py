@@ -11,12 +11,6 @@ from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Val
 from vkscope.runtime.compiler.ir.simplify import simplify
 
 
-def optimize(program: Program) -> Program:
-    """Leaves `program` as it was."""
-    instructions = _hoist(_prune(simplify(program).instructions))
-    return Program(instructions, program.constants)
-
-
 def _destinations(instructions: list[Instruction]) -> dict[Instruction, tuple[Value, ...]]:
     """For each instruction that passes its operands on, the values that they become."""
     destinations: dict[Instruction, tuple[Value, ...]] = {}
@@ -25,9 +19,9 @@ def _destinations(instructions: list[Instruction]) -> dict[Instruction, tuple[Va
     for instruction in instructions:
         operation = instruction.operation
         if operation is op.EXIT:
-            exits[instruction.detail].append(instruction)
+            exits[instruction.label].append(instruction)
         elif operation is op.END_BLOCK:
-            destinations.update(dict.fromkeys(exits[instruction.detail], instruction.results))
+            destinations.update(dict.fromkeys(exits[instruction.label], instruction.results))
         elif operation is op.LOOP:
             loops.append(instruction)
             destinations[instruction] = instruction.results
@@ -58,7 +52,8 @@ def _needed(
     return needed
 
 
-def _prune(instructions: list[Instruction]) -> list[Instruction]:
+def prune(program: Program) -> Program:
+    instructions = program.instructions
     destinations = _destinations(instructions)
     needed = _needed(instructions, destinations)
 
@@ -84,15 +79,15 @@ def _prune(instructions: list[Instruction]) -> list[Instruction]:
             kept.append(replace(instruction, results=feeding(results, results), detail=narrower))
         else:
             kept.append(instruction)
-    return kept
+    return Program(kept, program.constants)
 
 
-def _hoist(instructions: list[Instruction]) -> list[Instruction]:
+def hoist(program: Program) -> Program:
     """Moves a pure instruction out of the loops that it does not depend on, but out of no `if`."""
     levels: list[list[Instruction]] = [[]]  # the code so far, outside and in each open loop
     level_of: dict[Value, int] = {}
     floors = [0]  # for each open `if`, the level that it stands at
-    for instruction in instructions:
+    for instruction in program.instructions:
         operation = instruction.operation
         if operation is op.LOOP:
             levels.append([])
@@ -109,4 +104,7 @@ def _hoist(instructions: list[Instruction]) -> list[Instruction]:
         elif operation is op.END_LOOP:
             loop = levels.pop()
             levels[-1] += loop
-    return levels[0]
+    return Program(levels[0], program.constants)
+
+
+OPTIMIZER = {"simplify": simplify, "prune": prune, "hoist": hoist}

@@ -55,7 +55,8 @@ def _sees_other_workgroups(instruction: Instruction) -> bool:
 
 
 def _compares_and_exchanges(instruction: Instruction) -> bool:
-    return getattr(instruction.detail, "update", None) is Exchange.IF_EQUAL
+    detail = instruction.detail
+    return isinstance(detail, Atomic | ImageAccess) and detail.update is Exchange.IF_EQUAL
 
 
 def _retries(loop: list[Instruction]) -> bool:
@@ -100,7 +101,10 @@ def _outermost(loop: list[Instruction]) -> Iterator[int]:
     for position, instruction in enumerate(loop[1:-1], 1):
         if not depth:
             yield position
-        depth += (instruction.operation in op.OPENERS) - (instruction.operation in op.CLOSERS)
+        if instruction.operation in op.OPENERS:
+            depth += 1
+        elif instruction.operation in op.CLOSERS:
+            depth -= 1
 
 
 def _ways_out(loop: list[Instruction]) -> Iterator[tuple[Value, bool]]:
@@ -109,7 +113,7 @@ def _ways_out(loop: list[Instruction]) -> Iterator[tuple[Value, bool]]:
     for position in _outermost(loop):
         match loop[position : position + 3]:
             case [branch, *_] if branch.operation is op.IF:
-                yield branch.operands[0], branch.detail
+                yield branch.operands[0], branch.detail_as(bool)
             case [block, branch, stay] if block.operation is op.BLOCK and branch.operation is op.IF:
                 if stay.detail is block.detail and exits[block.detail] == 1:
                     yield branch.operands[0], not branch.detail
@@ -135,7 +139,7 @@ def _ends_on_what_it_reads(loop: list[Instruction]) -> bool:
             elif operation is op.EXIT and thinned and detail not in inner:
                 return True
             elif operation is op.EXIT and (thinned or depends):
-                tainted.add(detail)
+                tainted.add(instruction.label)
                 if thinned:
                     first = next(n for n, each in enumerate(constructs) if each.detail is detail)
                     thinned.update(constructs[first:])
@@ -147,11 +151,11 @@ def _ends_on_what_it_reads(loop: list[Instruction]) -> bool:
                     passed = zip(opener.results, instruction.operands, strict=False)
                     tainted.update(carried for carried, value in passed if value in tainted)
             elif operation is op.STORE and (thinned or depends):
-                tainted.add(detail.region)
+                tainted.add(instruction.access.region)
             elif (
                 depends
                 or _sees_other_workgroups(instruction)
-                or (operation is op.LOAD and detail.region in tainted)
+                or (operation is op.LOAD and instruction.access.region in tainted)
             ):
                 tainted.update(instruction.results)
     return False

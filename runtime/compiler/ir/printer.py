@@ -15,7 +15,8 @@ def program_text(program: Program) -> str:
 
     lines, depth = [], 0
     for instruction in program.instructions:
-        depth -= instruction.operation in op.CLOSERS
+        if instruction.operation in op.CLOSERS:
+            depth -= 1
         words = [instruction.operation.name, ", ".join(map(name, instruction.operands))]
         if (detail := instruction.detail) is not None:
             words.append(name(detail) if isinstance(detail, Label) else f"[{detail}]")
@@ -24,5 +25,6 @@ def program_text(program: Program) -> str:
         if instruction.origin and instruction.origin.location:
             words.append(f"; {instruction.origin.location}")
         lines.append("  " * depth + " ".join(filter(None, words)))
-        depth += instruction.operation in op.OPENERS
+        if instruction.operation in op.OPENERS:
+            depth += 1
     return "\n".join(lines)

@@ -16,8 +16,9 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeVar
 
+from vkscope.runtime.compiler.ir import details, stages
 from vkscope.runtime.compiler.ir.operations import Operation
 from vkscope.runtime.compiler.ir.scalars import Lanewise, Scalar
 from vkscope.runtime.compiler.spirv import instruction as spirv
@@ -46,13 +47,35 @@ class Label:
     __slots__ = ()
 
 
+# An `if` has a bool, UNDEFINED the id of its origin, and BUFFER_SIZE a region.
+Detail: TypeAlias = details.Detail | stages.Detail | details.Region | Label | bool | int | None
+_Kind = TypeVar("_Kind", bound=Detail)
+
+
 @dataclass(slots=True, eq=False)
 class Instruction:
     operation: Operation
     operands: tuple[Value, ...] = ()
     results: tuple[Value, ...] = ()
-    detail: Any = None
+    detail: Detail = None
     origin: Origin | None = None
+
+    def detail_as(self, kind: type[_Kind]) -> _Kind:
+        assert isinstance(self.detail, kind), f"{self.operation} has {self.detail!r}"
+        return self.detail
+
+    @property
+    def label(self) -> Label:
+        """Of a block, its end, or an exit."""
+        return self.detail_as(Label)
+
+    @property
+    def access(self) -> details.Access:
+        """Of a load, a store or an atomic."""
+        detail = self.detail
+        return (
+            detail.access if isinstance(detail, details.Atomic) else self.detail_as(details.Access)
+        )
 
 
 class Constants:

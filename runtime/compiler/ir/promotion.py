@@ -61,8 +61,8 @@ class Survey:
             elif operation is op.END_LOOP:
                 self.last_read.update(dict.fromkeys(loops.pop()[1], position))
             elif operation is op.ATOMIC:
-                self.in_memory.add(access.access.region)
-                self._stores[access.access.region].append(instruction)
+                self.in_memory.add(instruction.access.region)
+                self._stores[instruction.access.region].append(instruction)
             elif isinstance(access, Access) and access.region.space is Space.PRIVATE:
                 region = access.region
                 if (
@@ -95,7 +95,7 @@ class Survey:
             return None
         contents: dict[int, Value] = {}
         for store in self._stores[region]:
-            access = store.detail
+            access = store.access
             if store.operation is op.ATOMIC or access.strides:
                 return None
             for field, value in zip(access.fields, store.operands[1:], strict=True):

@@ -13,6 +13,7 @@ from vkscope.runtime.compiler.ir.details import Access, Space
 from vkscope.runtime.compiler.ir.identities import cheaper_form, known_result
 from vkscope.runtime.compiler.ir.operations import Effect, Operation
 from vkscope.runtime.compiler.ir.program import (
+    Detail,
     Instruction,
     Label,
     Origin,
@@ -63,7 +64,10 @@ class _Simplifier:
         for position, instruction in enumerate(self._input):
             self._position, operation = position, instruction.operation
             if self._skipped or not (self._reachable or operation in op.CLOSERS):
-                self._skipped += (operation in op.OPENERS) - (operation in op.CLOSERS)
+                if operation in op.OPENERS:
+                    self._skipped += 1
+                elif operation in op.CLOSERS:
+                    self._skipped -= 1
                 continue
             operands = tuple([replaced.get(operand, operand) for operand in instruction.operands])
             if operation.signature:
@@ -91,7 +95,7 @@ class _Simplifier:
         operation: Operation,
         operands: tuple[Value, ...],
         types: tuple[Scalar, ...],
-        detail: Any,
+        detail: Detail,
         origin: Origin | None,
     ) -> tuple[Value, ...]:
         key = (operation, operands, types, detail) if operation.effect is Effect.PURE else None
@@ -125,7 +129,7 @@ class _Simplifier:
     def _control(self, instruction: Instruction, operands: tuple[Value, ...]) -> None:
         operation = instruction.operation
         if operation is op.BLOCK:
-            self._blocks[instruction.detail] = self._begin(instruction)
+            self._blocks[instruction.label] = self._begin(instruction)
         elif operation is op.IF:
             self._begin_if(instruction, operands[0])
         elif operation is op.LOOP:
@@ -169,7 +173,7 @@ class _Simplifier:
             self._variables.set(cell, value)
 
     def _exit(self, instruction: Instruction) -> None:
-        block = self._blocks[instruction.detail]
+        block = self._blocks[instruction.label]
         last_read = self._survey.last_read
         changed = {
             cell: self._read(cell)

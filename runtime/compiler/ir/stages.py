@@ -24,7 +24,7 @@ class Stage(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Slot:
-    """One scalar of a stage's interface. The detail of STAGE_OUTPUT has one for each operand."""
+    """One scalar of a stage's interface."""
 
     place: int | str  # a location, or the name of a built-in
     component: int = 0  # of a location; in a built-in, the number of the scalar
@@ -61,11 +61,19 @@ class StageInput:
 
 
 @dataclass(frozen=True)
+class StageOutput:
+    slots: tuple[Slot, ...]  # one for each operand
+
+
+@dataclass(frozen=True)
 class Derivative:
     """Of DERIVATIVE. Four consecutive lanes are a quad: the upper two pixels, then the lower."""
 
     axis: int  # 0 for x
     is_fine: bool
+
+
+Detail = StageInput | StageOutput | Derivative
 
 
 class Invocations(Protocol):

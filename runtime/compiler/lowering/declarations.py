@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidShaderError, InvalidUsageError
-from vkscope.runtime.base.pages import round_up
+from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.capabilities.limits import MAX_TYPE_DEPTH
 from vkscope.runtime.compiler.ir.builder import OperandError
 from vkscope.runtime.compiler.ir.program import Value

@@ -19,6 +19,7 @@ from vkscope.runtime.compiler.ir.stages import (
     Slot,
     Stage,
     StageInput,
+    StageOutput,
 )
 from vkscope.runtime.compiler.lowering import memory
 from vkscope.runtime.compiler.lowering.context import Context, Scalars, expect, lowers
@@ -93,7 +94,7 @@ def _discard(context: Context, instruction: Instruction) -> None:
     _require_fragment(context)
     build = context.builder
     true = build.constant(BOOL, 1)
-    build.emit(op.STAGE_OUTPUT, [true], (), (DISCARDED,))
+    build.emit(op.STAGE_OUTPUT, [true], (), StageOutput((DISCARDED,)))
     if instruction.opname in TERMINATORS:
         build.exit(context.end)
         return

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from vkscope.runtime.base.errors import UnsupportedError
+from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import OperandError
 from vkscope.runtime.compiler.ir.details import Input, Region, Space
@@ -151,7 +152,9 @@ class Interface:
                 return [build.constant(I32, context.subgroup_size)]
             case "NumSubgroups":
                 return [
-                    build.constant(I32, -(-math.prod(self._local_size) // context.subgroup_size))
+                    build.constant(
+                        I32, divide_up(math.prod(self._local_size), context.subgroup_size)
+                    )
                 ]
             case "SubgroupId":
                 return [build(op.UDIV, index, context.subgroup_size)]

@@ -7,7 +7,14 @@ from vkscope.runtime.base.errors import InvalidShaderError, UnsupportedError
 from vkscope.runtime.capabilities.limits import MAX_DISTANCES, MAX_LOCATIONS
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import OperandError
-from vkscope.runtime.compiler.ir.stages import Interpolation, Sampling, Slot, Stage, StageInput
+from vkscope.runtime.compiler.ir.stages import (
+    Interpolation,
+    Sampling,
+    Slot,
+    Stage,
+    StageInput,
+    StageOutput,
+)
 from vkscope.runtime.compiler.lowering import memory
 from vkscope.runtime.compiler.lowering.context import Context, Pointer
 from vkscope.runtime.compiler.lowering.interface import Interface
@@ -55,7 +62,7 @@ class StageInterface(Interface):
         build.origin = None
         if build.reachable:
             for pointer, slots in self._outputs:
-                build.emit(op.STAGE_OUTPUT, memory.load(context, pointer), (), slots)
+                build.emit(op.STAGE_OUTPUT, memory.load(context, pointer), (), StageOutput(slots))
 
     def _variable(self, variable: Instruction, storage_class: str, of: Type) -> Pointer:
         context = self._context

@@ -1,5 +1,6 @@
 """The subgroup instructions, all made of three: scan, ballot and shuffle."""
 
+from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import Builder, OperandError
 from vkscope.runtime.compiler.ir.details import Scan
@@ -129,7 +130,7 @@ def _arithmetic(context: Context, instruction: Instruction) -> Scalars:
 
 @lowers(*_opnames("Ballot"))
 def _ballot(context: Context, instruction: Instruction) -> Scalars:
-    count = -(-context.subgroup_size // 32)
+    count = divide_up(context.subgroup_size, 32)
     words = context.builder.emit(
         op.SUBGROUP_BALLOT, [_predicate(context, instruction)], [I32] * count
     )

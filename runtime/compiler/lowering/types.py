@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from vkscope.runtime.base.errors import InvalidShaderError
-from vkscope.runtime.base.pages import round_up
+from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.capabilities.limits import MAX_COMPOSITE_SCALARS
 from vkscope.runtime.compiler.ir.builder import OperandError
 from vkscope.runtime.compiler.ir.scalars import I32, I64, Scalar

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vkscope.runtime.compiler.ir.details import Exchange
+from vkscope.runtime.compiler.ir.details import Atomic, Exchange, ImageAccess
 from vkscope.runtime.compiler.ir.operations import Combiner
 from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import Lanewise, signed
@@ -22,7 +22,8 @@ def perform(
     values: Sequence[Lanewise],
 ) -> Sequence[Lanewise]:
     """A lane whose position is past `cells` changes nothing and reads zero."""
-    update: Combiner | Exchange = instruction.detail.update
+    assert isinstance(instruction.detail, Atomic | ImageAccess) and instruction.detail.update
+    update = instruction.detail.update
     dtype = cells.dtype
     if isinstance(update, Combiner) and update.is_signed:
         cells, values = signed(cells), [signed(values[0])]

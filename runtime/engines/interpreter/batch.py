@@ -5,24 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from vkscope.runtime.base.rounding import divide_up, round_up
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.compiler.ir.details import Region, Space
 from vkscope.runtime.compiler.ir.scalars import BOOL, Lanewise, Scalar
-from vkscope.runtime.engines.interpreter.lanes import Arrival, Frame, Grid, Lanes
+from vkscope.runtime.engines.interpreter.lanes import Arrival, Frame, Grid, Lanes, Node
 from vkscope.runtime.engines.interpreter.storage import (
     AliasedStorage,
     PrivateStorage,
     SharedStorage,
     Storage,
 )
-from vkscope.runtime.engines.launch import Descriptor, ImageDescriptor, Launch
-
-if TYPE_CHECKING:
-    from vkscope.runtime.engines.interpreter.control import Node
+from vkscope.runtime.engines.launch import Launch
+from vkscope.runtime.resources.descriptors.descriptor import Descriptor, ImageDescriptor
 
 # A region, the type it is seen as, and whether for writing. The integer is the element of a
 # descriptor array, or the first device address of an allocation.
@@ -72,7 +71,7 @@ def _as_cells(data: Lanewise, scalar: Scalar) -> Lanewise:
 
 
 def _table(region: Region, scalar: Scalar) -> Storage:
-    cells = np.zeros(-(-region.size // scalar.size), scalar.dtype)
+    cells = np.zeros(divide_up(region.size, scalar.size), scalar.dtype)
     for offset, content in region.contents:
         if content.dtype == scalar.dtype:
             cells[offset // scalar.size] = content
@@ -134,7 +133,7 @@ class Batch(dict[StorageKey, Storage]):
     def variable_bytes(self, region: Region) -> Lanewise:
         """Of an aliased region: a row for each workgroup or invocation."""
         if region not in self._bytes:
-            shape = self._owners(region), -(-region.size // 8) * 8
+            shape = self._owners(region), round_up(region.size, 8)
             self._bytes[region] = np.zeros(shape, np.uint8)
         return self._bytes[region]
 

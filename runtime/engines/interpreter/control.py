@@ -6,8 +6,7 @@ stack, above the end of the block where they will meet the others again.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -15,21 +14,9 @@ import numpy as np
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Origin, Program
 from vkscope.runtime.engines.interpreter.batch import Batch
-from vkscope.runtime.engines.interpreter.lanes import Frame, Step, narrow
+from vkscope.runtime.engines.interpreter.lanes import Frame, Leave, Node, Step, finish, narrow
 from vkscope.runtime.engines.interpreter.registers import Registers
 from vkscope.runtime.engines.interpreter.steps import make_step
-
-Leave = Callable[[Frame], "Node | None"]
-
-
-def _finish(frame: Frame) -> None:
-    return None
-
-
-@dataclass(slots=True, eq=False)
-class Node:
-    leave: Leave = _finish
-    steps: list[Step] = field(default_factory=list)
 
 
 def advance(batch: Batch) -> bool:
@@ -68,15 +55,17 @@ def link(program: Program, registers: Registers, retrying: set[Instruction]) -> 
             nodes.append(node := outside[-1][0] if operation is op.END_LOOP else Node())
             live = registers.mask(registers.invariants.get(instruction, ()))
         elif operation is op.EXIT:
-            node.leave = _exit(instruction.detail, registers(instruction.operands))
+            node.leave = _exit(instruction.label, registers(instruction.operands))
         elif operation is op.BLOCK:
             after, live_after, end = outside.pop()
-            meet = _meet(end.detail, registers(end.results), after, live_after)
-            node.steps.append(_enter(end.detail, Node(meet)))
+            meet = _meet(end.label, registers(end.results), after, live_after)
+            node.steps.append(_enter(end.label, Node(meet)))
             live |= live_after
         elif operation is op.IF:
             after, live_after, _ = outside.pop()
-            sides = [(after, live_after), (node, live)][:: 1 if instruction.detail else -1]
+            sides = [(after, live_after), (node, live)]
+            if not instruction.detail:
+                sides.reverse()
             nodes.append(node := Node(_branch(registers(instruction.operands)[0], *sides)))
             live |= live_after
         elif operation is op.LOOP:
@@ -85,7 +74,7 @@ def link(program: Program, registers: Registers, retrying: set[Instruction]) -> 
             head = node
             if instruction in retrying:
                 head = Node(_retry(node, live | registers.mask(instruction.results)))
-            if last.leave is _finish:  # or else the body ends in an exit
+            if last.leave is finish:  # or else the body ends in an exit
                 last.leave = _jump(head, carried, registers(end.operands), end.origin)
             initial = registers(instruction.operands)
             nodes.append(node := Node(_jump(head, carried, initial, end.origin)))

@@ -32,7 +32,7 @@ def _bytes_per_workgroup(program: Program, registers: Registers, width: int) -> 
     planes: set[tuple[Region, Scalar]] = set()
     for instruction in program.instructions:
         if instruction.operation in (op.LOAD, op.STORE, op.ATOMIC):
-            access = getattr(instruction.detail, "access", instruction.detail)
+            access = instruction.access
             planes.add((access.region, (instruction.results or instruction.operands)[-1].type))
     variables = sum(r.size * (width if r.space is Space.PRIVATE else 1) for r, _ in planes)
     # Lanes that have parted hold a second copy of the registers.

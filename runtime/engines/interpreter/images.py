@@ -12,7 +12,7 @@ from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import Lanewise, signed
 from vkscope.runtime.engines.interpreter import atomics
 from vkscope.runtime.engines.interpreter.lanes import Lanes
-from vkscope.runtime.engines.launch import ImageDescriptor
+from vkscope.runtime.resources.descriptors.descriptor import ImageDescriptor
 from vkscope.runtime.resources.images import access
 
 _SAMPLING = (op.IMAGE_SAMPLE, op.IMAGE_GATHER, op.IMAGE_LOD)
@@ -27,7 +27,7 @@ _LISTS = ("coordinates", "texel", "offset", "offsets", "gradient_x", "gradient_y
 def perform(
     instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]
 ) -> Sequence[Lanewise]:
-    detail: ImageAccess = instruction.detail
+    detail = instruction.detail_as(ImageAccess)
     dispatch = lanes.batch.dispatch
 
     def element(region: Region, index: Lanewise) -> Lanewise:

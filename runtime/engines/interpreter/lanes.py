@@ -8,6 +8,7 @@ are all scalars. They always stay in order of workgroup, then invocation.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import itemgetter, methodcaller
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,17 @@ Frame = list[Any]
 Step = Callable[[Frame], None]
 Take = Callable[[Lanewise], Lanewise]  # from an array over the wider lanes to the narrower ones
 Arrival = tuple["Lanes", Sequence[Lanewise]]
+Leave = Callable[[Frame], "Node | None"]
+
+
+def finish(frame: Frame) -> None:
+    return None
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    leave: Leave = finish
+    steps: list[Step] = field(default_factory=list)
 
 
 def _indexer(indices: Lanewise) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.details import Access, Space
+from vkscope.runtime.compiler.ir.details import Access, Region, Space
 from vkscope.runtime.compiler.ir.program import Instruction, Value
 from vkscope.runtime.compiler.ir.scalars import I32, Lanewise, Scalar
 from vkscope.runtime.engines.interpreter import atomics
@@ -84,7 +84,7 @@ def allocation_starts(space: AddressSpace | None, address: Lanewise) -> Lanewise
 
 def make_step(instruction: Instruction, operands: Sequence[int], results: Sequence[int]) -> Step:
     operation = instruction.operation
-    access: Access = instruction.detail.access if operation is op.ATOMIC else instruction.detail
+    access = instruction.access
     region, count = access.region, access.address_operands
     element, *indices = instruction.operands[:count]
     index_registers, sources = operands[1:count], operands[count:]
@@ -173,7 +173,7 @@ def _action(instruction: Instruction, scalar: Scalar, access: Access) -> Action:
 def buffer_size(
     instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]
 ) -> Sequence[Lanewise]:
-    dispatch, region = lanes.batch.dispatch, instruction.detail
+    dispatch, region = lanes.batch.dispatch, instruction.detail_as(Region)
     element = np.minimum(operands[0], len(dispatch.descriptors(region)))
     return lanes.by_key(
         element, (), lambda which, _, __: [np.uint32(dispatch.bytes_of(region, which).size)]

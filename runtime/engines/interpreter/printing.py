@@ -27,7 +27,7 @@ def _formatted(conversion: str, value: Lanewise) -> str:
 
 
 def print_lanes(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> tuple[()]:
-    message: Message = instruction.detail
+    message = instruction.detail_as(Message)
     columns = [lanes.spread(value) for value in operands]
     for lane in range(lanes.count):
         values = (column[lane] for column in columns)

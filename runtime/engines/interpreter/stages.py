@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import Lanewise
-from vkscope.runtime.compiler.ir.stages import Invocations
+from vkscope.runtime.compiler.ir.stages import Derivative, Invocations, StageInput, StageOutput
 from vkscope.runtime.engines.interpreter.batch import Batch, Dispatch
 from vkscope.runtime.engines.interpreter.lanes import Lanes
 
@@ -23,7 +24,7 @@ class StageBatch(Batch):
     def __init__(
         self, dispatch: Dispatch, first: int, invocations: Invocations, start: int, count: int
     ) -> None:
-        super().__init__(dispatch, first, -(-count // dispatch.width))
+        super().__init__(dispatch, first, divide_up(count, dispatch.width))
         self.invocations, self.start, self.count = invocations, start, count
 
     def all_lanes(self) -> Lanes:
@@ -54,7 +55,7 @@ def _batch(lanes: Lanes) -> StageBatch:
 def _read(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> list[Lanewise]:
     batch, dtype = _batch(lanes), instruction.results[0].type.dtype
     place = [lanes.spread(each) for each in operands]
-    value = batch.invocations.read(instruction.detail, batch.rows(lanes), place)
+    value = batch.invocations.read(instruction.detail_as(StageInput), batch.rows(lanes), place)
     # Where two sides of an interface disagree on the type, the value is undefined.
     value = value.view(dtype) if value.itemsize == dtype.itemsize else value.astype(dtype)
     return [lanes.shaped(value) if value.ndim else value]
@@ -63,7 +64,7 @@ def _read(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) 
 def _write(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> list[Lanewise]:
     batch = _batch(lanes)
     outputs, rows = batch.invocations.outputs, batch.rows(lanes)
-    for slot, value in zip(instruction.detail, operands, strict=True):
+    for slot, value in zip(instruction.detail_as(StageOutput).slots, operands, strict=True):
         if slot not in outputs:
             outputs[slot] = np.zeros(batch.invocations.count, value.dtype)
         outputs[slot][rows] = value
@@ -77,7 +78,7 @@ def _derivative(
 
     That keeps textures sharp at the edge of what a shader has discarded.
     """
-    detail, (value,), count = instruction.detail, operands, _batch(lanes).count
+    detail, (value,), count = instruction.detail_as(Derivative), operands, _batch(lanes).count
     if not value.ndim:
         return [value.dtype.type(0)]
     is_whole, table = lanes.count == count, value

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.details import Input
+from vkscope.runtime.compiler.ir.details import Input, Probe
 from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import Lanewise
 from vkscope.runtime.engines.interpreter import images, memory, printing, stages, subgroups
@@ -32,7 +32,9 @@ _PERFORMERS: dict[op.Operation, Perform] = {
     op.SUBGROUP_BALLOT: subgroups.ballot,
     op.SUBGROUP_SHUFFLE: subgroups.shuffle,
     op.PRINT: printing.print_lanes,
-    op.PROBE: lambda instruction, lanes, operands: instruction.detail.observe(lanes, operands),
+    op.PROBE: lambda instruction, lanes, operands: instruction.detail_as(Probe).observe(
+        lanes, operands
+    ),
     **stages.PERFORMERS,
     **dict.fromkeys(images.OPERATIONS, images.perform),
 }

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Scan
 from vkscope.runtime.compiler.ir.program import Instruction
@@ -47,7 +48,7 @@ def _table(lanes: Lanes) -> _Table:
     length = batch.dispatch.subgroup_size
     if lanes.count == batch.size and batch.width % length == 0:
         return _Table(lanes, length, lanes.count, None)
-    padded = lanes.spread(lanes.workgroup * (-(-batch.width // length) * length) + lanes.invocation)
+    padded = lanes.spread(lanes.workgroup * (round_up(batch.width, length)) + lanes.invocation)
     subgroup = padded // length
     rows = np.zeros(lanes.count, np.intp)
     np.cumsum(subgroup[1:] != subgroup[:-1], out=rows[1:])
@@ -66,7 +67,7 @@ def _identity(combiner: op.Combiner, dtype: np.dtype[np.generic]) -> Lanewise:
 
 
 def scan(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> list[Lanewise]:
-    detail: Scan = instruction.detail
+    detail = instruction.detail_as(Scan)
     table, ufunc = _table(lanes), detail.combiner.ufunc
     value = signed(operands[0]) if detail.combiner.is_signed else operands[0]
     identity = _identity(detail.combiner, value.dtype)

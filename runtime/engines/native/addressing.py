@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from vkscope.runtime.compiler.ir.details import Access, Space
+from vkscope.runtime.base.rounding import divide_up
+from vkscope.runtime.compiler.ir.details import Space
 from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import BOOL, I32
 from vkscope.runtime.engines.native.arithmetic import held_as
@@ -18,7 +19,7 @@ class Addressing:
     def __init__(self, gang: Gang, places: Places, instruction: Instruction) -> None:
         self.gang, self.code, self._places = gang, gang.code, places
         self.instruction = instruction
-        self.access: Access = getattr(instruction.detail, "access", instruction.detail)
+        self.access = instruction.access
         self.space, count = self.access.region.space, self.access.address_operands
         # The element of the descriptor array, then the indices.
         self.coordinates, self.sources = instruction.operands[:count], instruction.operands[count:]
@@ -60,7 +61,7 @@ class Addressing:
         total = self.code.constant(WORD, self.access.offset)
         pairs = zip(indices, self.access.strides, strict=True)
         for index, stride in sorted(pairs, key=lambda pair: pair[0].type.lanes):
-            scaled = index.call("umin", -(-FAR_AWAY // max(1, stride))) * min(stride, FAR_AWAY)
+            scaled = index.call("umin", divide_up(FAR_AWAY, max(1, stride))) * min(stride, FAR_AWAY)
             total = total.call("uadd.sat", scaled)
         return total
 
@@ -79,7 +80,7 @@ class Addressing:
         varying = [number for number, shape in enumerate(shapes[1:], 1) if shape.is_varying]
         if varying and not any(map(any, steps)):
             extent = max(self.access.fields) + self.scalar.size
-            step = -(-extent // max(1, self.access.strides[varying[-1] - 1]))
+            step = divide_up(extent, max(1, self.access.strides[varying[-1] - 1]))
             steps[varying[-1]] = range(0, step * lanes, step)
         return steps
 

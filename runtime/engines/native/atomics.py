@@ -1,7 +1,7 @@
 """Atomics, in lane order. Only memory that other threads can see needs the CPU's own."""
 
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.details import Atomic, Barrier, Exchange, Scan, Space
+from vkscope.runtime.compiler.ir.details import Atomic, Barrier, Exchange, Scan, Semantics, Space
 from vkscope.runtime.engines.native import subgroups
 from vkscope.runtime.engines.native.addressing import Addressing
 from vkscope.runtime.engines.native.arithmetic import combine
@@ -16,8 +16,6 @@ from vkscope.runtime.engines.native.code import (
     Type,
 )
 
-_ORDERED = 0x1E  # of the memory semantics: Acquire to SequentiallyConsistent
-_BUFFER_MEMORY = 0x40  # UniformMemory
 _WITHIN_THREAD = ("Workgroup", "Subgroup", "Invocation")
 
 _OPCODES = {
@@ -34,20 +32,25 @@ _OPCODES = {
 
 
 def fence(code: Function, barrier: Barrier) -> None:
-    if barrier.memory_scope not in _WITHIN_THREAD and barrier.semantics & _BUFFER_MEMORY:
+    if barrier.memory_scope not in _WITHIN_THREAD and barrier.semantics & Semantics.UNIFORM_MEMORY:
         code.do("fence seq_cst")
 
 
 class Update(Addressing):
     def perform(self) -> list[Term]:
         gang, code, count = self.gang, self.code, len(self.coordinates)
-        self._detail: Atomic = self.instruction.detail
+        self._detail = self.instruction.detail_as(Atomic)
         update, wanted = self._detail.update, bool(self.instruction.results)
         folds = isinstance(update, op.Combiner) and self.scalar.is_integer
         if folds and self.is_uniform and self.space is not Space.PRIVATE:
             return self._together(wanted)
         mask, values = gang.mask(), [gang.term(each) for each in self.sources]
-        if folds and not wanted and self._is_contended() and not self._detail.semantics & _ORDERED:
+        if (
+            folds
+            and not wanted
+            and self._is_contended()
+            and not self._detail.semantics & (Semantics.ACQUIRES | Semantics.RELEASES)
+        ):
             assert isinstance(update, op.Combiner)
             changes = values[0].differs(subgroups.identity(gang, update, self.scalar))
             mask &= changes.spread(gang.lanes).packed()
@@ -102,7 +105,11 @@ class Update(Addressing):
         code, update, size = self.code, self._detail.update, self.scalar.size
         # A misaligned atomic traps on some CPUs, and an application can misalign a descriptor.
         pointer = code.intrinsic(POINTER, "ptrmask.p0.i64", pointer, code.constant(LONG, -size))
-        order = "seq_cst" if self._detail.semantics & _ORDERED else "monotonic"
+        order = (
+            "seq_cst"
+            if self._detail.semantics & (Semantics.ACQUIRES | Semantics.RELEASES)
+            else "monotonic"
+        )
         bits, ending = Type(f"i{self.scalar.bits}"), f"{order}, align {size}"
 
         def load() -> Term:

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from vkscope.runtime.base.rounding import divide_up
+
 _FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
 _PACKING = {"half": "<e", "float": "<f", "double": "<d"}
 _WEIGHTS = {None: "", True: ", !prof !0", False: ", !prof !1"}
@@ -35,7 +37,7 @@ class Type(NamedTuple):
 
     @property
     def size(self) -> int:
-        return -(-self.bits // 8) * max(1, self.lanes)
+        return divide_up(self.bits, 8) * max(1, self.lanes)
 
     def of(self, element: str) -> Type:
         return Type(element, self.lanes)
@@ -101,7 +103,8 @@ class Term:
         of = operands[0].type
         if flag is not None:
             operands.append(self.code.constant(BIT, flag))
-        suffix = f"v{of.lanes}" * bool(of.lanes) + f"{'if'[of.is_float]}{of.bits}"
+        element = f"f{of.bits}" if of.is_float else f"i{of.bits}"
+        suffix = f"v{of.lanes}{element}" if of.lanes else element
         return self.code.intrinsic(of, f"{intrinsic}.{suffix}", *operands)
 
     def cast(self, opcode: str, element: str) -> Term:

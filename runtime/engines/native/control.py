@@ -80,7 +80,7 @@ class Control:
         self._gang.define_from(instruction.results, block.slots)
 
     def _exit(self, instruction: Instruction) -> None:
-        gang, block = self._gang, self._open[self._structure.blocks[instruction.detail]]
+        gang, block = self._gang, self._open[self._structure.blocks[instruction.label]]
         is_first = not block.has_arrivals and self._stack[-1].loops == block.loops
         block.has_arrivals = True
         for slot, value in zip(block.slots, instruction.operands, strict=True):

@@ -13,15 +13,17 @@ import time
 
 import numpy as np
 
+from vkscope.runtime.base.rounding import divide_up, round_up
 from vkscope.runtime.base.watchdog import CHECK_SECONDS, Watchdog
-from vkscope.runtime.base.workers import Crew
+from vkscope.runtime.base.workers import WorkerPool
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
 from vkscope.runtime.compiler.ir.details import Space
 from vkscope.runtime.compiler.ir.program import Program
-from vkscope.runtime.engines.launch import ByteRange, Descriptor, ImageDescriptor, Launch
+from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native import jit, kernel
-from vkscope.runtime.engines.native.kernel import State
+from vkscope.runtime.engines.native.kernel import SharedWord
 from vkscope.runtime.engines.native.places import Use
+from vkscope.runtime.resources.descriptors.descriptor import ByteRange, Descriptor, ImageDescriptor
 
 _WORTH_WAKING_SECONDS = 100e-6  # of work for each further thread
 _CHUNKS_PER_THREAD = 32
@@ -30,9 +32,9 @@ _MOST_SCRATCH_BYTES = 1 << 30  # of all threads together
 _Entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(kernel.POINTERS))
 _Resolve = ctypes.CFUNCTYPE(None, ctypes.c_int32, ctypes.c_uint64, ctypes.c_void_p)
 _Watch = ctypes.CFUNCTYPE(None)
-_State = ctypes.c_uint64 * (max(State) + 1)
+_State = ctypes.c_uint64 * (max(SharedWord) + 1)
 
-_crew = Crew("vkscope native")
+_crew = WorkerPool("vkscope native")
 
 
 class Executable:
@@ -54,7 +56,7 @@ class Executable:
         worthwhile = count * self._workgroup_seconds / _WORTH_WAKING_SECONDS
         fitting = _MOST_SCRATCH_BYTES // max(1, sum(self.layout.scratch_sizes))
         threads = max(1, int(min(len(os.sched_getaffinity(0)), count, worthwhile, fitting)))
-        chunk = 1 if self._polls else -(-count // (threads * _CHUNKS_PER_THREAD))
+        chunk = 1 if self._polls else divide_up(count, (threads * _CHUNKS_PER_THREAD))
         dispatch = _Dispatch(self, launch, watchdog, first, chunk)
         started = time.perf_counter()
         dispatch.lead(threads)
@@ -117,15 +119,15 @@ class _Dispatch:
     def _stop(self, error: BaseException) -> None:
         """Nothing may be raised through a kernel, so it is kept for later."""
         self._error = self._error or error
-        self._state[State.STOP] = 1
+        self._state[SharedWord.STOP] = 1
 
     def _watch(self) -> None:
         state = self._state
         try:
-            running = state[State.CHUNK] * self._threads
-            done = max(0, min(state[State.CLAIMED], state[State.TOTAL]) - running)
+            running = state[SharedWord.CHUNK] * self._threads
+            done = max(0, min(state[SharedWord.CLAIMED], state[SharedWord.TOTAL]) - running)
             self._watchdog.progress(
-                done, state[State.TOTAL], self._executable.loops[state[State.LOOP]]
+                done, state[SharedWord.TOTAL], self._executable.loops[state[SharedWord.LOOP]]
             )
         except BaseException as error:
             self._stop(error)
@@ -135,7 +137,7 @@ class _Dispatch:
         try:
             sizes = layout.scratch_sizes
             scratch = np.empty(sum(sizes) + 64, np.uint8)
-            start = -(-scratch.ctypes.data // 64) * 64
+            start = round_up(scratch.ctypes.data, 64)
             parts = [start + sum(sizes[:number]) for number in range(len(sizes))]
             resolve = _Resolve(self._resolve) if layout.caches else None
             self._executable.entry(self._arguments, *parts, self._state, resolve, watch)

@@ -7,6 +7,7 @@ coordinates: that is as cheap, and LLVM then still knows its range.
 
 from collections.abc import Sequence
 
+from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.program import Instruction, Value
 from vkscope.runtime.engines.native import arithmetic
@@ -59,7 +60,7 @@ class Gang:
         if not in_frame:
             return self.code.slot(of)
         alignment = min(of.size, 64)
-        offset = -(-self.frame_size // alignment) * alignment
+        offset = round_up(self.frame_size, alignment)
         self.frame_size = offset + of.size
         return Slot(of, self.frame, offset)
 

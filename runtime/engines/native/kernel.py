@@ -9,7 +9,7 @@ import enum
 from dataclasses import dataclass
 
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.details import Input
+from vkscope.runtime.compiler.ir.details import Barrier, Input
 from vkscope.runtime.compiler.ir.program import Instruction, Origin, Program
 from vkscope.runtime.engines.native import arithmetic, atomics, memory, subgroups
 from vkscope.runtime.engines.native.code import (
@@ -44,7 +44,7 @@ _OPERATIONS = frozenset(
 )
 
 
-class State(enum.IntEnum):
+class SharedWord(enum.IntEnum):
     """The 64-bit words that a dispatch's threads share."""
 
     CLAIMED = 0
@@ -83,7 +83,8 @@ def obstacle(program: Program) -> str | None:
 
 def _is_subgroup_wide(instruction: Instruction) -> bool:
     if instruction.operation is op.BARRIER:
-        return "Subgroup" in (instruction.detail.execution_scope, instruction.detail.memory_scope)
+        barrier = instruction.detail_as(Barrier)
+        return "Subgroup" in (barrier.execution_scope, barrier.memory_scope)
     return instruction.operation in _CROSS_LANE
 
 
@@ -107,10 +108,10 @@ def _word(state: Term, word: int) -> Term:
 
 
 def _check(state: Term, watch: Term, loop: Term) -> Term:
-    _word(state, State.LOOP).store(loop, volatile=True)
+    _word(state, SharedWord.LOOP).store(loop, volatile=True)
     with state.code.unless(watch.cast("ptrtoint", "i64").equals(0)):
         state.code.call(VOID, watch.text)
-    return _word(state, State.STOP).load(LONG, volatile=True).differs(0)
+    return _word(state, SharedWord.STOP).load(LONG, volatile=True).differs(0)
 
 
 class _Translator:
@@ -165,7 +166,7 @@ class _Translator:
 
     def _workgroups(self) -> None:
         code, state, structure = self._code, self._pointers["state"], self._structure
-        words = [_word(state, word).load(LONG) for word in range(1, State.STOP)]
+        words = [_word(state, word).load(LONG) for word in range(1, SharedWord.STOP)]
         total, chunk, *counts = words[:5]
         claim = code.begin(code.name())
         first = code.emit(LONG, f"atomicrmw add {state}, {chunk} monotonic, align 8")
@@ -257,18 +258,15 @@ class _Translator:
         if operation is op.BUFFER_SIZE:
             return memory.buffer_size(gang, self._places, instruction)
         if operation is op.INPUT:
-            gang.define_inputs(instruction.results, self._inputs[instruction.detail])
+            gang.define_inputs(instruction.results, self._inputs[instruction.detail_as(Input)])
         elif operation is op.BARRIER:
             self._barrier(instruction)
-        elif (
-            instruction.results
-            or len(instruction.operands) > instruction.detail.access.address_operands
-        ):
+        elif instruction.results or len(instruction.operands) > instruction.access.address_operands:
             return atomics.Update(gang, self._places, instruction).perform()
         return []
 
     def _barrier(self, instruction: Instruction) -> None:
-        atomics.fence(self._code, instruction.detail)
+        atomics.fence(self._code, instruction.detail_as(Barrier))
         if self._structure.suspends(instruction):
             self._pause(Pause.BARRIER)
             self._gang.end_epoch()

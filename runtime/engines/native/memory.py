@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.details import Space
+from vkscope.runtime.compiler.ir.details import Region, Space
 from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import BOOL
 from vkscope.runtime.engines.native import lanewise
@@ -176,7 +176,7 @@ class Transfer(Addressing):
 
 def buffer_size(gang: Gang, places: Places, instruction: Instruction) -> list[Term]:
     def size(element: list[Term]) -> list[Term]:
-        return [places.window(instruction.detail, False, element[0]).size.resized(32)]
+        return [places.window(instruction.detail_as(Region), False, element[0]).size.resized(32)]
 
     element = gang.term(instruction.operands[0])
     if element.type.lanes:

@@ -6,6 +6,7 @@ in a cache of the thread's own, which the dispatch fills on a miss.
 
 from dataclasses import dataclass, field
 
+from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
 from vkscope.runtime.compiler.ir.details import Region, Space
 from vkscope.runtime.engines.native.code import LONG, POINTER, VOID, WORD, Function, Slot, Term
@@ -56,7 +57,7 @@ class Layout:
 
 
 def aligned(size: int) -> int:
-    return -(-size // 64) * 64
+    return round_up(size, 64)
 
 
 class Places:
@@ -107,7 +108,9 @@ class Places:
     def _looked_up(self, use: Use, key: Term) -> Window:
         code, is_address = self._code, use.region.space is Space.DEVICE_ADDRESS
         number = self.layout.caches.setdefault(use, len(self.layout.caches))
-        index = (key >> _ADDRESS_SHIFT * is_address) % CACHE_ENTRIES + number * CACHE_ENTRIES
+        index = (
+            key >> _ADDRESS_SHIFT if is_address else key
+        ) % CACHE_ENTRIES + number * CACHE_ENTRIES
         entry = self._pointer("caches").at(index * ENTRY_SIZE)
         with code.unless(key - entry.load(LONG) < entry.at(8).load(LONG), likely=True):
             code.call(VOID, "%resolve", code.constant(WORD, number), key, entry)

@@ -58,7 +58,9 @@ def of_arithmetic(instruction: Instruction, shapes: Sequence[Shape]) -> Shape:
             return VARYING
         offsets = tuple(each % (1 << result.bits) for each in found)
     zeros = _zeros(instruction, shapes[0].zeros, shapes[-1].zeros, constant)
-    return Shape(offsets if any(offsets) else (), min(zeros, result.bits) * result.is_integer)
+    return Shape(
+        offsets if any(offsets) else (), min(zeros, result.bits) if result.is_integer else 0
+    )
 
 
 def likely(instruction: Instruction, shapes: Sequence[Shape]) -> Shape:

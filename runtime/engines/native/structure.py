@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.details import Input, Space
+from vkscope.runtime.compiler.ir.details import Barrier, Input, Scan, Space
 from vkscope.runtime.compiler.ir.polling import find_contention
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
 from vkscope.runtime.engines.native import shapes
@@ -40,7 +41,7 @@ class Construct:
 class Structure:
     def __init__(self, program: Program, width: int, lanes: int) -> None:
         self.instructions, self.lanes = program.instructions, lanes
-        self.gangs = -(-width // lanes)
+        self.gangs = divide_up(width, lanes)
         self.whole = Construct(Instruction(op.BLOCK), Instruction(op.END_BLOCK))
         self.constructs: dict[Instruction, Construct] = {}  # by opener
         self.blocks: dict[Label, Construct] = {}
@@ -71,7 +72,7 @@ class Structure:
         for instruction in self.instructions:
             operation, results = instruction.operation, instruction.results
             if operation is op.EXIT:
-                results = self.blocks[instruction.detail].closer.results
+                results = self.blocks[instruction.label].closer.results
             if any(each.type.is_integer and self.shape(each).is_varying for each in results):
                 given = [self.likely_shape(each) for each in instruction.operands]
                 if operation.signature:
@@ -83,7 +84,8 @@ class Structure:
         """Whether the other gangs take their turn here."""
         return (
             instruction.operation is op.BARRIER
-            and instruction.detail.execution_scope not in (None, "Subgroup", "Invocation")
+            and instruction.detail_as(Barrier).execution_scope
+            not in (None, "Subgroup", "Invocation")
             and self.gangs > 1
         )
 
@@ -94,12 +96,12 @@ class Structure:
             inner.cost += 1
             inner.has_barrier |= self.suspends(instruction)
             if instruction.operation is op.ATOMIC and instruction.results:
-                inner.has_shared_atomic |= instruction.detail.access.region.space is Space.SHARED
+                inner.has_shared_atomic |= instruction.access.region.space is Space.SHARED
             elif instruction.operation in op.OPENERS:
                 construct = self.constructs[instruction] = Construct(instruction, instruction)
                 stack.append((construct, position))
                 if instruction.operation is op.BLOCK:
-                    self.blocks[instruction.detail] = construct
+                    self.blocks[instruction.label] = construct
             elif instruction.operation in op.CLOSERS:
                 stack.pop()
                 inner.closer = instruction
@@ -175,7 +177,7 @@ class Structure:
                 self._shapes.update(dict.fromkeys(instruction.results, shape))
 
     def _exit(self, leave: Instruction, stack: list[Construct], waited_at: set[Construct]) -> None:
-        target, stop, in_loop = self.blocks[leave.detail], None, False
+        target, stop, in_loop = self.blocks[leave.label], None, False
         for construct in reversed(stack):
             if construct is target:
                 break
@@ -198,12 +200,12 @@ class Structure:
         if detail is Input.LOCAL_INDEX:
             offsets = tuple(range(self.lanes)) if self.lanes > 1 else ()
             return Shape(offsets, self.lanes.bit_length() - 1)
-        if operation is op.SUBGROUP_SCAN:
+        if isinstance(detail, Scan):
             uniform = detail.kind == "Reduce" and detail.cluster_size >= self.lanes
         elif operation is op.SUBGROUP_SHUFFLE:
             uniform = operands[0].is_uniform
         elif operation is op.ATOMIC or (
-            operation is op.LOAD and detail.region.space is Space.PRIVATE
+            operation is op.LOAD and instruction.access.region.space is Space.PRIVATE
         ):
             uniform = False
         else:

@@ -45,7 +45,7 @@ def fold(gang: Gang, detail: Scan, value: Value) -> Term:
 
 
 def scan(gang: Gang, instruction: Instruction) -> list[Term]:
-    return [fold(gang, instruction.detail, instruction.operands[0])]
+    return [fold(gang, instruction.detail_as(Scan), instruction.operands[0])]
 
 
 def ballot(gang: Gang, instruction: Instruction) -> list[Term]:

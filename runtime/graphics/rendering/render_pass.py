@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
-from vkscope.runtime.graphics.rendering.subpass import Plane, Rectangle, Subpass
+from vkscope.runtime.graphics.rendering.subpass import Plane, Subpass
+from vkscope.runtime.pipelines.fixed_state import Rectangle
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.view import ImageView
 

@@ -11,27 +11,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from vkscope.runtime.base.errors import InvalidUsageError
-from vkscope.runtime.commands.images import Clear, Resolve
+from vkscope.runtime.pipelines.fixed_state import Rectangle
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.region import Layers, Region, Shape
+from vkscope.runtime.resources.images.transfers import Clear, Resolve
 from vkscope.runtime.resources.images.view import ImageView
 
 _DEPTH_STENCIL_VALUE = struct.Struct("fI")
-
-
-@dataclass(frozen=True)
-class Rectangle:
-    x: int
-    y: int
-    width: int
-    height: int
-
-    def __str__(self) -> str:
-        return f"{self.width}x{self.height} at ({self.x}, {self.y})"
-
-    def contains(self, other: Rectangle) -> bool:
-        across = self.x <= other.x <= self.x + self.width - other.width
-        return across and self.y <= other.y <= self.y + self.height - other.height
 
 
 @dataclass(frozen=True)

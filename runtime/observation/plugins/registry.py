@@ -15,42 +15,12 @@ from pathlib import Path
 
 from vkscope.runtime.base import messages
 from vkscope.runtime.base.errors import DeviceLostError, InitializationError
-from vkscope.runtime.observation.plugins.interface import Plugin
+from vkscope.runtime.observation.plugins.interface import CALLBACKS, Plugin
 from vkscope.runtime.observation.plugins.loading import plugin_classes, search_in
 
 RUN_FOLDER_VARIABLE = "VKSCOPE_RUN_FOLDER"
 FAILURE_MARK = "plugin-failed"
 
-PER_INVOCATION = (
-    "workgroup_begin",
-    "workgroup_barrier",
-    "workgroup_complete",
-    "invocation_begin",
-    "invocation_complete",
-    "instruction_executed",
-    "memory_load",
-    "memory_store",
-    "atomic_access",
-)
-FROM_SHADERS = (
-    *PER_INVOCATION,
-    *("instrument", "dispatch_begin", "dispatch_complete", "batch_begin", "batch_complete"),
-)
-ORDERING = (
-    *("queue_submit", "submission_begin", "submission_complete", "wait_complete"),
-    *("pipeline_barrier", "event_set", "event_wait", "object_destroy"),
-)
-CALLBACKS = (
-    *ORDERING,
-    *("indirect_load", "memory_flush", "memory_invalidate", "memory_free"),
-    "command_begin",
-    "command_complete",
-    "memory_map",
-    "memory_unmap",
-    "host_memory_load",
-    "host_memory_store",
-    *FROM_SHADERS,
-)
 _UNLOCKED = contextlib.nullcontext()
 _CLOSED_STREAM = contextlib.suppress(AttributeError, OSError, RuntimeError, ValueError)
 
@@ -84,7 +54,7 @@ class Registry:
     def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
         self._process = os.getpid()
         self._plugins = list(plugins)
-        self._failed: list[Plugin] = []
+        self._failed: list[object] = []
         self._subscribers = {
             callback: [plugin for plugin in self._plugins if _overrides(plugin, callback)]
             for callback in CALLBACKS
@@ -110,7 +80,7 @@ class Registry:
             self.invoke(plugin, callback, getattr(plugin, callback), *arguments)
 
     def invoke(
-        self, plugin: Plugin, what: str, function: Callable[..., object], *arguments: object
+        self, plugin: object, what: str, function: Callable[..., object], *arguments: object
     ) -> None:
         """Runs a plugin's code on behalf of a shader, unless the plugin has failed or closed."""
         with _UNLOCKED if id(plugin) in self._thread_safe else self.lock:
@@ -127,12 +97,12 @@ class Registry:
             for plugin in plugins:
                 self._call(plugin, "close", plugin.close, ())
 
-    def _has_failed(self, plugin: Plugin) -> bool:
+    def _has_failed(self, plugin: object) -> bool:
         return any(plugin is failed for failed in self._failed)
 
     def _call(
         self,
-        plugin: Plugin,
+        plugin: object,
         what: str,
         function: Callable[..., object],
         arguments: Sequence[object],
@@ -152,7 +122,7 @@ class Registry:
             sys.stdout.flush()
         return returned
 
-    def _drop(self, plugin: Plugin) -> None:
+    def _drop(self, plugin: object) -> None:
         _mark_failure()
         self._failed.append(plugin)
         self._subscribers = {
@@ -166,7 +136,7 @@ class RaisingRegistry(Registry):
 
     def _call(
         self,
-        plugin: Plugin,
+        plugin: object,
         what: str,
         function: Callable[..., object],
         arguments: Sequence[object],

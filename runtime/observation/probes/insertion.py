@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Probe
@@ -26,7 +23,15 @@ from vkscope.runtime.compiler.lowering.context import (
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 from vkscope.runtime.engines.interpreter import lanes as engine
 from vkscope.runtime.observation.plugins.registry import Registry
-from vkscope.runtime.observation.views.access import AddressCapture
+from vkscope.runtime.observation.probes.addresses import AddressCapture
+from vkscope.runtime.observation.probes.observer import OBSERVER
+from vkscope.runtime.observation.probes.values import (
+    Layout,
+    Visit,
+    read_compact,
+    read_tags,
+    read_value,
+)
 from vkscope.runtime.observation.views.arguments import (
     AddressOf,
     Argument,
@@ -36,40 +41,30 @@ from vkscope.runtime.observation.views.arguments import (
     ValueOf,
     ValuesOf,
 )
-from vkscope.runtime.observation.views.execution import Lanes, compact, read_only
-from vkscope.runtime.observation.views.shader import Call, Shader
-from vkscope.runtime.observation.views.types import Type
+from vkscope.runtime.observation.views.reflection import Reflection
+from vkscope.runtime.observation.views.requests import Call, Requests
 
-
-@dataclass
-class _Visit:
-    """One run of a probe. `operands` are also its results, so it may replace any of them."""
-
-    key: int
-    lanes: Lanes
-    operands: list[Lanewise]
-    write_backs: list[Callable[[], None]] = field(default_factory=list)
-
-
-Reader = Callable[[_Visit], Any]
+Reader = Callable[[Visit], Any]
 
 
 class Inserted(Probes):
     def __init__(
         self,
-        shader: Shader,
+        shader: Reflection,
+        requests: Requests,
         plugins: Registry,
-        pauses_before: Container[Instruction] = (),
-        pauses_after: Container[Instruction] = (),
+        pauses_before: Container[int] = (),
+        pauses_after: Container[int] = (),
     ) -> None:
-        self.shader, self.plugins = shader, plugins
+        self.shader, self.plugins, self._requests = shader, plugins, requests
         self._pauses_before, self._pauses_after = pauses_before, pauses_after
-        requests = shader._requests
+        self.exposes_memory = requests.exposes_variables
+        results = {each.position: each.result_id for each in shader.instructions}
         # A result that is changed away from its definition has to live in a variable.
         self._changed: dict[int, Pointer | None] = {}
         for calls in (requests.before, requests.after):
-            for instruction, its_calls in calls.items():
-                own = instruction.result_id if calls is requests.after else 0
+            for position, its_calls in calls.items():
+                own = results[position] if calls is requests.after else 0
                 for argument in (each for call in its_calls for each in call.arguments):
                     self._survey(argument, own)
 
@@ -81,16 +76,16 @@ class Inserted(Probes):
             self._changed.update({each: None for each in ids if each != own_result})
 
     def before(self, context: Context, instruction: Instruction) -> None:
-        for call in self.shader._requests.before.get(instruction, ()):
+        for call in self._requests.before.get(instruction.position, ()):
             _Site(self, context, instruction, call, replaces=False)
-        if instruction in self._pauses_before:
+        if instruction.position in self._pauses_before:
             context.builder.emit(op.PAUSE)
 
     def after(self, context: Context, instruction: Instruction) -> None:
-        for call in self.shader._requests.after.get(instruction, ()):
+        for call in self._requests.after.get(instruction.position, ()):
             replaces = bool(call.plugin and instruction.result_id)
             _Site(self, context, instruction, call, replaces=replaces)
-        if instruction in self._pauses_after:
+        if instruction.position in self._pauses_after:
             context.builder.emit(op.PAUSE)
 
     def defined(self, context: Context, result_id: int) -> None:
@@ -130,9 +125,9 @@ class _Site:
         self._new_values: dict[int, slice] = {}
         self._new_tags: dict[int, slice] = {}
         self._readers = [self._reader(argument) for argument in call.arguments]
-        self._result: tuple[Type, slice] | None = None
+        self._result: tuple[Layout, slice] | None = None
         if replaces and self._shader.is_data(result_id := instruction.result_id):
-            self._result = self._shader.type_of(result_id), self._value(result_id, writable=True)
+            self._result = self._layout(result_id), self._value(result_id, writable=True)
         spans = [*self._new_values.values(), *self._new_tags.values()]
         self._outputs = [n for span in spans for n in range(span.start, span.stop)]
         self._emit(probes)
@@ -153,6 +148,10 @@ class _Site:
                 new = [build.emit(op.SET_TAG, pair, [pair[0].type])[0] for pair in pairs]
             probes.assign(self._context, result_id, new)
 
+    def _layout(self, result_id: int) -> Layout:
+        shader = self._shader
+        return Layout(shader.type_of(result_id).dtype, shader.lowered_type(result_id).scalars)
+
     def _add(self, values: Sequence[Value]) -> slice:
         self._operands += values
         return slice(len(self._operands) - len(values), len(self._operands))
@@ -163,7 +162,7 @@ class _Site:
         if result_id in context.items:
             return context.scalars(result_id)
         return [
-            context.builder.constant(x, 0) for x in self._shader.type_of(result_id)._type.scalars
+            context.builder.constant(x, 0) for x in self._shader.lowered_type(result_id).scalars
         ]
 
     def _value(self, result_id: int, writable: bool) -> slice:
@@ -193,10 +192,10 @@ class _Site:
         match argument:
             case ValueOf(result_id, writable):
                 span = self._value(result_id, writable)
-                return partial(_read_value, self._shader.type_of(result_id), span, writable)
+                return partial(read_value, self._layout(result_id), span, writable)
             case CompactValueOf(result_id):
                 span = self._value(result_id, writable=False)
-                return partial(_read_compact, self._shader.type_of(result_id).dtype, span)
+                return partial(read_compact, self._shader.type_of(result_id).dtype, span)
             case ValuesOf(ids, writable):
                 readers = {each: self._reader(ValueOf(each, writable)) for each in ids}
                 return lambda visit: {each: read(visit) for each, read in readers.items()}
@@ -204,21 +203,25 @@ class _Site:
                 span = self._add(self._tags(result_id))
                 if writable:
                     self._new_tags[result_id] = span
-                return partial(_read_tags, span, writable)
+                return partial(read_tags, span, writable)
             case AddressOf() if argument.id in self._context.items:
                 capture = AddressCapture(self._context, self._shader, argument, self._instruction)
                 self._address = capture, (span := self._add(capture.operands))
-                return lambda visit: capture.access(visit.key, visit.lanes, visit.operands[span])
+                return lambda visit: capture.access(
+                    visit.key, visit.lanes, visit.observer, visit.operands[span]
+                )
             case AddressOf():
                 return lambda visit: None
             case ProfileSlot():
-                return lambda visit: visit.lanes.dispatch.profile[argument]
+                return lambda visit: visit.observer.batch.dispatch.profile[argument]
             case Argument.LANES:
-                return lambda visit: visit.lanes
+                return lambda visit: visit.observer.public(visit.lanes)
             case Argument.SHARED_MEMORY:
-                return lambda visit: visit.lanes.batch._shared_memory
+                return lambda visit: visit.observer.variables.shared
             case Argument():
-                return lambda visit: getattr(visit.lanes, argument.value)
+                return lambda visit: getattr(visit.observer.public(visit.lanes), argument.value)
+        if argument is OBSERVER:
+            return lambda visit: visit.observer
         return lambda visit: argument
 
     def _observe(self, lanes: engine.Lanes, operands: Sequence[Lanewise]) -> Sequence[Lanewise]:
@@ -228,61 +231,17 @@ class _Site:
         return lanes.by_key(capture.key(lanes, list(operands[span])), operands, self._visit)
 
     def _visit(self, key: int, lanes: engine.Lanes, operands: Sequence[Lanewise]) -> list[Lanewise]:
-        visit = _Visit(key, lanes.batch.observer._public(lanes), list(operands))
+        visit = Visit(key, lanes, lanes.batch.observer, list(operands))
         if self._call.plugin is None:
             self._make_call(visit)
         else:
             self._plugins.invoke(self._call.plugin, "an inserted call", self._make_call, visit)
         return [visit.operands[n] for n in self._outputs]
 
-    def _make_call(self, visit: _Visit) -> None:
+    def _make_call(self, visit: Visit) -> None:
         returned = self._call.function(*[read(visit) for read in self._readers])
         for write_back in visit.write_backs:
             write_back()
         if returned is not None and self._result:
             declared, span = self._result
-            visit.operands[span] = declared._scatter(visit.lanes._lanes, returned)
-
-
-def _read_value(declared: Type, span: slice, writable: bool, visit: _Visit) -> Any:
-    lanes = visit.lanes._lanes
-    values = declared._gather(lanes, visit.operands[span])
-    if not writable:
-        return read_only(values)
-    values = values.copy()
-
-    def write_back() -> None:
-        visit.operands[span] = declared._scatter(lanes, values)
-
-    visit.write_backs.append(write_back)
-    return values
-
-
-def _read_compact(dtype: np.dtype[Any], span: slice, visit: _Visit) -> Any:
-    scalars = [compact(each) for each in visit.operands[span]]
-    if len(scalars) == 1 and not dtype.shape:
-        return scalars[0].view(dtype)
-    shape = np.broadcast_shapes(*(each.shape for each in scalars))
-    packed = np.empty(shape, [("", each.dtype) for each in scalars])
-    for field_name, scalar in zip(packed.dtype.names or (), scalars, strict=True):
-        packed[field_name] = scalar
-    return read_only(np.ndarray(shape, dtype, packed))
-
-
-def _read_tags(span: slice, writable: bool, visit: _Visit) -> Any:
-    lanes, columns = visit.lanes._lanes, visit.operands[span]
-    defined = not any(each.any() if each.ndim else each for each in columns)
-    if not defined:
-        tags = np.stack([lanes.spread(each) for each in columns], axis=-1)
-    elif writable:
-        tags = np.zeros((lanes.count, len(columns)), np.uint32)
-    else:
-        return None
-
-    def write_back() -> None:
-        # As scalars, the tags of defined values cost next to nothing from here on.
-        visit.operands[span] = [lanes.shaped(x.copy()) if x.any() else np.uint32(0) for x in tags.T]
-
-    if writable:
-        visit.write_backs.append(write_back)
-    return tags
+            visit.operands[span] = declared.scatter(visit.lanes, returned)

@@ -1,87 +1,76 @@
-"""A pipeline under the eyes of plugins: lowered again with their probes, and run with events."""
-
-from __future__ import annotations
+"""A shader under the eyes of plugins: lowered again with their probes, and run with events."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import TYPE_CHECKING
+from functools import partial
 
-import numpy as np
-
-from vkscope.runtime.base.named import Named
-from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.compiler.ir.definedness import track_definedness
-from vkscope.runtime.compiler.ir.optimize import optimize
-from vkscope.runtime.compiler.lowering import shader as lowering
+from vkscope.runtime.compiler.ir.passes import Passes
+from vkscope.runtime.compiler.ir.program import Program
+from vkscope.runtime.compiler.lowering.shader import lower
 from vkscope.runtime.engines.interpreter import control
 from vkscope.runtime.engines.interpreter.executable import Executable
 from vkscope.runtime.engines.launch import Launch
-from vkscope.runtime.observation.plugins.interface import running_dispatch
-from vkscope.runtime.observation.plugins.registry import PER_INVOCATION, Registry
-from vkscope.runtime.observation.probes import invocations
+from vkscope.runtime.observation.events import Events
+from vkscope.runtime.observation.plugins.interface import PER_INVOCATION
 from vkscope.runtime.observation.probes.insertion import Inserted
-from vkscope.runtime.observation.probes.invocations import Workgroup
+from vkscope.runtime.observation.probes.observer import Observer
+from vkscope.runtime.observation.probes.stepping import (
+    Stepper,
+    hands_over,
+    instrument_every_instruction,
+)
 from vkscope.runtime.observation.views.execution import Batch, Dispatch
-from vkscope.runtime.observation.views.shader import Requests, Shader
-
-if TYPE_CHECKING:
-    from vkscope.runtime.observation.events import Events
-
-
-def _asked_of(shader: Shader, plugins: Registry) -> Requests:
-    """Plugins instrument a shader once, however many ways it is then run."""
-    if shader._asked is None:
-        requests = shader._requests = Requests(open=True)
-        try:
-            for requests.plugin in plugins.subscribers("instrument"):
-                plugins.invoke(requests.plugin, "instrument", requests.plugin.instrument, shader)
-        finally:
-            requests.open = False
-        shader._asked = requests
-    return shader._asked
+from vkscope.runtime.observation.views.invocations import Workgroup
+from vkscope.runtime.observation.views.memories import BatchVariables
+from vkscope.runtime.observation.views.memory import running_variables
+from vkscope.runtime.observation.views.reachable import Reachable
+from vkscope.runtime.observation.views.reflection import Reflection
+from vkscope.runtime.observation.views.requests import Requests
+from vkscope.runtime.observation.views.shader import Shader
 
 
-class ObservedPipeline:
+class ObservedShader:
     """With `stepping`, or a plugin with a per-invocation callback, a batch is one workgroup."""
 
     def __init__(
         self,
-        pipeline: Named,
-        lowered: lowering.Shader,
-        settings: Settings,
+        shader: Shader,
+        reflection: Reflection,
+        requests: Requests,
         events: Events,
+        prepare: Callable[[Program, Passes], Program],
         *,
-        stepping: bool = False,
-        shader: Shader | None = None,
+        stepping: bool,
     ) -> None:
-        self._events, self._plugins = events, events.plugins
-        self.shader = shader = shader or Shader(pipeline, lowered)
-        requests = shader._requests = _asked_of(shader, self._plugins).reopened()
-        self._stepping = stepping or any(map(self._plugins.wants, PER_INVOCATION))
+        self._shader, self._events = shader, events
+        self._stepping = stepping or any(map(events.plugins.wants, PER_INVOCATION))
         paused = shader.instructions if self._stepping else ()
         if self._stepping:
-            invocations.instrument_every_instruction(shader)
-        requests.open = False
+            instrument_every_instruction(shader, requests := requests.copy())
         probes = Inserted(
-            shader,
-            self._plugins,
-            {each._raw for each in paused if invocations.hands_over(each)},
-            {each._raw for each in paused if not invocations.hands_over(each)},
+            reflection,
+            requests,
+            events.plugins,
+            {each.position for each in paused if hands_over(each)},
+            {each.position for each in paused if not hands_over(each)},
         )
-        probes.exposes_memory |= self._stepping or shader._exposes_variables
+        probes.exposes_memory |= self._stepping
+        lowered, subgroup_size = reflection.lowered, shader.subgroup_size
         if requests.before or requests.after or probes.exposes_memory:
             source = lowered.module, lowered.entry_point, lowered.specialization
-            lowered = lowering.lower(*source, lowered.subgroup_size, probes, lowered.stage)
-        program, self._exposed = lowered.program, lowered.exposed
-        with np.errstate(all="ignore"):
-            if probes.tracks_definedness:
-                program = track_definedness(program, requests.watched, lowered.subgroup_size)
-            if settings.optimize:
-                program = optimize(program)
-        self._executable = Executable(program, math.prod(lowered.local_size), lowered.subgroup_size)
-        most = 1 if self._stepping else max(1, shader._batch_limit // math.prod(shader.local_size))
+            lowered = lower(*source, subgroup_size, probes, lowered.stage)
+        self._exposed, passes = lowered.exposed, {}
+        if probes.tracks_definedness:
+            watched = {x for x in reflection.instructions if x.position in requests.watched}
+            passes["definedness"] = partial(
+                track_definedness, watched=watched, subgroup_size=subgroup_size
+            )
+        width = math.prod(shader.local_size)
+        self._executable = Executable(prepare(lowered.program, passes), width, subgroup_size)
+        most = 1 if self._stepping else max(1, requests.batch_limit // width)
         self._executable.batch_workgroups = min(self._executable.batch_workgroups, most)
 
     def run(self, launch: Launch, watchdog: Watchdog) -> None:
@@ -91,22 +80,28 @@ class ObservedPipeline:
 
     def workgroups(self, launch: Launch, watchdog: Watchdog) -> Generator[Workgroup, None, None]:
         """Runs the dispatch. When stepping, it yields each workgroup before that has begun."""
-        send = self._plugins.send_from_shader
-        dispatch = Dispatch(self.shader, launch, self._events)
-        outer = running_dispatch.get(None)
-        running_dispatch.set(dispatch)
+        events, symbols = self._events, self._shader.symbols
+        send = events.plugins.send_from_shader
+        reachable = Reachable(launch, symbols, events.view_of)
+        dispatch = Dispatch(self._shader, launch, reachable, events.current_command())
+        outer = running_variables.get(None)
+        running_variables.set(reachable.variable_at)
         try:
             send("dispatch_begin", dispatch)
             with closing(self._executable.batches(launch, watchdog)) as batches:
                 for running in batches:
-                    batch = running.observer = Batch(dispatch, running, self._exposed)
+                    variables = BatchVariables(running, symbols, self._exposed)
+                    batch = Batch(dispatch, running, variables)
+                    running.observer = Observer(batch, variables, reachable)
                     send("batch_begin", batch)
                     if self._stepping:
-                        yield (workgroup := Workgroup(batch, self._plugins))
-                        workgroup.finish()
+                        stepper = Stepper(running.observer, running, events.plugins)
+                        running.observer = stepper
+                        yield stepper.workgroup
+                        stepper.workgroup.finish()
                     # Even after the last step, a stage has its outputs to hand over.
                     control.advance(running)
                     send("batch_complete", batch)
             send("dispatch_complete", dispatch)
         finally:
-            running_dispatch.set(outer)
+            running_variables.set(outer)

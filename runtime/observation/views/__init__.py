@@ -1,6 +1,6 @@
-"""What tools see of a shader and of its execution.
+"""What plugins are handed: read-only views of memory, commands, shaders and their execution.
 
-Tools speak SPIR-V. The calls that they insert become probes when the shader is lowered again, and
-the per-invocation callbacks are built on those calls. A name here without an underscore, in a class
-that `vkscope` exports, is public.
+Tools speak SPIR-V. A name without an underscore, in a class that `vkscope` exports, is public. So
+what the driver needs of a view is in an object of its own, which the view is given: `Reflection`
+and `Requests` behind a shader, `Reachable` behind a dispatch, `Progress` behind an invocation.
 """

@@ -5,30 +5,26 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.compiler.ir.details import Region
 from vkscope.runtime.compiler.ir.scalars import Lanewise
 from vkscope.runtime.compiler.ir.stages import HELPER, Slot, Stage, StageInput
 from vkscope.runtime.engines.interpreter import batch as engine
 from vkscope.runtime.engines.interpreter import lanes as engine_lanes
 from vkscope.runtime.engines.interpreter.stages import StageBatch
-from vkscope.runtime.engines.launch import Descriptor, ImageDescriptor, Launch
-from vkscope.runtime.observation.plugins.interface import Command, Memory
+from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.observation.views.arguments import ProfileSlot
-from vkscope.runtime.observation.views.memories import ConstantMemory, VariableMemory
+from vkscope.runtime.observation.views.memories import (
+    BatchVariables,
+)
+from vkscope.runtime.observation.views.reachable import Reachable
 from vkscope.runtime.observation.views.shader import Shader
-from vkscope.runtime.observation.views.synchronization import Range
-from vkscope.runtime.observation.views.types import Segment, Symbol
-from vkscope.runtime.resources.memory.allocation import MemoryRange
-
-if TYPE_CHECKING:
-    from vkscope.runtime.observation.events import Events
-    from vkscope.runtime.observation.probes.invocations import Workgroup
+from vkscope.runtime.observation.views.synchronization import Command, Range
+from vkscope.runtime.observation.views.types import Symbol
 
 _serials = itertools.count(1)
 
@@ -41,54 +37,25 @@ class _Profile(dict[ProfileSlot, NDArray[Any]]):
 class Dispatch:
     """One execution of a shader."""
 
-    def __init__(self, shader: Shader, launch: Launch, events: Events) -> None:
-        self._launch, self._events = launch, events
-        self._ranges: dict[int, Range | None] = {}
+    def __init__(
+        self, shader: Shader, launch: Launch, reachable: Reachable, command: Command | None
+    ) -> None:
+        self._reachable = reachable
         self.id = next(_serials)  # counts dispatches in this process, from 1
         self.shader = shader
-        self.command: Command | None = events.current_command()
+        self.command = command
         self.groups, self.base = launch.groups, launch.base
         self.features = launch.features  # those that the application enabled, by name
         self.profile: Mapping[ProfileSlot, NDArray[Any]] = _Profile()
 
-    @cached_property
+    @property
     def push_constants(self) -> Range:
-        memory = ConstantMemory("push constants", self._launch.push_constants)
-        allowed = self._launch.push_size
-        return Range(memory, memory.base, memory.size if allowed is None else allowed)
+        return self._reachable.push_constants
 
-    @cached_property
+    @property
     def bindings(self) -> dict[tuple[int, int], tuple[Range | None, ...]]:
         """By set and binding. None is a sampler, or a null or unwritten descriptor."""
-        descriptors = self._launch.descriptors
-        return {binding: tuple(map(self._range, each)) for binding, each in descriptors.items()}
-
-    def _variable_at(self, address: int) -> tuple[Symbol, int, int] | None:
-        """The variable that reaches a device address: its element and the offset in it too."""
-        for symbol in self.shader.symbols.values():
-            ranges = self.bindings.get(symbol.binding, ()) if symbol.binding else ()
-            if symbol.segment is Segment.PUSH_CONSTANT:
-                ranges = (self.push_constants,)
-            for element, bound in enumerate(ranges):
-                if bound and 0 <= address - bound.address < bound.size:
-                    return symbol, element, address - bound.address
-        return None
-
-    def _range(self, descriptor: Descriptor) -> Range | None:
-        if id(descriptor) not in self._ranges:
-            self._ranges[id(descriptor)] = self._describe(descriptor)
-        return self._ranges[id(descriptor)]
-
-    def _describe(self, descriptor: Descriptor) -> Range | None:
-        if isinstance(descriptor, ImageDescriptor):
-            descriptor = descriptor.view.range if descriptor.view else None
-        if isinstance(descriptor, MemoryRange):
-            memory = self._events.view_of(descriptor.memory)
-            return Range(memory, descriptor.address, descriptor.size)
-        if descriptor is None:
-            return None
-        memory = ConstantMemory("inline uniform block", descriptor.data.tobytes())
-        return Range(memory, memory.base, memory.size)
+        return self._reachable.bindings
 
     def __str__(self) -> str:
         return f"dispatch {self.id} of {self.shader}"
@@ -97,12 +64,8 @@ class Dispatch:
 class Batch:
     """Consecutive workgroups that run together, from start to end, before the next begin."""
 
-    def __init__(
-        self, dispatch: Dispatch, batch: engine.Batch, exposed: Mapping[int, Region]
-    ) -> None:
-        self._batch, self._exposed = batch, exposed
-        self._workgroup: Workgroup | None = None  # when stepping
-        self._public = lru_cache(maxsize=4)(Lanes)  # so that calls share what one has worked out
+    def __init__(self, dispatch: Dispatch, batch: engine.Batch, variables: BatchVariables) -> None:
+        self._batch, self._variables = batch, variables
         self.dispatch = dispatch
         self.first = batch.first  # the number of its first workgroup: x counts fastest
         self.workgroups = batch.workgroups
@@ -113,29 +76,17 @@ class Batch:
     @cached_property
     def lanes(self) -> Lanes:
         """All its invocations."""
-        return Lanes(self._batch.all_lanes())
+        return Lanes(self._batch.all_lanes(), self)
 
     def contents(self, symbol: Symbol) -> NDArray[np.uint8]:
         """A live view of a variable's bytes: a row for each workgroup, or for each invocation."""
-        if symbol.id not in self._exposed:
+        if (rows := self._variables.rows(symbol.id)) is None:
             raise ValueError(f"{symbol} is not a shared or private variable that was exposed")
-        rows = self._batch.variable_bytes(self._exposed[symbol.id])
         return read_only(rows[:, : symbol.type.size])
 
     def suspended(self) -> AbstractContextManager[None]:
         """Within this, the dispatch's timeout does not run and its progress line is gone."""
         return self._batch.dispatch.watchdog.suspended()
-
-    @cached_property
-    def _shared_memory(self) -> tuple[Memory, ...]:
-        return tuple(self._memory(Segment.SHARED, n) for n in range(self.workgroups))
-
-    def _memory(self, segment: Segment, owner: int) -> Memory:
-        def bytes_of(variable_id: int) -> NDArray[np.uint8] | None:
-            region = self._exposed.get(variable_id)
-            return self._batch.variable_bytes(region)[owner] if region else None
-
-        return VariableMemory(self.dispatch.shader, segment, bytes_of)
 
 
 def _coordinates(numbers: Lanewise, extent: tuple[int, int, int]) -> list[Lanewise]:
@@ -154,12 +105,12 @@ class Lanes:
     Each array here, like each argument of the call, has one row for each of them.
     """
 
-    def __init__(self, lanes: engine_lanes.Lanes) -> None:
+    def __init__(self, lanes: engine_lanes.Lanes, batch: Batch) -> None:
         self._lanes = lanes
         self.count = lanes.count
         # As a table whose rows differ only in their workgroup. A compact array broadcasts to it.
         self.shape = lanes.shape if lanes.is_grid else (1, lanes.count)
-        self.batch: Batch = lanes.batch.observer
+        self.batch = batch
 
     @property
     def dispatch(self) -> Dispatch:

@@ -1,18 +1,15 @@
 """What can be said of an instruction without running it. Each function is its property."""
 
-from __future__ import annotations
-
 from enum import StrEnum
-from typing import TYPE_CHECKING
 
 from vkscope.runtime.compiler.lowering.declarations import COHERENT
-from vkscope.runtime.compiler.lowering.types import StructType
+from vkscope.runtime.compiler.lowering.types import ArrayType, StructType
+from vkscope.runtime.compiler.spirv.instruction import Instruction
+from vkscope.runtime.compiler.spirv.module import Function
 from vkscope.runtime.observation.views import operands
 from vkscope.runtime.observation.views.arguments import AddressOf
+from vkscope.runtime.observation.views.reflection import Reflection
 from vkscope.runtime.observation.views.types import Segment, Type
-
-if TYPE_CHECKING:
-    from vkscope.runtime.observation.views.shader import Block, Instruction, Shader
 
 
 class Category(StrEnum):
@@ -59,58 +56,59 @@ _COHERENT_OPERANDS = frozenset(
 )
 
 
-def addresses(instruction: Instruction) -> tuple[AddressOf, ...]:
+def addresses(shader: Reflection, instruction: Instruction) -> tuple[AddressOf, ...]:
     """An argument for each memory access that it makes."""
     opname, words = instruction.opname, instruction.operands
-    found = _ADDRESSES.get(instruction.name, ())
+    found = _ADDRESSES.get(shader.name(instruction), ())
     if opname.startswith("OpAtomic"):
         found = ((0, "atomic"),)
     elif opname.startswith("OpImageSample") or opname.endswith("Gather"):
         found = ((0, "sample"),)
-    elif opname == "OpLoad" and instruction._shader.segment_of(words[0]) is Segment.IMAGE:
+    elif opname == "OpLoad" and shader.segment_of(words[0]) is Segment.IMAGE:
         found = ()  # it only names the image
     return tuple(AddressOf(words[position], kind) for position, kind in found)
 
 
-def category(instruction: Instruction) -> Category:
-    name = instruction.name
-    if name == "OpLoad" and not instruction.addresses:
+def category(shader: Reflection, instruction: Instruction) -> Category:
+    name = shader.name(instruction)
+    if name == "OpLoad" and not addresses(shader, instruction):
         return Category.OTHER
     group = "GLSL" if name.startswith("GLSL.") else operands.OPCODES[instruction.opname].category
     return _BY_NAME.get(name) or _BY_CLASS.get(group, Category.OTHER)
 
 
-def atomic_operation(instruction: Instruction) -> str | None:
+def atomic_operation(shader: Reflection, instruction: Instruction) -> str | None:
     """Such as "IAdd", "FMax" or "CompareExchange"."""
-    if instruction.category is not Category.ATOMIC:
+    if category(shader, instruction) is not Category.ATOMIC:
         return None
     return instruction.opname.removeprefix("OpAtomic").removesuffix("EXT")
 
 
-def segment(instruction: Instruction) -> Segment | None:
+def segment(shader: Reflection, instruction: Instruction) -> Segment | None:
     """Of the memory that it accesses; for a copy, the target's."""
-    accesses = instruction.addresses
-    return instruction._shader.segment_of(accesses[-1].id) if accesses else None
+    accesses = addresses(shader, instruction)
+    return shader.segment_of(accesses[-1].id) if accesses else None
 
 
-def sources(instruction: Instruction) -> tuple[int, ...]:
+def sources(shader: Reflection, instruction: Instruction) -> tuple[int, ...]:
     """The ids of the values and pointers that it uses, in order."""
-    shader = instruction._shader
-    is_typed, functions = shader._module.type_ids.get, shader._functions
-    return tuple([x for x in operands.ids(instruction) if is_typed(x) and x not in functions])
+    is_typed, functions = shader.module.type_ids.get, shader.functions
+    return tuple(
+        [x for x in operands.ids(shader, instruction) if is_typed(x) and x not in functions]
+    )
 
 
-def destinations(instruction: Instruction) -> tuple[int, ...]:
+def destinations(shader: Reflection, instruction: Instruction) -> tuple[int, ...]:
     """Its result's id, and those of the pointers and images that it writes through."""
     writes = ("store",) if instruction.opname == "OpAtomicLoad" else ("store", "atomic")
-    written = [each.id for each in instruction.addresses if each.kind in writes]
+    written = [each.id for each in addresses(shader, instruction) if each.kind in writes]
     return tuple(filter(None, (instruction.result_id, *written)))
 
 
-def float_width(instruction: Instruction) -> int | None:
+def float_width(shader: Reflection, instruction: Instruction) -> int | None:
     """In bits, of the widest float among its result and sources."""
-    ids = filter(None, (instruction.result_id, *instruction.sources))
-    return max((_float_width(instruction._shader.type_of(x)) for x in ids), default=0) or None
+    ids = filter(None, (instruction.result_id, *sources(shader, instruction)))
+    return max((_float_width(shader.type_of(x)) for x in ids), default=0) or None
 
 
 def _float_width(declared: Type) -> int:
@@ -120,58 +118,57 @@ def _float_width(declared: Type) -> int:
     return max(map(_float_width, parts), default=0)
 
 
-def is_coherent(instruction: Instruction) -> bool:
+def is_coherent(shader: Reflection, instruction: Instruction) -> bool:
     """Whether it is atomic, or coherent or volatile by a decoration or by its own operands."""
-    if not instruction.addresses:
+    if not addresses(shader, instruction):
         return False
     return (
-        instruction.category is Category.ATOMIC
-        or not _COHERENT_OPERANDS.isdisjoint(operands.flags(instruction))
-        or any(_is_decorated(instruction._shader, each.id) for each in instruction.addresses)
+        category(shader, instruction) is Category.ATOMIC
+        or not _COHERENT_OPERANDS.isdisjoint(operands.flags(shader, instruction))
+        or any(_is_decorated(shader, each.id) for each in addresses(shader, instruction))
     )
 
 
-def _is_decorated(shader: Shader, pointer: int) -> bool:
+def _is_decorated(shader: Reflection, pointer: int) -> bool:
     """Follows a pointer or an image back to its variable or parameter."""
-    while COHERENT.isdisjoint(shader._module.decorations.get(pointer, ())):
-        step = shader.definition(pointer)
+    while COHERENT.isdisjoint(shader.module.decorations.get(pointer, ())):
+        step = shader.definitions.get(pointer)
         if step and step.opname.endswith("AccessChain"):
             if _enters_coherent_member(shader, step):
                 return True
         elif not (step and step.opname in ("OpLoad", "OpCopyObject", "OpImage", "OpSampledImage")):
             return False
-        elif step.category is Category.LOAD:
+        elif category(shader, step) is Category.LOAD:
             return False  # a pointer kept in memory takes nothing from where it was kept
         pointer = step.operands[0]
     return True
 
 
-def _enters_coherent_member(shader: Shader, chain: Instruction) -> bool:
-    inside = shader.pointee_of(chain.operands[0])
+def _enters_coherent_member(shader: Reflection, chain: Instruction) -> bool:
+    inside = shader.lowered_pointee(chain.operands[0])
     for index in chain.operands[2 if "Ptr" in chain.opname else 1 :]:
-        if isinstance(struct := inside._type, StructType):
+        if isinstance(inside, StructType):
             number = int(shader.constant(index))
-            if COHERENT & shader._module.member_decorations[struct.type_id, number].keys():
+            if COHERENT & shader.module.member_decorations[inside.type_id, number].keys():
                 return True
-            inside = inside.members[number].type
-        else:
-            inside = inside.element or inside
+            inside = inside.members[number]
+        elif isinstance(inside, ArrayType):
+            inside = inside.element
     return False
 
 
-def reconverges_at(instruction: Instruction) -> Block | None:
-    """Where the invocations that a conditional branch or a switch parts come together again."""
-    if instruction.opname not in ("OpBranchConditional", "OpSwitch"):
-        return None
-    blocks = instruction.function._blocks
-    merge = instruction.function._raw.blocks[instruction.block.label].merge
+def reconvergence(shader: Reflection, function: Function, label: int, branch: Instruction) -> int:
+    """The label where the sides of `branch`, in the block `label`, meet. 0 if it has no sides."""
+    if branch.opname not in ("OpBranchConditional", "OpSwitch"):
+        return 0
+    merge = function.blocks[label].merge
     if merge and merge.opname == "OpSelectionMerge":
-        return blocks[merge.operands[0]]
+        return merge.operands[0]
     # It leaves a construct, or continues a loop. An outer construct's header comes first.
-    targets = {block.label for block in instruction.successors}
-    for block in instruction.function._raw.blocks.values():
+    targets = shader.successors(branch)
+    for block in function.blocks.values():
         if block.merge:
-            for label in block.merge.operands[: 2 if block.merge.opname == "OpLoopMerge" else 1]:
-                if label in targets:
-                    return blocks[label]
-    return blocks[merge.operands[1]] if merge else instruction.successors[0]
+            for target in block.merge.operands[: 2 if block.merge.opname == "OpLoopMerge" else 1]:
+                if target in targets:
+                    return target
+    return merge.operands[1] if merge else targets[0]

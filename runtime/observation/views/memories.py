@@ -1,19 +1,17 @@
 """The kinds of `Memory` that are not an allocation."""
 
-from __future__ import annotations
-
 import itertools
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.observation.plugins.interface import Memory, Place
-from vkscope.runtime.observation.views.types import Segment
-
-if TYPE_CHECKING:
-    from vkscope.runtime.observation.views.shader import Shader
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.compiler.ir.details import Region
+from vkscope.runtime.engines.interpreter.batch import Batch
+from vkscope.runtime.observation.views.memory import Memory, Place
+from vkscope.runtime.observation.views.types import Segment, Symbol
 
 
 class _Unallocated(Memory):
@@ -46,8 +44,8 @@ class _Unallocated(Memory):
     def host_coherent(self) -> bool:
         return False
 
-    def _buffer_at(self, address: int) -> None:
-        return None
+    def _buffers(self) -> list[tuple[Named, range]]:
+        return []
 
     def __str__(self) -> str:
         return self._name
@@ -73,10 +71,13 @@ class VariableMemory(_Unallocated):
     __slots__ = ("_bytes_of", "_segment", "_symbols")
 
     def __init__(
-        self, shader: Shader, segment: Segment, bytes_of: Callable[[int], NDArray[np.uint8] | None]
+        self,
+        symbols: Iterable[Symbol],
+        segment: Segment,
+        bytes_of: Callable[[int], NDArray[np.uint8] | None],
     ) -> None:
         self._segment, self._bytes_of = segment, bytes_of
-        self._symbols = [each for each in shader.symbols.values() if each.segment is segment]
+        self._symbols = [each for each in symbols if each.segment is segment]
         size = max((each.address + each.type.size for each in self._symbols), default=0)
         super().__init__(f"{segment.scope} memory", 0, size)
 
@@ -98,3 +99,28 @@ class VariableMemory(_Unallocated):
             if 0 <= (offset := address - symbol.address) < symbol.type.size:
                 return Place(self, address, variable=symbol, variable_offset=offset)
         return Place(self, address)
+
+
+class BatchVariables:
+    """The shared and private variables that a running batch keeps in memory."""
+
+    def __init__(
+        self, batch: Batch, symbols: Mapping[int, Symbol], exposed: Mapping[int, Region]
+    ) -> None:
+        self._batch, self._symbols, self._exposed = batch, symbols, exposed
+
+    def rows(self, variable_id: int) -> NDArray[np.uint8] | None:
+        """One for each workgroup, or for each invocation."""
+        region = self._exposed.get(variable_id)
+        return self._batch.variable_bytes(region) if region else None
+
+    def memory(self, segment: Segment, owner: int) -> Memory:
+        def bytes_of(variable_id: int) -> NDArray[np.uint8] | None:
+            rows = self.rows(variable_id)
+            return None if rows is None else rows[owner]
+
+        return VariableMemory(self._symbols.values(), segment, bytes_of)
+
+    @cached_property
+    def shared(self) -> tuple[Memory, ...]:
+        return tuple(self.memory(Segment.SHARED, n) for n in range(self._batch.workgroups))

@@ -1,16 +1,11 @@
 """An instruction's operands as the grammar reads them, and its disassembly."""
 
-from __future__ import annotations
-
-import re
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from vkscope.runtime.compiler.spirv import grammar
-
-if TYPE_CHECKING:
-    from vkscope.runtime.observation.views.shader import Instruction, Shader
+from vkscope.runtime.compiler.spirv.instruction import Instruction
+from vkscope.runtime.observation.views.reflection import Reflection
 
 OPCODES = {opcode.name: opcode for opcode in grammar.OPCODES.values()}
 _LEADING_IDS = {
@@ -34,17 +29,17 @@ _MEMORY_PARAMETERS = {
 }
 
 
-def parse(instruction: Instruction) -> Iterator[int | str]:
+def parse(shader: Reflection, instruction: Instruction) -> Iterator[int | str]:
     """An id is a number. A literal or an enumerant is its text, and a mask is joined by `|`."""
     words = list(instruction.operands)
     kinds = list(OPCODES[instruction.opname].operands)
     if instruction.opname == "OpSwitch":
         yield from words[:2]
-        for literal, label in instruction._cases.items():
+        for literal, label in shader.cases(instruction).items():
             yield from (str(literal), label)
         return
-    if instruction.name != instruction.opname:
-        yield instruction.name
+    if (name := shader.name(instruction)) != instruction.opname:
+        yield name
         words, kinds = words[2:], kinds[2:]
     for word in words:
         kind = kinds.pop(0) if kinds else "Literal"
@@ -64,50 +59,38 @@ def parse(instruction: Instruction) -> Iterator[int | str]:
             yield _ENUMERATIONS.get(kind, {}).get(word, str(word))
 
 
-def ids(instruction: Instruction) -> Sequence[int]:
+def ids(shader: Reflection, instruction: Instruction) -> Sequence[int]:
     if len(instruction.operands) <= _LEADING_IDS[instruction.opname]:
         return instruction.operands
-    return [each for each in parse(instruction) if isinstance(each, int)]
+    return [each for each in parse(shader, instruction) if isinstance(each, int)]
 
 
-def flags(instruction: Instruction) -> set[str]:
+def flags(shader: Reflection, instruction: Instruction) -> set[str]:
     """Its memory and image operands, among its other literals."""
-    texts = [each for each in parse(instruction) if isinstance(each, str)]
+    texts = [each for each in parse(shader, instruction) if isinstance(each, str)]
     return {flag for text in texts for flag in text.split("|")}
 
 
-def disassembly(instruction: Instruction) -> str:
+def disassembly(shader: Reflection, instruction: Instruction) -> str:
     """One line, with types spelt out, scalar constants by value, and ids by name if any."""
-    shader, words = instruction._shader, [instruction.opname]
+    words = [instruction.opname]
     if result_id := instruction.result_id:
         words = [_spelling(shader, result_id), "=", *words]
         if shader.type_of(result_id).kind != "opaque":
             words.append(_type_name(shader, result_id))
-    words += [x if isinstance(x, str) else _spelling(shader, x) for x in parse(instruction)]
+    words += [x if isinstance(x, str) else _spelling(shader, x) for x in parse(shader, instruction)]
     return " ".join(words)
 
 
-def _type_name(shader: Shader, result_id: int) -> str:
+def _type_name(shader: Reflection, result_id: int) -> str:
     declared = shader.type_of(result_id)
     if declared.kind == "pointer":
         return f"{shader.pointee_of(result_id)}*"
     return str(declared)
 
 
-def _spelling(shader: Shader, result_id: int) -> str:
+def _spelling(shader: Reflection, result_id: int) -> str:
     value = shader.constant(result_id)
     if value is not None and shader.type_of(result_id).kind == "scalar":
         return str(value).lower()
-    return f"%{shader._unique_names.get(result_id, result_id)}"
-
-
-def unique_names(shader: Shader) -> dict[int, str]:
-    """Those that are identifiers, and name one id only."""
-    ids: dict[str, list[int]] = {}
-    names = shader._module.names | {each.id: each.name for each in shader.symbols.values()}
-    for result_id, name in names.items():
-        ids.setdefault(name.partition("(")[0], []).append(result_id)
-    usable = re.compile(r"[A-Za-z_]\w*", re.ASCII).fullmatch
-    values = shader._module.type_ids
-    named = {name: [x for x in each if values.get(x)] for name, each in ids.items()}
-    return {each[0]: name for name, each in named.items() if len(each) == 1 and usable(name)}
+    return f"%{shader.unique_names.get(result_id, result_id)}"

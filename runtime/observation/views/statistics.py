@@ -1,16 +1,14 @@
 """What a whole shader needs, worked out from its SPIR-V alone, so no optimiser changes it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from vkscope.runtime.compiler.ir.scalars import BOOL
+from vkscope.runtime.compiler.spirv.instruction import Instruction
+from vkscope.runtime.compiler.spirv.module import Block, Function
+from vkscope.runtime.observation.views.facts import sources
+from vkscope.runtime.observation.views.reflection import Reflection
 from vkscope.runtime.observation.views.types import Segment
-
-if TYPE_CHECKING:
-    from vkscope.runtime.observation.views.shader import Block, Function, Shader
 
 WIDTHS = (1, 8, 16, 32, 64)
 # The counts of all widths are fields of one number, since some applications ask for the statistics
@@ -30,34 +28,35 @@ class Statistics:
     peak_live_values: Mapping[int, int]  # scalars by their width in bits, which is 1 for a bool
 
 
-def statistics(shader: Shader) -> Statistics:
+def statistics(shader: Reflection) -> Statistics:
     symbols = shader.symbols.values()
 
     def extent(segment: Segment) -> int:
         return max((x.address + x.type.size for x in symbols if x.segment is segment), default=0)
 
-    used = {source for each in shader.instructions for source in each.sources}
-    used.update(x for variable in shader._lowered.variables for x in variable.operands[1:])
-    constants = [shader.type_of(each) for each in used if each in shader._lowered.constants]
+    sources_of = {each: sources(shader, each) for each in shader.instructions}
+    used = {source for each in sources_of.values() for source in each}
+    used.update(x for variable in shader.lowered.variables for x in variable.operands[1:])
+    constants = [shader.type_of(each) for each in used if each in shader.lowered.constants]
     read_only = [each for each in constants if each.kind == "array"]
     read_only += [each.type for each in symbols if each.segment is Segment.UNIFORM]
-    peaks: dict[Function, int] = {}
-    for function in reversed(shader.functions):  # callees first
-        peaks[function] = _Liveness(function).peak(peaks)
+    peaks: dict[int, int] = {}
+    for function_id, function in reversed(shader.functions.items()):  # callees first
+        peak = peaks[function_id] = _Liveness(shader, function, sources_of).peak(peaks)
     return Statistics(
         extent(Segment.SHARED),
         extent(Segment.PRIVATE),
         extent(Segment.PUSH_CONSTANT),
         sum(each.size for each in read_only),
-        {bits: most for bits, most in _by_width([peaks[shader.functions[0]]]).items() if most},
+        {bits: most for bits, most in _by_width([peak]).items() if most},
     )
 
 
-def _counts(shader: Shader, result_id: int) -> int:
+def _counts(shader: Reflection, result_id: int) -> int:
     """Its scalars, packed."""
     if not shader.is_data(result_id):
         return 0
-    scalars = shader.type_of(result_id)._type.scalars
+    scalars = shader.lowered_type(result_id).scalars
     return sum(1 << _SHIFTS[1 if each is BOOL else 8 * each.size] for each in scalars)
 
 
@@ -69,26 +68,39 @@ def _by_width(packed: Collection[int]) -> dict[int, int]:
 class _Liveness:
     """A result or a parameter is live from its definition to its last use on any path."""
 
-    def __init__(self, function: Function) -> None:
-        self._function, type_ids = function, function.shader._module.type_ids
-        samples = {type_ids[each]: each for each in function._results}
-        by_type = {type_id: _counts(function.shader, each) for type_id, each in samples.items()}
-        self._counts = {each: by_type[type_ids[each]] for each in function._results}
-        self._at_end: dict[Block, set[int]] = {block: set() for block in function.blocks}
-        parents: dict[Block, list[Block]] = {block: [] for block in function.blocks}
+    def __init__(
+        self,
+        shader: Reflection,
+        function: Function,
+        sources_of: Mapping[Instruction, tuple[int, ...]],
+    ) -> None:
+        self._executed, self._sources_of, type_ids = (
+            shader.executed,
+            sources_of,
+            shader.module.type_ids,
+        )
+        blocks = function.blocks.values()
+        homes = {
+            x.result_id: block for block in blocks for x in shader.executed[block] if x.result_id
+        }
+        results = [*homes, *(each.result_id for each in function.parameters)]
+        samples = {type_ids[each]: each for each in results}
+        by_type = {type_id: _counts(shader, each) for type_id, each in samples.items()}
+        self._counts = {each: by_type[type_ids[each]] for each in results}
+        self._at_end: dict[Block, set[int]] = {block: set() for block in blocks}
+        parents: dict[Block, list[Block]] = {block: [] for block in blocks}
         uses: list[tuple[int, Block]] = []
-        for block in function.blocks:
-            for successor in block.instructions[-1].successors:
-                parents[successor].append(block)
-            for each in block.instructions:
+        for block in blocks:
+            for successor in shader.successors(block.terminator):
+                parents[function.blocks[successor]].append(block)
+            for each in shader.executed[block]:
                 if each.opname != "OpPhi":
-                    uses += [(value, block) for value in each.sources]
+                    uses += [(value, block) for value in sources_of[each]]
                     continue
                 for value, label in zip(each.operands[::2], each.operands[1::2], strict=False):
-                    if (parent := function._blocks.get(label)) and value in self._counts:
+                    if (parent := function.blocks.get(label)) and value in self._counts:
                         self._at_end[parent].add(value)
                         uses.append((value, parent))
-        homes = {each.result_id: each.block for each in function.instructions}
         while uses:  # Each goes back along every path to its definition.
             value, block = uses.pop()
             if self._counts.get(value) and homes.get(value) is not block:
@@ -97,21 +109,21 @@ class _Liveness:
                         self._at_end[parent].add(value)
                         uses.append((value, parent))
 
-    def peak(self, callees: Mapping[Function, int]) -> int:
+    def peak(self, callees: Mapping[int, int]) -> int:
         """Each width has a peak of its own. What is live across a call adds to the callee's."""
         counts, seen = self._counts, {0}
         for block, live in self._at_end.items():
             count = sum(counts[each] for each in live)
-            for instruction in reversed(block.instructions):
+            for instruction in reversed(self._executed[block]):
                 seen.add(count)
                 if instruction.opname == "OpPhi":
                     break
                 if instruction.result_id in live:
                     live.remove(instruction.result_id)
                     count -= counts[instruction.result_id]
-                if instruction.opname == "OpFunctionCall" and instruction.callee:
-                    seen.add(count + callees[instruction.callee])
-                for each in instruction.sources:
+                if instruction.opname == "OpFunctionCall":
+                    seen.add(count + callees[instruction.operands[0]])
+                for each in self._sources_of[instruction]:
                     if each in counts and each not in live:
                         live.add(each)
                         count += counts[each]

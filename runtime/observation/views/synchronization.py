@@ -1,15 +1,12 @@
-"""What plugins see of the host's side: objects, submissions, signals and barriers. All public.
+"""What plugins see of the host's side: objects, submissions, commands and barriers. All public.
 
-Stages and accesses are VkPipelineStageFlags2 and VkAccessFlags2, as the application gave them.
+Stages and accesses are masks of `PipelineStage` and `AccessType`, as the application gave them.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from enum import StrEnum
 
-if TYPE_CHECKING:
-    from vkscope.runtime.observation.plugins.interface import Memory
+from vkscope.runtime.observation.views.memory import Memory
 
 
 @dataclass(frozen=True)
@@ -70,3 +67,32 @@ class Barrier:
     destination_stages: int
     destination_accesses: int
     range: Range | None = None  # None is all memory
+
+
+@dataclass(frozen=True)
+class Command:
+    """One execution of a recorded command."""
+
+    id: int  # Counts executions in this process, from 1.
+    name: str  # The entry point that recorded it, such as "vkCmdDispatch".
+    submission: Submission | None = field(default=None, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Origin(StrEnum):
+    TRANSFER = "transfer"  # A copy, fill, update or clear command.
+    MAPPING = "mapping"  # The application itself, through a mapped pointer.
+
+
+@dataclass(frozen=True)
+class HostAccess:
+    """How a host load or store came about."""
+
+    origin: Origin
+    # Every byte reported is less than this many bytes from one that was touched.
+    granularity: int
+    command: Command | None = None  # The transfer command.
+    # False if it may be older than the last submission: a running command hid it until now.
+    is_recent: bool = True

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -11,10 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.compiler.ir.scalars import BOOL, Lanewise
 from vkscope.runtime.compiler.lowering import types
 from vkscope.runtime.compiler.spirv.module import Module
-from vkscope.runtime.engines.interpreter.lanes import Lanes
 
 _COMPONENTS = "xyzw"
 
@@ -99,7 +96,8 @@ class Type:
 
     def unpack(self, data: bytes) -> Any:
         """The value that these `size` bytes of memory hold."""
-        return self._from_packed(np.frombuffer(data, np.uint8)[self._memory_bytes].tobytes())
+        packed = np.frombuffer(data, np.uint8)[self._memory_bytes].tobytes()
+        return np.ndarray(1, self.dtype, packed)[0]
 
     def unpack_rows(self, rows: NDArray[np.uint8]) -> NDArray[Any]:
         """`unpack` for each row of bytes."""
@@ -108,7 +106,7 @@ class Type:
     def pack(self, value: Any) -> bytes:
         """The inverse of `unpack`. Padding is zero."""
         data = np.zeros(self.size, np.uint8)
-        data[self._memory_bytes] = self._packed(1, value)[0]
+        data[self._memory_bytes] = packed_rows(self.dtype, 1, value)[0]
         return data.tobytes()
 
     def path(self, offset: int, size: int = 1) -> str:
@@ -140,30 +138,11 @@ class Type:
     def __repr__(self) -> str:
         return f"<type {self}>"
 
-    def _from_packed(self, packed: bytes) -> Any:
-        return np.ndarray(1, self.dtype, packed)[0]
 
-    def _packed(self, count: int, values: Any) -> NDArray[np.uint8]:
-        array = np.empty(count, self.dtype)
-        array[...] = values
-        return array.reshape(-1).view(np.uint8).reshape(count, -1)
-
-    def _gather(self, lanes: Lanes, scalars: Sequence[Lanewise]) -> NDArray[Any]:
-        """From the engine's scalars, one value for each lane. It may share their memory."""
-        if self.dtype.shape == () and len(scalars) == 1:
-            return np.asarray(lanes.spread(scalars[0]).view(self.dtype))
-        columns = [lanes.spread(x).view(np.uint8).reshape(lanes.count, -1) for x in scalars]
-        return np.ndarray(lanes.count, self.dtype, np.hstack(columns))
-
-    def _scatter(self, lanes: Lanes, values: Any) -> list[Lanewise]:
-        packed, start, scalars = self._packed(lanes.count, values), 0, []
-        for scalar in self._type.scalars:
-            column = packed[:, start : start + scalar.dtype.itemsize].ravel()
-            scalars.append(
-                lanes.shaped(column != 0 if scalar is BOOL else column.view(scalar.dtype))
-            )
-            start += scalar.dtype.itemsize
-        return scalars
+def packed_rows(dtype: np.dtype[Any], count: int, values: Any) -> NDArray[np.uint8]:
+    array = np.empty(count, dtype)
+    array[...] = values
+    return array.reshape(-1).view(np.uint8).reshape(count, -1)
 
 
 class Segment(StrEnum):

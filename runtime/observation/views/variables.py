@@ -4,18 +4,14 @@ A DebugDeclare or DebugValue binds a variable, or a part of one, to an id. A bin
 instruction if it is the latest on every path there. What cannot be followed is left out.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING
 
 from vkscope.runtime.capabilities.limits import MAX_MODULE_BYTES
-
-if TYPE_CHECKING:
-    from vkscope.runtime.observation.views.shader import Block, Function, Instruction, Shader
+from vkscope.runtime.compiler.spirv.module import Block, Function
+from vkscope.runtime.observation.views.reflection import Reflection
 
 _SET = "NonSemantic.Shader.DebugInfo."
 _DEREF = 0  # of a DebugOperation
@@ -43,9 +39,9 @@ class SourceVariable:
 
 
 class Scopes:
-    def __init__(self, shader: Shader) -> None:
-        self._shader, self._module = shader, shader._module
-        bodies = (x for each in shader.functions for x in each._raw.instructions())
+    def __init__(self, shader: Reflection) -> None:
+        self._shader, self._module = shader, shader.module
+        bodies = (x for each in shader.functions.values() for x in each.instructions())
         everything = [*self._module.declarations, *bodies]
         # An optimiser binds a variable to one of these to say that it has no value left.
         self._undefined = {each.result_id for each in everything if each.opname == "OpUndef"}
@@ -58,20 +54,26 @@ class Scopes:
         }
         self._entries: dict[Function, dict[Block, tuple[int, _Bindings]]] = {}
 
-    def at(self, instruction: Instruction) -> tuple[SourceVariable, ...]:
+    def at(self, function_id: int, label: int, position: int) -> tuple[SourceVariable, ...]:
         """Innermost first. One that another shadows is left out."""
         found: dict[str, list[SourceVariable]] = {}
         with suppress(LookupError, TypeError, ValueError):
-            for parts in self._visible(instruction) if self._info else ():
+            for parts in (
+                self._visible(self._shader.functions[function_id], label, position)
+                if self._info
+                else ()
+            ):
                 found.setdefault(parts[0].name, parts)
         return tuple(part for name, parts in found.items() if name for part in parts)
 
-    def _visible(self, instruction: Instruction) -> Iterator[list[SourceVariable]]:
-        function, block, strings = instruction.function, instruction.block, self._module.strings
+    def _visible(
+        self, function: Function, label: int, position: int
+    ) -> Iterator[list[SourceVariable]]:
+        block, strings = function.blocks[label], self._module.strings
         if function not in self._entries:
             self._entries[function] = self._flow(function)
         entry = self._entries[function].get(block, (0, {}))
-        scope, bindings = self._follow(block, *entry, until=instruction.position)
+        scope, bindings = self._follow(block, *entry, until=position)
         variables: dict[int, list[SourceVariable]] = {}
         for (variable, indices), result_id in bindings.items():
             _, name, declared, *_ = self._info[variable]
@@ -102,12 +104,13 @@ class Scopes:
 
     def _flow(self, function: Function) -> dict[Block, tuple[int, _Bindings]]:
         """The scope and the bindings on entry to each block."""
-        entries: dict[Block, tuple[int, _Bindings]] = {function.blocks[0]: (0, {})}
-        pending = [function.blocks[0]]
+        pending = [next(iter(function.blocks.values()))]
+        entries: dict[Block, tuple[int, _Bindings]] = {pending[0]: (0, {})}
         while pending:
             block = pending.pop()
             scope, leaving = self._follow(block, *entries[block])
-            for successor in block.instructions[-1].successors:
+            for label in self._shader.successors(block.terminator):
+                successor = function.blocks[label]
                 its_scope, known = entries.get(successor, (scope, leaving))
                 agreed = {key: each for key, each in known.items() if leaving.get(key) == each}
                 if successor not in entries or len(agreed) < len(known):
@@ -119,7 +122,7 @@ class Scopes:
         self, block: Block, scope: int, bindings: _Bindings, until: int = MAX_MODULE_BYTES
     ) -> tuple[int, _Bindings]:
         bindings = dict(bindings)
-        for each in block.function._raw.blocks[block.label].body:
+        for each in block.body:
             if each.position > until:
                 break
             match self._info.get(each.result_id):

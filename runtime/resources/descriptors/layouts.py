@@ -5,7 +5,6 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
@@ -16,9 +15,7 @@ from vkscope.runtime.capabilities.limits import (
     MAX_PUSH_CONSTANTS_SIZE,
     MAX_PUSH_DESCRIPTORS,
 )
-
-if TYPE_CHECKING:
-    from vkscope.runtime.resources.images.sampler import Sampler
+from vkscope.runtime.resources.images.sampler import Sampler
 
 
 class DescriptorType(enum.IntEnum):

@@ -12,19 +12,17 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
-from vkscope.runtime.engines.launch import UNWRITTEN, Descriptor, ImageDescriptor
+from vkscope.runtime.resources.descriptors.descriptor import UNWRITTEN, Descriptor, ImageDescriptor
 from vkscope.runtime.resources.descriptors.layouts import INLINE, Binding, DescriptorType, SetLayout
-
-if TYPE_CHECKING:
-    from vkscope.runtime.resources.memory.allocation import MemoryRange
-    from vkscope.runtime.resources.memory.buffer import Buffer
+from vkscope.runtime.resources.memory.allocation import MemoryRange
+from vkscope.runtime.resources.memory.buffer import Buffer
 
 
 @dataclass(frozen=True)

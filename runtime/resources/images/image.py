@@ -8,14 +8,12 @@ no image has several of both, so 2D views of 3D images and copies between the tw
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
+from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.resources.images.formats import Aspect, Format
-
-if TYPE_CHECKING:
-    from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
+from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 
 Triple = tuple[int, int, int]  # x, y, z
 
@@ -32,11 +30,11 @@ class Level:
 
     @property
     def columns(self) -> int:
-        return -(-self.extent[0] // self.format.block)
+        return divide_up(self.extent[0], self.format.block)
 
     @property
     def rows(self) -> int:
-        return -(-self.extent[1] // self.format.block)
+        return divide_up(self.extent[1], self.format.block)
 
     @property
     def row_pitch(self) -> int:

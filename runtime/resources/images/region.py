@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.resources.images.formats import Aspect, Format
 from vkscope.runtime.resources.images.image import Image, Triple
 from vkscope.runtime.resources.images.texels import Array
@@ -114,7 +115,7 @@ class Layers:
         width, height, depth = extent
         block = self.format.block
         slices = depth if self.image.dimensions == 3 else len(self.layers)
-        return Shape(slices, -(-height // block), -(-width // block))
+        return Shape(slices, divide_up(height, block), divide_up(width, block))
 
     def region(self, offset: Triple, shape: Shape) -> Region:
         level = self.image.level(self.aspect, self.level)

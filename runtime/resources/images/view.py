@@ -7,8 +7,8 @@ lies within the view's memory. A texel buffer is a 1D image of one level.
 from __future__ import annotations
 
 import enum
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from vkscope.runtime.resources.images import compressed, texels
 from vkscope.runtime.resources.images.formats import Format
 from vkscope.runtime.resources.images.image import Image, Level, Subresources
 from vkscope.runtime.resources.images.texels import Array, Lanes
-
-if TYPE_CHECKING:
-    from vkscope.runtime.resources.memory.allocation import MemoryRange
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 
 class ViewType(enum.Enum):
@@ -89,6 +87,10 @@ class View(Named):
     def range(self) -> MemoryRange:
         """The memory from which `Grid.start` counts."""
         raise NotImplementedError
+
+    def uses(self) -> Iterator[Named]:
+        yield self
+        yield from self.range.uses()
 
     def note_device_write(self) -> None:
         self.range.note_device_write()

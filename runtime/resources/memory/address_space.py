@@ -9,14 +9,11 @@ from __future__ import annotations
 
 import bisect
 import threading
-from typing import TYPE_CHECKING
 
 from vkscope.runtime.base.errors import OutOfDeviceMemoryError
-from vkscope.runtime.base.pages import round_up
+from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.capabilities.heap import HEAP_SIZE
-
-if TYPE_CHECKING:
-    from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
+from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 
 _FIRST_ADDRESS = 1 << 40
 _GAP = 1 << 24

@@ -7,9 +7,10 @@ nothing.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
-from weakref import WeakSet
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,21 +19,39 @@ from vkscope.runtime.base.errors import InvalidUsageError, MemoryMapError, OutOf
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.pages import Pages
 from vkscope.runtime.capabilities.heap import MemoryType
-from vkscope.runtime.resources.memory.address_space import AddressSpace
 
-if TYPE_CHECKING:
-    from vkscope.runtime.observation.events import Events
-    from vkscope.runtime.resources.memory.buffer import Buffer
+
+class MemoryListener(Protocol):
+    """Hears of each allocation's life, and of the accesses that are not a shader's."""
+
+    tracks_mappings: bool
+
+    def memory_allocated(self, memory: Memory) -> None: ...
+    def memory_freed(self, memory: Memory) -> None: ...
+    def memory_map(self, part: MemoryRange) -> None: ...
+    def memory_unmap(self, memory: Memory) -> None: ...
+    def memory_flush(self, part: MemoryRange) -> None: ...
+    def memory_invalidate(self, part: MemoryRange) -> None: ...
+    def device_use(self, part: MemoryRange) -> None: ...
+    def device_write(self, part: MemoryRange) -> None: ...
+    def transfer_load(self, part: MemoryRange) -> None: ...
+    def transfer_store(self, part: MemoryRange) -> None: ...
+    def fill_of(self, memory: Memory) -> int | None: ...
+
+
+class Addresses(Protocol):
+    def insert(self, memory: Memory) -> None: ...
+    def remove(self, memory: Memory) -> None: ...
 
 
 class Owner(Protocol):
     """What an allocation needs of its device."""
 
     @property
-    def addresses(self) -> AddressSpace: ...
+    def addresses(self) -> Addresses: ...
 
     @property
-    def events(self) -> Events: ...
+    def events(self) -> MemoryListener: ...
 
 
 def fitted(owner: object, limit: int, offset: int, size: int | None) -> int:
@@ -64,7 +83,7 @@ class Memory(Named):
         self.events = device.events
         self.mapping: MemoryRange | None = None
         self.freed = False
-        self.buffers: WeakSet[Buffer] = WeakSet()  # those bound to it
+        self.buffers: WeakKeyDictionary[Named, range] = WeakKeyDictionary()  # and their addresses
         self._addresses = device.addresses
         self._addresses.insert(self)
         try:
@@ -152,6 +171,11 @@ class MemoryRange:
         if self.memory.events.tracks_mappings:
             self.memory.events.device_use(self)
         return self.memory.data[self.offset : self.offset + self.size]
+
+    def uses(self) -> Iterator[Named]:
+        yield self.memory
+        if self.owner:
+            yield self.owner
 
     def slice(self, offset: int, size: int | None = None) -> MemoryRange:
         size = fitted("the range", self.size, offset, size)

@@ -18,7 +18,7 @@ class Buffer(Named):
         if self._bound is not None:
             raise InvalidUsageError(f"{self} is bound to {self._bound.memory} already")
         self._bound = memory.range(offset, self.size)
-        memory.buffers.add(self)
+        memory.buffers[self] = range(self._bound.address, self._bound.address + self.size)
 
     def range(self, offset: int = 0, size: int | None = None) -> MemoryRange:
         """`size` bytes from `offset`. None reaches to the buffer's end."""

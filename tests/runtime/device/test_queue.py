@@ -24,6 +24,9 @@ class Call(Command):
     name = "call"
     function: Callable[[], object]
 
+    def uses(self):
+        return iter(())
+
     def execute(self, context):
         self.function()
 
@@ -46,7 +49,7 @@ def test_commands_of_two_queues_never_overlap(device):
 
 
 def test_a_command_that_waits_lets_other_queues_run(device):
-    event, waiting, steps = Event(device), threading.Event(), []
+    event, waiting, steps = Event(device.monitor), threading.Event(), []
     wait = WaitEvents((event,), ((),))
     device.queue(0, 0).submit(Submission([Call(waiting.set), wait, Call(lambda: steps.append(2))]))
     waiting.wait()
@@ -56,19 +59,19 @@ def test_a_command_that_waits_lets_other_queues_run(device):
 
 
 def test_the_host_has_observed_only_what_it_waited_for(device):
-    semaphore = TimelineSemaphore(device, 9)
-    assert wait_on_host(device, [Point(semaphore, 4)])
-    assert not wait_on_host(device, [Point(semaphore, 10)], timeout=0)
+    semaphore = TimelineSemaphore(device.monitor, 9)
+    assert wait_on_host(device.monitor, [Point(semaphore, 4)])
+    assert not wait_on_host(device.monitor, [Point(semaphore, 10)], timeout=0)
     assert semaphore.counter.observed == 4
     assert semaphore.query() == semaphore.counter.observed == 9
 
 
 def test_an_exception_loses_the_device_with_one_line(device, capfd):
-    fence, ran = Fence(device), []
+    fence, ran = Fence(device.monitor), []
     commands = [Call(lambda: 1 // 0), Call(lambda: ran.append(True))]
     device.queue().submit(Submission(commands, signals=[fence.point]))
     with pytest.raises(DeviceLostError):
-        wait_on_host(device, [fence.point])
+        wait_on_host(device.monitor, [fence.point])
     with pytest.raises(DeviceLostError):
         device.queue().submit(Submission())
     (line,) = capfd.readouterr().err.splitlines()
@@ -83,7 +86,7 @@ def test_closing_abandons_the_command_in_flight_without_a_word(device, capfd):
     def forever():
         started.set()
         while True:
-            device.checkpoint()
+            device.monitor.checkpoint()
 
     device.queue().submit(Submission([Call(forever)]))
     started.wait()

@@ -73,4 +73,4 @@ def test_generated_shaders_agree_with_lavapipe(settings, expected, tmp_path):
 def test_lowered_and_optimised_programs_keep_the_invariants(seed):
     for code in forms(seed).values():
         for is_on in (False, True):
-            verify(shaders.create(code, shaders.Settings(optimize=is_on)).program())
+            verify(shaders.create(code, shaders.Settings(optimize=is_on)).stage.program())

@@ -7,15 +7,14 @@ from vkscope.runtime.base.errors import DeviceLostError
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.capabilities.limits import PIXEL
 from vkscope.runtime.graphics.assembly import Call, assemble
-from vkscope.runtime.graphics.rendering.subpass import Rectangle
 from vkscope.runtime.graphics.scan import scan
-from vkscope.runtime.pipelines.fixed_state import State
+from vkscope.runtime.pipelines.fixed_state import FixedState, Rectangle
 
 
 def test_billions_of_instances_of_no_primitive_are_no_work():
     restarts = np.full(100_000, 255, np.uint8)
     call = Call(len(restarts), 2**32 - 1, 0, 0, 0)
-    assert not list(assemble(call, State(primitive_restart=True), restarts))
+    assert not list(assemble(call, FixedState(primitive_restart=True), restarts))
 
 
 def test_slivers_that_cover_no_pixel_run_into_the_timeout():

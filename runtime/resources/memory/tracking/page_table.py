@@ -49,7 +49,7 @@ class Method(Enum):
 
 
 @dataclass(frozen=True)
-class Touches:
+class AccessedPages:
     present: Spans
     written: Spans | None  # None if the method cannot tell stores from loads.
 
@@ -81,7 +81,7 @@ class PageTable:
             self._protect(pages, span)
         pages.advise(mmap.MADV_DONTNEED, *span)
 
-    def collect(self, pages: Pages, span: Span) -> Touches:
+    def collect(self, pages: Pages, span: Span) -> AccessedPages:
         """The parts of a watched span that lie in pages touched since the last call.
 
         Only the pages reported are reset, so a store that races with this call is either in a
@@ -97,7 +97,9 @@ class PageTable:
                 self._protect(pages, run)
         for run in present:
             pages.advise(mmap.MADV_DONTNEED, *run)
-        return Touches(present.within(span), None if written is None else written.within(span))
+        return AccessedPages(
+            present.within(span), None if written is None else written.within(span)
+        )
 
     def _entries(self, pages: Pages, span: Span) -> NDArray[np.uint64]:
         first = (pages.address + span.start) // PAGE_SIZE

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.base.pages import Pages, round_up
+from vkscope.runtime.base.pages import Pages
+from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.resources.memory.tracking.spans import Span, runs
 
 FILL = np.uint8(0xCD)

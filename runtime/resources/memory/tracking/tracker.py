@@ -21,7 +21,11 @@ from numpy.typing import NDArray
 
 from vkscope.runtime.base import messages
 from vkscope.runtime.base.pages import PAGE_SIZE, Pages
-from vkscope.runtime.resources.memory.tracking.page_table import PageTable, Touches, best_page_table
+from vkscope.runtime.resources.memory.tracking.page_table import (
+    AccessedPages,
+    PageTable,
+    best_page_table,
+)
 from vkscope.runtime.resources.memory.tracking.shadow import LONGEST_STORE, WORD, Shadow
 from vkscope.runtime.resources.memory.tracking.spans import Span, Spans
 
@@ -147,7 +151,7 @@ class Tracker:
     def release(self) -> None:
         self._shadow.release()
 
-    def _touches(self) -> Touches | None:
+    def _touches(self) -> AccessedPages | None:
         if self._table and self._mapped:
             try:
                 return self._table.collect(self._pages, self._mapped)

@@ -191,7 +191,7 @@ class _Columns:
     def run(self, engine):
         settings = shaders.Settings(engine=shaders.Engine(engine))
         pipeline = shaders.create(shaders.module(size=self.WIDTH), settings)
-        pipeline.program = self.build.finish
+        pipeline.stage.program = self.build.finish
         bound = {(0, n): [shaders.Range(a.view(np.uint8))] for n, a in enumerate(self._arrays)}
         groups = max(map(len, self._arrays)) // self.WIDTH + 1
         pipeline.dispatch(Launch((groups, 1, 1), descriptors=bound))

@@ -11,7 +11,7 @@ def contention(body):
         layout(local_size_x = 64) in;
         layout(binding = 0) coherent buffer B {{ uint word, results[]; }};
         void main() {{ uint seen = word, old = 0u; {body} results[old] = seen; }}""")
-    found = find_contention(create(code).program())
+    found = find_contention(create(code).stage.program())
     return len(found.polling), len(found.retrying)
 
 

@@ -88,7 +88,7 @@ def is_refused(code, settings):
     except DriverError as error:
         assert str(error)
         return True
-    verify(pipeline.program())
+    verify(pipeline.stage.program())
     memory = shaders.words(3 * 256, GUARD)
     memory[256:512] = np.arange(256)
     bound = [shaders.Range(memory[256:512].view(np.uint8))] * 2

@@ -33,7 +33,7 @@ void main() { words[gl_GlobalInvocationID.x] = gl_GlobalInvocationID.x * gl_Glob
 
 def translated(code):
     pipeline = shaders.create(code)
-    return kernel.translate(pipeline.program(), pipeline.local_size, 32).text
+    return kernel.translate(pipeline.stage.program(), pipeline.stage.lowered.local_size, 32).text
 
 
 def test_atomics_lose_nothing_between_threads():

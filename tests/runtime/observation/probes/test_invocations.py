@@ -13,7 +13,7 @@ from tests import harness
 from tests.runtime import shaders
 from tests.runtime.observation.tools import WORDS, both_ways, compiled, find, kernel, plugin, words
 from vkscope import State
-from vkscope.runtime.observation.plugins.registry import FROM_SHADERS
+from vkscope.runtime.observation.plugins.interface import FROM_SHADERS
 
 # OpAccessChain, OpLoad, OpControlBarrier, OpAtomicIAdd, OpStore and OpReturn, in two invocations.
 STRAIGHT = """

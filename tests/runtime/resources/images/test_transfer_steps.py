@@ -6,14 +6,13 @@ import pytest
 from tests.runtime.resources.images.fixtures import bound_image
 from vkscope import Plugin
 from vkscope.runtime.base.settings import Settings
-from vkscope.runtime.commands.base import Context
-from vkscope.runtime.commands.images import Blit, Clear, Copy, Resolve
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.observation.plugins.registry import Registry
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.region import Layers, Shape
 from vkscope.runtime.resources.images.sampler import Filter
+from vkscope.runtime.resources.images.transfers import Blit, Clear, Copy, Resolve
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -23,7 +22,7 @@ def color(image, layers=1):
 
 
 def run(step):
-    step.run(Context(Device(Settings())))
+    step.run(lambda: None)
 
 
 class Traffic(Plugin):

@@ -1,0 +1,46 @@
+"""What tools have asked of one shader. An instruction is known by its position in the module."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Call:
+    """One inserted call. The driver's own have no plugin."""
+
+    plugin: object
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+@dataclass
+class Requests:
+    before: dict[int, list[Call]] = field(default_factory=dict)
+    after: dict[int, list[Call]] = field(default_factory=dict)
+    watched: set[int] = field(default_factory=set)
+    exposes_variables: bool = False
+    batch_limit: int = sys.maxsize  # invocations
+    _asking: object = None
+
+    @contextmanager
+    def open_to(self, plugin: object) -> Iterator[None]:
+        self._asking = plugin
+        try:
+            yield
+        finally:
+            self._asking = None
+
+    def asking_plugin(self) -> object:
+        if self._asking is None:
+            raise RuntimeError("a shader can be instrumented only during Plugin.instrument")
+        return self._asking
+
+    def copy(self) -> Requests:
+        """To which the driver may add calls of its own."""
+        before, after = ({x: [*calls[x]] for x in calls} for calls in (self.before, self.after))
+        return replace(self, before=before, after=after)
