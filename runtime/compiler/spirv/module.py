@@ -91,7 +91,7 @@ class Module(Named):
         self.member_decorations: dict[tuple[int, int], Decorations] = defaultdict(dict)
         self.declarations: list[Instruction] = []  # types, constants and global variables
         self.functions: dict[int, Function] = {}
-        self.source = Source(self.strings, self.imports)
+        self.source = Source(self.strings, self.imports, self.names)
         self._has_memory_model = False
         instructions = self._located(decode(code))
         for instruction in instructions:

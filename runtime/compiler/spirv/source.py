@@ -5,35 +5,42 @@ Debug information never makes a module fail: what cannot be followed gives no lo
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
-from vkscope.runtime.capabilities.limits import MAX_MODULE_BYTES
 from vkscope.runtime.compiler.spirv.instruction import Instruction, Location
+from vkscope.runtime.compiler.spirv.source_files import evident_source, split_lines
 
 _DEBUG_INFO = "NonSemantic.Shader.DebugInfo."
 _DEBUG_SOURCE, _DEBUG_SOURCE_CONTINUED, _DEBUG_LINE, _DEBUG_NO_LINE = 35, 102, 103, 104
 # SPIR-V 1.0 has no OpModuleProcessed, so glslang writes these before the first line.
 _PREAMBLE = re.compile(r"\A(// OpModuleProcessed .*\n)+#line 1\n")
 
+# Their first operand is a variable or a function, which the source calls by its name.
+_NAMING = frozenset({"OpLoad", "OpStore", "OpAccessChain", "OpFunctionCall"})
+
 
 class Source:
     """Reads instructions in order. `location` is where the next one comes from."""
 
-    def __init__(self, strings: Mapping[int, str], imports: Mapping[int, str]) -> None:
-        self._strings, self._imports = strings, imports
+    def __init__(
+        self, strings: Mapping[int, str], imports: Mapping[int, str], names: Mapping[int, str]
+    ) -> None:
+        self._strings, self._imports, self._names = strings, imports, names
         self.location: Location | None = None
         self._texts: dict[str, list[str]] = {}
         self._latest: list[str] = []  # the text that a continuation adds to
         self._files: dict[int, str] = {}  # by the id of a DebugSource
         self._numbers: dict[int, int] = {}
+        self._entry_points: list[str] = []
+        self._used_names: dict[str, dict[int, set[str]]] = {}  # by file and line
 
     def read(self, instruction: Instruction) -> None:
         operands = instruction.operands
         match instruction.opname:
             case "OpConstant":
                 self._numbers[instruction.result_id] = operands[0]
+            case "OpEntryPoint":
+                self._entry_points.append(instruction.string(2)[0])
             case "OpLine":
                 self._move_to(self._strings.get(operands[0]), operands[1])
             case "OpNoLine":
@@ -44,6 +51,9 @@ class Source:
                 self._latest.append(instruction.string(0)[0])
             case "OpExtInst" if self._imports.get(operands[0], "").startswith(_DEBUG_INFO):
                 self._read_debug_info(instruction.result_id, *operands[1:4])
+            case opname if self.location and opname in _NAMING and operands:
+                if name := self._names.get(operands[0]):
+                    self._used_names[self.location.file][self.location.line].add(name)
 
     def _read_debug_info(self, result: int, number: int, first: int = 0, second: int = 0) -> None:
         if number == _DEBUG_LINE:
@@ -64,31 +74,27 @@ class Source:
         self.location = None
         if file is not None and line:
             self._texts.setdefault(file, [])
+            self._used_names.setdefault(file, {}).setdefault(line, set())
             self.location = Location(file, line)
 
     @cached_property
     def texts(self) -> dict[str, str]:
-        """By file name: what the module holds, or else what the file holds now."""
+        """By file name: what the module holds, or else the file itself if it is evidently that."""
         texts = {
-            file: _PREAMBLE.sub("", "".join(parts)) or _on_disk(Path(file))
+            file: _PREAMBLE.sub("", "".join(parts)) or self._on_disk(file)
             for file, parts in self._texts.items()
         }
         return {file: text for file, text in texts.items() if text}
 
     @cached_property
     def _lines(self) -> dict[str, list[str]]:
-        # Not splitlines, which also breaks at characters that compilers do not count.
-        return {file: re.split(r"\r?\n", text) for file, text in self.texts.items()}
+        return {file: split_lines(text) for file, text in self.texts.items()}
 
     def line(self, location: Location | None) -> str | None:
         if location and location.line <= len(lines := self._lines.get(location.file, ())):
             return lines[location.line - 1]
         return None
 
-
-def _on_disk(path: Path) -> str:
-    """The module chose the name, so it may be a pipe's, or that of something huge."""
-    with suppress(OSError):
-        if path.is_file() and 0 < path.stat().st_size <= MAX_MODULE_BYTES:
-            return path.read_text("utf-8", "replace")
-    return ""
+    def _on_disk(self, file: str) -> str:
+        names = self._used_names.get(file)
+        return evident_source(file, names, self._entry_points) if names else ""

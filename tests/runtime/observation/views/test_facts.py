@@ -107,10 +107,10 @@ def test_source_lines_come_from_the_module_however_long_it_is(tmp_path, flag, ta
     assert (multiply.source_text, shader.sources) == ("  a = a * 2;", {str(path): text})
 
 
-@pytest.mark.parametrize("file", ["text", "pipe", "missing"])
+@pytest.mark.parametrize("file", ["a.comp", "pipe.comp", "missing.comp"])
 def test_a_module_without_its_text_is_read_from_a_regular_file_only(tmp_path, file):
-    (tmp_path / "text").write_bytes(b"one\x0c\r\ntwo\r\n")
-    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "a.comp").write_bytes(b"void main() {\x0c\r\n}\r\n")
+    os.mkfifo(tmp_path / "pipe.comp")
     code = harness.assemble(f"""
         OpCapability Shader
         OpMemoryModel Logical GLSL450
@@ -127,7 +127,7 @@ def test_a_module_without_its_text_is_read_from_a_regular_file_only(tmp_path, fi
         OpReturn
         OpFunctionEnd""")
     branch, end = vkscope.Kernel(code).shader.instructions
-    assert (branch.location.line, branch.source_text) == (2, "two" if file == "text" else None)
+    assert (branch.location.line, branch.source_text) == (2, "}" if file == "a.comp" else None)
     assert (end.location, end.source_text) == (None, None)
 
 
