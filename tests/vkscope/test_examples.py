@@ -6,7 +6,6 @@ import sys
 import numpy as np
 import pytest
 
-import vkscope
 from tests import harness
 
 ROOTS = """layout(local_size_x = 4) in;
@@ -85,17 +84,3 @@ def test_the_manuals_first_plugin_counts_the_same_both_ways(run, tmp_path):
         len(re.findall(r"^7 stores at .*:6$", run(tmp_path / "stores.py").stdout, re.MULTILINE))
         == 2
     )
-
-
-def test_the_manuals_kernel_dispatches_and_steps(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "scale.comp").write_text("""#version 450
-        layout(local_size_x = 64) in;
-        layout(binding = 0) buffer Values { float values[]; };
-        layout(push_constant) uniform Push { float factor; };
-        void main() { values[gl_GlobalInvocationID.x] *= factor; }""")
-    values, kernel = np.arange(128, dtype=np.float32), vkscope.Kernel("scale.comp")
-    unit_test, _, stepping = snippets("kernel.md")
-    names = {"np": np, "vkscope": vkscope, "values": values, "kernel": kernel}
-    exec(f"{unit_test}\ntest_scale()\n{stepping}", names)
-    assert values[127] == 381

@@ -23,8 +23,9 @@ from vkscope.runtime.commands.dispatch import Dispatch
 from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.observation.events import Events
+from vkscope.runtime.observation.plugins import registry, spelling
 from vkscope.runtime.observation.plugins.interface import Plugin
-from vkscope.runtime.observation.plugins.registry import RaisingRegistry
+from vkscope.runtime.observation.plugins.registry import CallersRegistry
 from vkscope.runtime.observation.views.invocations import Workgroup
 from vkscope.runtime.observation.views.shader import Shader
 from vkscope.runtime.pipelines.compute import ComputePipeline
@@ -57,8 +58,9 @@ class Kernel:
             settings=settings,
         )
         self._pipeline.name = name
-        self._own_plugins = None if plugins is None else RaisingRegistry(_checked(plugins))
-        self._events = Events(settings, self._own_plugins)
+        enclosing = registry.load(settings.plugins, settings.plugin_path)
+        self._plugins = CallersRegistry(_checked(() if plugins is None else plugins), enclosing)
+        self._events = Events(settings, self._plugins)
         self._events.close()  # Nothing is ever mapped, so no last look is owed.
 
     @property
@@ -96,8 +98,7 @@ class Kernel:
 
     def close(self) -> None:
         """Close the plugins that it was given."""
-        if self._own_plugins:
-            self._own_plugins.close()
+        self._plugins.close()
 
     def __enter__(self) -> Self:
         return self
@@ -119,7 +120,7 @@ class Kernel:
     ) -> Iterator[Launch]:
         given: list[tuple[object, Any]] = [*enumerate(arrays), *(bindings or {}).items()]
         events = self._events
-        with closing(Arguments(self.shader, events)) as arguments:
+        with closing(Arguments(self._pipeline.stage.reflection, events)) as arguments:
             launch = Launch(
                 _counts(groups),
                 descriptors=arguments.descriptors([*given, *named.items()]),
@@ -194,6 +195,9 @@ def _checked(plugins: Iterable[Plugin]) -> list[Plugin]:
     listed = list(plugins) if isinstance(plugins, Iterable) else None
     if listed is None or not all(isinstance(each, Plugin) for each in listed):
         raise InvalidUsageError(f"plugins must be a list of Plugin instances, not {plugins!r}")
+    for plugin in listed:
+        if fault := spelling.never_called(type(plugin)):
+            raise InvalidUsageError(fault)
     return listed
 
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.kernel import constants, images, names
+from vkscope.kernel import constants, images, layout, names
 from vkscope.kernel.names import Binding
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.capabilities.heap import MemoryType
 from vkscope.runtime.capabilities.limits import MAX_BUFFER_RANGE
 from vkscope.runtime.observation.events import Events
-from vkscope.runtime.observation.views.shader import Shader
+from vkscope.runtime.observation.views.reflection import Reflection
 from vkscope.runtime.observation.views.types import Segment, Symbol, Type
 from vkscope.runtime.resources.descriptors.descriptor import Descriptor, ImageDescriptor
 from vkscope.runtime.resources.images.sampler import Sampler
@@ -28,9 +28,9 @@ from vkscope.runtime.resources.memory.buffer import Buffer
 class Arguments:
     """Also stands in for the device that owns their memory."""
 
-    def __init__(self, shader: Shader, events: Events) -> None:
+    def __init__(self, shader: Reflection, events: Events) -> None:
         self._shader, self.events = shader, events
-        self._keys = names.bindings_by_key(shader._module)
+        self._keys = names.bindings_by_key(shader.module)
         self.addresses = AddressSpace()
         self._held: list[tuple[NDArray[Any], Buffer, bool]] = []  # and whether it is a copy
 
@@ -51,15 +51,14 @@ class Arguments:
         symbols = self._shader.symbols.values()
         block = next((x.type for x in symbols if x.segment is Segment.PUSH_CONSTANT), None)
         if block is None:
-            if values is not None and not names.declares_push_constants(self._shader._module):
+            if values is not None and not names.declares_push_constants(self._shader.module):
                 raise InvalidUsageError("the shader has no push constants")
             return b""
         if not isinstance(values, bytes | np.ndarray | np.void):
             return constants.pack(block, {} if values is None else values, "push", self._address)
-        content = values if isinstance(values, bytes) else values.tobytes()
-        if len(content) < block.size:
-            raise InvalidUsageError(f"push needs {block.size} bytes, and has {len(content)}")
-        return content
+        array = np.frombuffer(values, np.uint8) if isinstance(values, bytes) else np.asarray(values)
+        layout.check([block], array, "push")
+        return array.tobytes()
 
     def close(self) -> None:
         """Ends the memory's life, and brings back what was copied."""
@@ -88,6 +87,8 @@ class Arguments:
         symbol = aliases[0]
         of = symbol.type
         if (of.element or of).kind == "opaque":
+            if value is not None:
+                raise InvalidUsageError(f"{symbol} is a sampler, which takes no value: pass None")
             return [ImageDescriptor(sampler=Sampler())] * max(of.length, 1)
         if value is None:
             where = "set {}, binding {}".format(*symbol.binding or ())
@@ -106,19 +107,20 @@ class Arguments:
         if aliases[0].segment is Segment.UNIFORM and isinstance(value, Mapping):
             value = np.frombuffer(constants.pack(blocks[0], value, name, self._address), np.uint8)
         if isinstance(value, np.ndarray):
-            _check_fit(blocks, value, name)
+            layout.check(blocks, value, name)
             if not value.size:
                 return None
         return self._buffer(value, name).range()
 
-    def _address(self, array: Any, name: str) -> int:
+    def _address(self, pointer: Type, array: Any, name: str) -> int:
+        if pointee := self._shader.lowered.types.get(pointer.pointee_id or 0):
+            layout.check([self._shader.public(pointee)], array, name)
         return self._buffer(array, name).device_address
 
     def _buffer(self, array: Any, name: str) -> Buffer:
         if not isinstance(array, np.ndarray):
             raise InvalidUsageError(f"{name} needs a NumPy array, not {type(array).__name__}")
-        if array.dtype.hasobject or not array.dtype.isnative:
-            raise InvalidUsageError(f"{name} cannot be an array of {array.dtype}")
+        layout.check_readable(array, name)
         if not 0 < array.nbytes <= MAX_BUFFER_RANGE:
             raise InvalidUsageError(f"{name} has {array.nbytes} bytes, not 1 to {MAX_BUFFER_RANGE}")
         for other, buffer, _ in self._held:
@@ -135,24 +137,3 @@ class Arguments:
         self._held.append((array, buffer, is_copy))
         memory.range().note_transfer_store()
         return buffer
-
-
-def _scalars(of: Type) -> set[np.dtype[Any]]:
-    parts = [of.element] if of.element else [member.type for member in of.members]
-    return set().union(*map(_scalars, parts)) if parts else {of.dtype}
-
-
-def _check_fit(blocks: list[Type], array: NDArray[Any], name: str) -> None:
-    """Catches NumPy's 64-bit defaults. Bytes and records are taken as they are."""
-    scalars = set().union(*map(_scalars, blocks))
-    is_raw = array.dtype == np.uint8 or array.dtype.kind == "V"
-    if not is_raw and not any(
-        each.itemsize == array.itemsize and array.dtype.kind in ("f" if each.kind == "f" else "iu")
-        for each in scalars
-    ):
-        held = " and ".join(sorted(map(str, scalars)))
-        raise InvalidUsageError(
-            f"{name} holds {held}, not {array.dtype}: convert the array, or pass its .view('u1')"
-        )
-    if array.nbytes < (least := min(block.size for block in blocks)):
-        raise InvalidUsageError(f"{name} needs at least {least} bytes, and has {array.nbytes}")

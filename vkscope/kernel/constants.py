@@ -1,6 +1,6 @@
 """Python values as the bytes of specialisation constants, push constants and uniform blocks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.observation.views.types import Type
 
 _DTYPES = {"OpTypeBool": "?", "OpTypeFloat": "f{}", "OpTypeInt": "u{}"}
+_BOOL_SIZE = 4  # of a VkBool32
 
 
 def _converted(value: object, dtype: np.dtype[Any], what: str) -> NDArray[Any]:
@@ -29,7 +30,7 @@ def _converted(value: object, dtype: np.dtype[Any], what: str) -> NDArray[Any]:
 
 
 def specialization(module: Module, values: Mapping[Any, object]) -> dict[int, bytes]:
-    """`values` are by constant_id or by name."""
+    """`values` are numbers or bytes, by constant_id or by name."""
     declarations = {each.result_id: each for each in module.declarations}
     known: dict[object, tuple[int, np.dtype[Any]]] = {}
     for result_id, constant in declarations.items():
@@ -39,18 +40,31 @@ def specialization(module: Module, values: Mapping[Any, object]) -> dict[int, by
             code = "i{}" if of.opname == "OpTypeInt" and is_signed else _DTYPES[of.opname]
             entry = spec_id[0], np.dtype(code.format(bits // 8))
             known[spec_id[0]] = known[module.names.get(result_id) or spec_id[0]] = entry
-    packed = {}
+    packed: dict[int, bytes] = {}
     for key, value in values.items():
-        if key not in known:
+        if key in known:
+            number, dtype = known[key]
+            if number in packed:
+                raise InvalidUsageError(f"specialisation constant {number} is given twice")
+            packed[number] = _constant(value, dtype, f"specialisation constant {key!r}")
+        elif isinstance(key, int) and isinstance(value, bytes):
+            packed[key] = value  # Vulkan lets an application give ids that a module lacks.
+        else:
             present = ", ".join(map(repr, known)) or "none"
             raise InvalidUsageError(f"no specialisation constant is {key!r}; there is {present}")
-        number, dtype = known[key]
-        content = _converted(value, dtype, f"specialisation constant {key!r}").tobytes()
-        packed[number] = content.ljust(4, b"\0") if dtype.kind == "b" else content
     return packed
 
 
-def pack(of: Type, value: Any, what: str, address_of: Callable[[Any, str], int]) -> bytes:
+def _constant(value: object, dtype: np.dtype[Any], what: str) -> bytes:
+    size = _BOOL_SIZE if dtype.kind == "b" else dtype.itemsize
+    if not isinstance(value, bytes):
+        return _converted(value, dtype, what).tobytes().ljust(size, b"\0")
+    if len(value) not in (size, dtype.itemsize):
+        raise InvalidUsageError(f"{what} is {dtype}, which takes {size} bytes, not {len(value)}")
+    return value
+
+
+def pack(of: Type, value: Any, what: str, address_of: Callable[[Type, Any, str], int]) -> bytes:
     """A structure is a mapping with all its members. An array for a pointer gives its address."""
     parts: list[tuple[int, Type, Any, str]]
     if of.members:
@@ -60,12 +74,13 @@ def pack(of: Type, value: Any, what: str, address_of: Callable[[Any, str], int])
             raise InvalidUsageError(f"{what} needs a dictionary of {names}, not {given}")
         parts = [(x.offset, x.type, value[x.name], f"{what}.{x.name}") for x in of.members]
     elif of.kind == "array" and of.element:
-        if not hasattr(value, "__len__") or len(value) != of.length:
-            raise InvalidUsageError(f"{what} needs {of.length} elements, not {value!r}")
+        is_list = value.ndim > 0 if isinstance(value, np.ndarray) else isinstance(value, Sequence)
+        if not is_list or isinstance(value, bytes) or len(value) != of.length:
+            raise InvalidUsageError(f"{what} needs a list of {of.length} elements, not {value!r}")
         parts = [(n * of.stride, of.element, x, f"{what}[{n}]") for n, x in enumerate(value)]
     else:
         if of.kind == "pointer" and isinstance(value, np.ndarray):
-            value = address_of(value, what)
+            value = address_of(of, value, what)
         return of.pack(_converted(value, of.dtype, what))
     data = bytearray(of.size)
     for offset, part, *rest in parts:

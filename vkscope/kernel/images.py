@@ -1,12 +1,15 @@
 """An array as an image: indexed by layer or depth, then row, column and channel."""
 
+import re
 from typing import Any
 
 from numpy.typing import NDArray
 
 from vkscope.runtime.base.errors import InvalidUsageError
-from vkscope.runtime.compiler.lowering.types import ImageType
-from vkscope.runtime.observation.views.shader import Shader
+from vkscope.runtime.compiler.lowering.types import ArrayType, ImageType
+from vkscope.runtime.compiler.spirv.grammar import IMAGE_FORMATS
+from vkscope.runtime.compiler.spirv.instruction import Instruction
+from vkscope.runtime.observation.views.reflection import Reflection
 from vkscope.runtime.observation.views.types import Symbol
 from vkscope.runtime.resources.descriptors.descriptor import ImageDescriptor
 from vkscope.runtime.resources.images.formats import FORMATS, Aspect
@@ -27,9 +30,11 @@ _NUMERICS = {
 
 
 def descriptor(
-    shader: Shader, symbol: Symbol, array: NDArray[Any], memory: Memory
+    shader: Reflection, symbol: Symbol, array: NDArray[Any], memory: Memory
 ) -> ImageDescriptor:
-    declared = (symbol.type.element or symbol.type)._type
+    declared = shader.lowered_pointee(symbol.id)
+    if isinstance(declared, ArrayType):
+        declared = declared.element
     assert isinstance(declared, ImageType)
     dimensionality = declared.dimensionality
     is_layered = declared.is_arrayed or dimensionality == "Cube"
@@ -40,7 +45,9 @@ def descriptor(
         raise InvalidUsageError(
             f"{symbol} needs {rank} axes and perhaps one of channels, not the shape {array.shape}"
         )
-    numeric = _NUMERICS.get((array.dtype.kind, _is_float(shader, symbol)))
+    image_type, scalar = _declarations(shader, symbol)
+    _check_declared(symbol, image_type, scalar, array, channels)
+    numeric = _NUMERICS.get((array.dtype.kind, scalar.opname == "OpTypeFloat"))
     name = "".join(f"{each}{8 * array.itemsize}" for each in "RGBA"[:channels]) + f"_{numeric}"
     if (format := FORMATS.get(name)) is None:
         raise InvalidUsageError(f"{symbol} has no format with {channels} channels of {array.dtype}")
@@ -50,15 +57,37 @@ def descriptor(
     width, height, depth, *_ = *reversed(array.shape[is_layered:rank]), 1, 1
     image = Image(format, (width, height, depth), dimensions=axes, layers=layers)
     image.bind(memory, 0)
-    kind = ViewType[_VIEW_TYPES[dimensionality] + "_ARRAY" * declared.is_arrayed]
+    kind = ViewType[_VIEW_TYPES[dimensionality] + ("_ARRAY" if declared.is_arrayed else "")]
     view = ImageView(image, kind, format, Subresources(Aspect.COLOR, layers=range(layers)))
     return ImageDescriptor(view, Sampler())
 
 
-def _is_float(shader: Shader, symbol: Symbol) -> bool:
-    """Each type on the way down to the sampled type names the next in its first operand."""
-    declarations = {each.result_id: each for each in shader._module.declarations}
-    declared = declarations[declarations[shader._module.type_ids[symbol.id]].operands[1]]
-    while declared.opname not in ("OpTypeFloat", "OpTypeInt"):
+def _declarations(shader: Reflection, symbol: Symbol) -> tuple[Instruction, Instruction]:
+    """Of the image's type and its sampled type. Each on the way names the next in operand 0."""
+    declarations = {each.result_id: each for each in shader.module.declarations}
+    declared = declarations[declarations[shader.module.type_ids[symbol.id]].operands[1]]
+    while declared.opname != "OpTypeImage":
         declared = declarations[declared.operands[0]]
-    return declared.opname == "OpTypeFloat"
+    return declared, declarations[declared.operands[0]]
+
+
+def _check_declared(
+    symbol: Symbol, image_type: Instruction, scalar: Instruction, array: NDArray[Any], channels: int
+) -> None:
+    is_multisampled, _, format = image_type.operands[4:7]
+    if is_multisampled:
+        raise InvalidUsageError(f"{symbol} is multisampled, which an array cannot be")
+    if channels < (declared := _declared_channels(format)):
+        raise InvalidUsageError(
+            f"{symbol} has {declared} channels, and the shape {array.shape} has {channels}"
+        )
+    if scalar.opname == "OpTypeInt" and array.dtype.kind in "iu":
+        bits = scalar.operands[0]
+        if (bits == 64) != (array.itemsize == 8):
+            raise InvalidUsageError(f"{symbol} holds {bits}-bit integers, not {array.dtype}")
+
+
+def _declared_channels(format: int) -> int:
+    """0 if the shader declares no format. SPIR-V names them as in Rgba8 and R11fG11fB10f."""
+    name = IMAGE_FORMATS.get(format, "").removesuffix("Snorm")
+    return len(re.findall("[rgba]", name.lower()))

@@ -88,6 +88,8 @@ def _type(context: Context, instruction: Instruction) -> types.Type:
             return _structure(context, instruction)
         case "OpTypePointer":
             storage_class = enumerant(grammar.STORAGE_CLASSES, operands[0], "storage class")
+            if isinstance(forward := context.types.get(instruction.result_id), types.PointerType):
+                forward.pointee_id = operands[1]  # Structures declared meanwhile hold this one.
             return types.PointerType(storage_class, operands[1], stride)
         case "OpTypeImage":
             dimensionality = enumerant(grammar.DIMENSIONALITIES, operands[1], "dimensionality")

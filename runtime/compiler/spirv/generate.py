@@ -17,6 +17,7 @@ ENUMERATIONS = {
     "ExecutionModel": "EXECUTION_MODELS",
     "FPRoundingMode": "ROUNDING_MODES",
     "GroupOperation": "GROUP_OPERATIONS",
+    "ImageFormat": "IMAGE_FORMATS",
     "ImageOperands": "IMAGE_OPERANDS",
     "LoopControl": "LOOP_CONTROLS",
     "MemoryAccess": "MEMORY_OPERANDS",

@@ -17,6 +17,7 @@ from vkscope.runtime.base import messages
 from vkscope.runtime.base.errors import DeviceLostError, InitializationError
 from vkscope.runtime.observation.plugins.interface import CALLBACKS, Plugin
 from vkscope.runtime.observation.plugins.loading import plugin_classes, search_in
+from vkscope.runtime.observation.plugins.spelling import never_called
 
 RUN_FOLDER_VARIABLE = "VKSCOPE_RUN_FOLDER"
 FAILURE_MARK = "plugin-failed"
@@ -131,8 +132,35 @@ class Registry:
         }
 
 
-class RaisingRegistry(Registry):
-    """For a caller in Python, who gets a plugin's exception."""
+class CallersRegistry(Registry):
+    """A Python caller's own plugins, whose exceptions it gets. Those of the process come first."""
+
+    def __init__(self, plugins: Iterable[Plugin], enclosing: Registry) -> None:
+        super().__init__(plugins)
+        self._enclosing = enclosing
+        self._own = {id(plugin) for plugin in self._plugins}
+
+    def wants(self, callback: str) -> bool:
+        return self._enclosing.wants(callback) or super().wants(callback)
+
+    def send(self, callback: str, *arguments: object) -> None:
+        self._enclosing.send(callback, *arguments)
+        super().send(callback, *arguments)
+
+    def subscribers(self, callback: str) -> Sequence[Plugin]:
+        return [*self._enclosing.subscribers(callback), *super().subscribers(callback)]
+
+    def send_from_shader(self, callback: str, *arguments: object) -> None:
+        self._enclosing.send_from_shader(callback, *arguments)
+        super().send_from_shader(callback, *arguments)
+
+    def invoke(
+        self, plugin: object, what: str, function: Callable[..., object], *arguments: object
+    ) -> None:
+        if id(plugin) in self._own:
+            super().invoke(plugin, what, function, *arguments)
+        else:
+            self._enclosing.invoke(plugin, what, function, *arguments)
 
     def _call(
         self,
@@ -146,7 +174,11 @@ class RaisingRegistry(Registry):
 
 def _instantiate(source: str) -> list[Plugin]:
     try:
-        return [plugin_class() for plugin_class in plugin_classes(source)]
+        classes = plugin_classes(source)
+        for plugin_class in classes:
+            if fault := never_called(plugin_class):
+                raise InitializationError(fault)
+        return [plugin_class() for plugin_class in classes]
     except InitializationError:
         raise
     except (Exception, SystemExit) as error:

@@ -56,6 +56,11 @@ class Type:
     def stride(self) -> int:
         return self._type.stride if isinstance(self._type, types.ArrayType) else 0
 
+    @property
+    def pointee_id(self) -> int | None:
+        """Of a pointer: the id of the type that it points at."""
+        return self._type.pointee_id if isinstance(self._type, types.PointerType) else None
+
     @cached_property
     def members(self) -> tuple[Member, ...]:
         if not isinstance(struct := self._type, types.StructType):

@@ -125,7 +125,10 @@ SPARE = np.zeros(8, np.float32)
         ({"x": None}, "no array is given for Source at set 0, binding 0"),
         ({"y": ONES}, "no binding is 'y'"),
         ({"Source": ONES}, "set 0, binding 0 is given twice"),
-        ({"result": floats(1, 1, 1, 1).view()[::-1].astype(object)}, "not object"),
+        (
+            {"result": floats(1, 1, 1, 1).view()[::-1].astype(object)},
+            "cannot be an array of object",
+        ),
         ({"result": ONES}, "wrote to .* whose array is read-only"),
         ({"x": SPARE[:4], "result": SPARE[2:]}, "overlaps"),
         ({"push": None}, r"push needs a dictionary of \['factor', 'count'\]"),
