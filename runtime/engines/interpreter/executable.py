@@ -4,8 +4,6 @@ import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
-import numpy as np
-
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Region, Space
@@ -14,6 +12,7 @@ from vkscope.runtime.compiler.ir.program import Program
 from vkscope.runtime.compiler.ir.scalars import Scalar
 from vkscope.runtime.engines.interpreter import control
 from vkscope.runtime.engines.interpreter.batch import Batch, Dispatch
+from vkscope.runtime.engines.interpreter.headroom import headroom
 from vkscope.runtime.engines.interpreter.registers import Registers
 from vkscope.runtime.engines.interpreter.stages import stage_batches
 from vkscope.runtime.engines.interpreter.storage import Storage
@@ -22,10 +21,6 @@ from vkscope.runtime.engines.launch import Launch
 # Enough lanes to hide the cost of a NumPy call, and few enough for its arrays to stay in cache.
 MAX_BATCH_LANES = 1 << 16
 MAX_BATCH_BYTES = 128 << 20
-
-# glibc gives freed memory back to the kernel above a threshold that grows with the largest block
-# freed so far. Until it has grown, each batch would fault all its arrays in again.
-np.empty(30 << 20, np.uint8)
 
 
 def _bytes_per_workgroup(program: Program, registers: Registers, width: int) -> int:
@@ -62,10 +57,13 @@ class Executable:
         """Each is ready for `control.advance`. The dispatch ends when this does, or is closed."""
         dispatch = Dispatch(launch, watchdog, self._width, self._subgroup_size, self._tables)
         split = _compute_batches if launch.invocations is None else stage_batches
+        is_draw = launch.invocations is not None  # whose size is not known yet
+        lanes = MAX_BATCH_LANES if is_draw else math.prod(launch.groups) * self._width
         try:
-            for batch in split(dispatch, self.batch_workgroups):
-                batch.work.append((self._start, [batch.all_lanes(), *self._initial[1:]]))
-                yield batch
+            with headroom(lanes):
+                for batch in split(dispatch, self.batch_workgroups):
+                    batch.work.append((self._start, [batch.all_lanes(), *self._initial[1:]]))
+                    yield batch
         finally:
             for written in dispatch.written.values():
                 written.note_device_write()
