@@ -10,3 +10,25 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 os.environ["VKSCOPE_VERIFY_IR"] = "1"  # as `harness.environment` does for children
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    return report if item.get_closest_marker("needs_khronos_files") else _refuse_skip(report)
+
+
+def _refuse_skip(report):
+    """A missing tool must fail the run. Only data that is not ours to ship may be absent."""
+    if report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"no test may skip: {report.longrepr[-1]}"
+    return report
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs_khronos_files: skipped where those are absent")

@@ -26,6 +26,10 @@ TIMEOUT = 120  # seconds: only to turn a hang into a failure
 
 _scratch = tempfile.TemporaryDirectory(prefix="vkscope-tests-")
 SCRATCH = Path(_scratch.name)
+# Both reach every child and every worker of pytest-xdist. The same shaders run on each engine and
+# on lavapipe, and OpenBLAS's idle threads spin as NumPy starts.
+os.environ.setdefault("CTS_SHADER_CACHE", str(SCRATCH / "shaders"))
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @functools.cache

@@ -1,8 +1,12 @@
 """SPIR-V from text, by the Khronos tools on the PATH."""
 
+import hashlib
+import os
 import re
+import shutil
 import subprocess
 import tempfile
+import threading
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -24,6 +28,7 @@ SUFFIXES = {
     "fragment": "frag",
     "compute": "comp",
 }
+CACHE_VARIABLE = "CTS_SHADER_CACHE"  # a folder in which runs share what they have compiled
 INPUT, OUTPUT = "input", "output.spv"
 UNKNOWN_EXTENSION = re.compile(r"extension not supported: (\w+)")
 # glslang's "ERROR: input:3: text" and the assembler's "error: 3: 14: text".
@@ -43,6 +48,20 @@ class CompileError(Failure):
 def _translate(
     command: list[str], source: bytes, includes: Mapping[str, str] | None = None
 ) -> bytes:
+    folder, tool = os.environ.get(CACHE_VARIABLE), shutil.which(command[0])
+    if not folder or not tool or b"include" in source:  # An included file may have changed.
+        return _run_tool(command, source, includes)
+    key = repr((tool, Path(tool).stat().st_mtime_ns, command, source))
+    kept = Path(folder, hashlib.sha256(key.encode()).hexdigest())
+    if not kept.exists():
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        staged = kept.with_suffix(f".{threading.get_native_id()}")
+        staged.write_bytes(_run_tool(command, source, includes))
+        staged.replace(kept)
+    return kept.read_bytes()
+
+
+def _run_tool(command: list[str], source: bytes, includes: Mapping[str, str] | None) -> bytes:
     with tempfile.TemporaryDirectory(prefix="vkscope-") as name:
         folder = Path(name)
         for path, text in (includes or {}).items():

@@ -91,7 +91,8 @@ def dispatch(code, *arrays, settings=None, groups=1):
         ]
         for binding, bound in enumerate(arrays)
     }
-    create(code, settings).dispatch(Launch((groups, 1, 1), descriptors=descriptors))
+    counts = groups if isinstance(groups, tuple) else (groups, 1, 1)
+    create(code, settings).dispatch(Launch(counts, descriptors=descriptors))
 
 
 def words(count, value=0):

@@ -13,6 +13,7 @@ import pytest
 
 from tests import harness
 from tests.runtime import shaders
+from tests.runtime.engines.differential import disagreements
 from tests.runtime.engines.generated import generate
 from vkscope.cts_subset.harness.shaders import optimize
 from vkscope.runtime.compiler.ir.verifier import verify
@@ -67,6 +68,12 @@ def test_generated_shaders_agree_with_lavapipe(settings, expected, tmp_path):
     assert [
         key for key, got in results.items() if (got != expected[key[0], "compiled"]).any()
     ] == []
+
+
+# Short ones again, between them at every subgroup size and both before and after spirv-opt.
+@pytest.mark.parametrize("seed", [6, 62, 141, 184, 43, 137])
+def test_the_engines_agree_with_the_optimiser_on_and_off(seed):
+    assert disagreements(seed) == []
 
 
 @pytest.mark.parametrize("seed", SEEDS)
