@@ -18,6 +18,16 @@ from vkscope.icd.boundary import addresses, modules, registry, shim
 _kept_alive: list[Any] = []
 
 
+class _Finisher:
+    """`atexit` drops its functions once it has called them all, so the host's can use Vulkan."""
+
+    def __call__(self) -> None:
+        pass
+
+    def __del__(self) -> None:
+        finish()
+
+
 def start(library: int, table_version: str, python_is_ours: bool) -> None:
     """Called once by the shim, with every signal blocked."""
     if table_version != registry.TABLE_VERSION:
@@ -28,7 +38,7 @@ def start(library: int, table_version: str, python_is_ours: bool) -> None:
     modules.import_for_listing(python_is_ours)
     for command in ("vkGetInstanceProcAddr", "vk_icdGetPhysicalDeviceProcAddr"):
         addresses.open_gate(command)
-    atexit.register(finish)
+    atexit.register(_Finisher())
     callback = shim.ffi.callback("void(void)", _finish_python if python_is_ours else finish)
     _kept_alive.append(callback)
     shim.function("vkscope_at_exit", "void **")[0] = callback

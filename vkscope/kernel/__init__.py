@@ -120,7 +120,7 @@ class Kernel:
     ) -> Iterator[Launch]:
         given: list[tuple[object, Any]] = [*enumerate(arrays), *(bindings or {}).items()]
         events = self._events
-        with closing(Arguments(self._pipeline.stage.reflection, events)) as arguments:
+        with closing(Arguments(self._pipeline.stage, events)) as arguments:
             launch = Launch(
                 _counts(groups),
                 descriptors=arguments.descriptors([*given, *named.items()]),

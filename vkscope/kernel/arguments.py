@@ -16,8 +16,8 @@ from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.capabilities.heap import MemoryType
 from vkscope.runtime.capabilities.limits import MAX_BUFFER_RANGE
 from vkscope.runtime.observation.events import Events
-from vkscope.runtime.observation.views.reflection import Reflection
 from vkscope.runtime.observation.views.types import Segment, Symbol, Type
+from vkscope.runtime.pipelines.stage import ShaderStage
 from vkscope.runtime.resources.descriptors.descriptor import Descriptor, ImageDescriptor
 from vkscope.runtime.resources.images.sampler import Sampler
 from vkscope.runtime.resources.memory.address_space import AddressSpace
@@ -28,9 +28,9 @@ from vkscope.runtime.resources.memory.buffer import Buffer
 class Arguments:
     """Also stands in for the device that owns their memory."""
 
-    def __init__(self, shader: Reflection, events: Events) -> None:
-        self._shader, self.events = shader, events
-        self._keys = names.bindings_by_key(shader.module)
+    def __init__(self, stage: ShaderStage, events: Events) -> None:
+        self._shader, self._reflection, self.events = stage.shader, stage.reflection, events
+        self._keys = names.bindings_by_key(stage.reflection.module)
         self.addresses = AddressSpace()
         self._held: list[tuple[NDArray[Any], Buffer, bool]] = []  # and whether it is a copy
 
@@ -51,7 +51,7 @@ class Arguments:
         symbols = self._shader.symbols.values()
         block = next((x.type for x in symbols if x.segment is Segment.PUSH_CONSTANT), None)
         if block is None:
-            if values is not None and not names.declares_push_constants(self._shader.module):
+            if values is not None and not names.declares_push_constants(self._reflection.module):
                 raise InvalidUsageError("the shader has no push constants")
             return b""
         if not isinstance(values, bytes | np.ndarray | np.void):
@@ -103,7 +103,7 @@ class Arguments:
         blocks = [each.type.element or each.type for each in aliases]
         if aliases[0].segment is Segment.IMAGE:
             memory = self._buffer(value, name).range().memory
-            return images.descriptor(self._shader, aliases[0], value, memory)
+            return images.descriptor(self._reflection, aliases[0], value, memory)
         if aliases[0].segment is Segment.UNIFORM and isinstance(value, Mapping):
             value = np.frombuffer(constants.pack(blocks[0], value, name, self._address), np.uint8)
         if isinstance(value, np.ndarray):
@@ -113,8 +113,8 @@ class Arguments:
         return self._buffer(value, name).range()
 
     def _address(self, pointer: Type, array: Any, name: str) -> int:
-        if pointee := self._shader.lowered.types.get(pointer.pointee_id or 0):
-            layout.check([self._shader.public(pointee)], array, name)
+        if pointee := self._reflection.lowered.types.get(pointer.pointee_id or 0):
+            layout.check([self._reflection.public(pointee)], array, name)
         return self._buffer(array, name).device_address
 
     def _buffer(self, array: Any, name: str) -> Buffer:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.base.errors import InvalidUsageError
-from vkscope.runtime.base.pages import round_up
+from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.observation.views.types import Type
 
 _VECTOR_LENGTHS = (2, 3, 4)

@@ -119,6 +119,21 @@ def test_plugins_outlive_exit_functions_registered_before_the_device():
     assert done.stdout.index("mapped") < done.stdout.index("closed")
 
 
+def fill_a_buffer_at_exit():
+    def fill():
+        buffer = Buffer(device, np.zeros(2, np.uint32))
+        with device.execute() as commands:
+            vk.vkCmdFillBuffer(commands, buffer.handle, 0, 8, 7)
+        print(buffer.read())
+
+    atexit.register(fill)
+    device = Device(Instance())
+
+
+def test_an_exit_function_registered_before_the_first_call_has_its_work_done():
+    assert harness.run_python(fill_a_buffer_at_exit).stdout == "[7 7]\n"
+
+
 def test_our_packages_go_after_those_of_a_host_outside_the_environment():
     report = "import sys, vkscope; assert sys.path[: len(before)] == before"
     program = f"import sys; before = sys.path[:]\n{BARE_PYTHON_HOST}\n{report}"
