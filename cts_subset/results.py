@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from vkscope.runtime.base.messages import printable
-
 
 @dataclass(frozen=True)
 class Job:
@@ -41,4 +39,4 @@ IDENTIFY = Job("")
 
 def readable(text: str) -> str:
     """Lines that are safe for a terminal and for XML."""
-    return "\n".join(map(printable, text.expandtabs().split("\n")))
+    return "".join(x if x.isprintable() or x == "\n" else ascii(x)[1:-1] for x in text.expandtabs())

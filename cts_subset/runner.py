@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing import Pipe, connection
@@ -26,15 +26,14 @@ OUTPUT_BYTES = 1 << 20
 
 
 class Worker:
-    def __init__(self, driver: Path) -> None:
+    def __init__(self, variables: Mapping[str, str]) -> None:
         self.socket, theirs = Pipe()
         self._ready = False
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-Pum", "vkscope.cts_subset.worker", str(theirs.fileno())],
-                env=os.environ
-                | dict.fromkeys(("VK_DRIVER_FILES", "VK_ICD_FILENAMES"), str(driver)),
+                env={**os.environ, **variables},
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
@@ -79,8 +78,14 @@ class Worker:
 
 
 class Runner:
-    def __init__(self, driver: Path, workers: int, timeout: float) -> None:
-        self._driver, self._workers, self._timeout = driver.absolute(), workers, timeout
+    def __init__(
+        self, driver: Path, workers: int, timeout: float, engine: str | None = None
+    ) -> None:
+        self._workers, self._timeout = workers, timeout
+        manifest = str(driver.absolute())
+        self._variables = {"VK_DRIVER_FILES": manifest, "VK_ICD_FILENAMES": manifest}
+        if engine:
+            self._variables["VKSCOPE_ENGINE"] = engine
         self._idle: list[Worker] = []
         self._busy: list[Worker] = []
 
@@ -111,6 +116,6 @@ class Runner:
                 yield result
 
     def _start(self, job: Job) -> None:
-        worker = self._idle.pop() if self._idle else Worker(self._driver)
+        worker = self._idle.pop() if self._idle else Worker(self._variables)
         self._busy.append(worker)
         worker.start(job, START_SECONDS if job == IDENTIFY else self._timeout)

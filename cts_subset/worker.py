@@ -17,11 +17,19 @@ from multiprocessing.connection import Connection
 from vkscope.cts_subset import amber, case
 from vkscope.cts_subset.harness import Device, Instance, vk
 from vkscope.cts_subset.harness.binding import describe_error
+from vkscope.cts_subset.harness.census import Census
 from vkscope.cts_subset.results import IDENTIFY, Job, Result, Status
 from vkscope.cts_subset.verdicts import Failure, Skip
-from vkscope.runtime.engines.choice import census
 
-shared_instance = cache(Instance)
+census = Census()
+
+
+@cache
+def shared_instance() -> Instance:
+    instance = Instance()
+    if instance.properties["deviceName"] == "vkscope":
+        instance.census = census
+    return instance
 
 
 def _run(job: Job) -> str:
@@ -55,11 +63,9 @@ def _answer(job: Job) -> Result:
 
 
 def _counted(job: Job) -> Result:
-    """The driver, if it is vkscope, shares this interpreter."""
+    census.pipelines = census.native = 0
     result = _answer(job)
-    counts = census.copy()
-    census.clear()
-    return replace(result, pipelines=counts["dispatched"], native_pipelines=counts["native"])
+    return replace(result, pipelines=census.pipelines, native_pipelines=census.native)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from vkscope.runtime.device.device import Device
 
 if TYPE_CHECKING:
     from vkscope.runtime.observation.views.shader import Shader
+    from vkscope.runtime.pipelines.stage import ShaderStage
 
 Record = dict[str, Any]
 
@@ -28,15 +29,18 @@ def _shader(info: Struct) -> Shader:
 
 @entry_point
 def vkGetPipelineExecutablePropertiesKHR(device: Device, info: Struct) -> list[Record]:
-    return [
-        {
-            "stages": getattr(constants, f"VK_SHADER_STAGE_{shader.stage.upper()}_BIT"),
-            "name": f"{shader.stage} shader",
-            "description": f'Entry point "{shader.entry_point}"',
-            "subgroupSize": shader.subgroup_size,
-        }
-        for shader in (stage.shader for stage in info.pipeline.stages)
-    ]
+    return [_properties(stage) for stage in info.pipeline.stages]
+
+
+def _properties(stage: ShaderStage) -> Record:
+    shader = stage.lowered
+    engine = f"Engine {stage.engine.value}. " if stage.engine else ""
+    return {
+        "stages": getattr(constants, f"VK_SHADER_STAGE_{shader.stage.upper()}_BIT"),
+        "name": f"{shader.stage} shader",
+        "description": f'{engine}Entry point "{shader.entry_point}"',
+        "subgroupSize": shader.subgroup_size,
+    }
 
 
 @entry_point

@@ -32,6 +32,8 @@ class Device:
     """
 
     def __init__(self, instance: Instance, *requirements: str) -> None:
+        if instance.census:
+            requirements += instance.census.REQUIREMENTS
         instance.require(*requirements)
         self.instance, self.physical = instance, instance.physical
         self.properties = instance.properties
@@ -98,7 +100,8 @@ class Device:
 
     def create_pipeline(self, kind: str, info: Any, cache: Any = None) -> Any:
         made = getattr(vk, f"vkCreate{kind}s")(self.handle, cache, 1, [info], None)
-        return self.own(made[0], vk.vkDestroyPipeline)
+        census = self.instance.census if kind == "ComputePipeline" else None
+        return self.own(made[0], census.count_and_destroy if census else vk.vkDestroyPipeline)
 
     def allocate(self, size: int, flags: int = 0, type_bits: int = -1, chain: Any = None) -> Any:
         """Memory of the first type among `type_bits` that has these property flags."""

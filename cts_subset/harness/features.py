@@ -77,6 +77,7 @@ FEATURE_STRUCTURES = (
     _known("DepthClampZeroOneFeaturesEXT", "VK_EXT_depth_clamp_zero_one"),
     _known("IndexTypeUint8FeaturesEXT", "VK_EXT_index_type_uint8"),
     _known("Maintenance5FeaturesKHR", "VK_KHR_maintenance5"),
+    _known("PipelineExecutablePropertiesFeaturesKHR", "VK_KHR_pipeline_executable_properties"),
     _known("PrimitiveTopologyListRestartFeaturesEXT", "VK_EXT_primitive_topology_list_restart"),
     _known("Robustness2FeaturesEXT", "VK_EXT_robustness2"),
     _known("ShaderAtomicFloatFeaturesEXT", "VK_EXT_shader_atomic_float"),

@@ -6,12 +6,15 @@ from typing import Any, Self
 
 from vkscope.cts_subset.harness import features
 from vkscope.cts_subset.harness.binding import ffi, plain, vk
+from vkscope.cts_subset.harness.census import Census
 from vkscope.cts_subset.harness.features import FeatureStructure
 from vkscope.cts_subset.verdicts import Skip
 
 
 class Instance:
     """`VK_DRIVER_FILES` chooses the driver, which must have Vulkan 1.1 or later."""
+
+    census: Census | None = None  # If set, its devices count their compute pipelines there.
 
     def __init__(
         self, extensions: Sequence[str] = (), layers: Sequence[str] = (), chain: Any = None

@@ -39,7 +39,7 @@ COMPILE_SECONDS_PER_INSTRUCTION = 0.001
 
 _MISSING = "the native engine needs llvmlite: pip install llvmlite"
 
-# How many of this process's pipelines have been "dispatched", and how many ran as "native" code.
+# How many of this process's pipelines ran as "native" code.
 census: Counter[str] = Counter()
 _compiler = WorkerPool("vkscope compiler")
 
@@ -75,8 +75,11 @@ class Engines:
             settings.engine is not Engine.INTERPRETER and shader.stage is Stage.COMPUTE
         )
         self._interpreted_seconds = 0.0
-        if shader.stage is Stage.COMPUTE:
-            census["dispatched"] += 1
+
+    @property
+    def engine(self) -> Engine:
+        """The one that runs it now."""
+        return Engine.NATIVE if self._compiled else Engine.INTERPRETER
 
     @cached_property
     def interpreted(self) -> Executable:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from vkscope.runtime.base.named import Named
-from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.base.settings import Engine, Settings
 from vkscope.runtime.compiler.ir.optimize import OPTIMIZER
 from vkscope.runtime.compiler.ir.passes import Passes, run_passes
 from vkscope.runtime.compiler.ir.program import Program
@@ -42,6 +42,7 @@ class ShaderStage:
         self._pipeline, self._settings = pipeline, settings
         self._requests = Requests()
         self._observed: dict[bool, ObservedShader] = {}
+        self._engines: Engines | None = None
         self.lowered = lower(
             source.module, source.entry_point, source.specialization, subgroup_size, stage=stage
         )
@@ -77,11 +78,16 @@ class ShaderStage:
         return self._observed[stepping]
 
     def runner(self, events: Events | None) -> ObservedShader | Engines:
-        return self.observed(events) if events and events.watches_shaders else self._engines
+        if events and events.watches_shaders:
+            return self.observed(events)
+        if self._engines is None:
+            self._engines = Engines(self._pipeline, self.program(), self.lowered, self._settings)
+        return self._engines
 
-    @cached_property
-    def _engines(self) -> Engines:
-        return Engines(self._pipeline, self.program(), self.lowered, self._settings)
+    @property
+    def engine(self) -> Engine | None:
+        """The one that runs it. None until it has run with no tool watching."""
+        return self._engines.engine if self._engines else None
 
     def _prepare(self, program: Program, tools_passes: Passes) -> Program:
         passes = {**tools_passes, **(OPTIMIZER if self._settings.optimize else {})}

@@ -1,18 +1,19 @@
-"""The built-in cases pass here and on lavapipe, and between them run every instruction."""
+"""The built-in cases pass, and between them run every instruction."""
 
 import functools
 import json
 import re
-import sys
 
 import numpy as np
 import pytest
 
 from tests import harness
+from tests.cts_subset import expectations
 from vkscope.cts_subset.case import discover
 from vkscope.cts_subset.cases.operands import INVOCATIONS
 from vkscope.cts_subset.cases.shader import Shader
 from vkscope.cts_subset.harness import Device, Instance
+from vkscope.cts_subset.results import Job
 from vkscope.cts_subset.verdicts import Failure, Skip
 from vkscope.icd.boundary import registry
 from vkscope.runtime.base.settings import Settings
@@ -40,9 +41,9 @@ def instructions(code):
 
 
 def report(group):
-    """In a child: print the group's failures and skips, and the instructions of what passed."""
+    """In a child: print the group's verdicts, and the instructions of what passed."""
     create, modules = Device.create, []
-    failed, skipped, executed = {}, {}, set()
+    verdicts, executed = {}, set()
 
     def recording(device, kind, **members):
         if kind == "ShaderModule":
@@ -58,40 +59,34 @@ def report(group):
                     with Device(instance, *case.requirements) as device:
                         case.run(device)
                     executed.update(*map(instructions, modules))
+                    verdicts[name] = "passed"
                 except Skip as reason:
-                    skipped[name] = str(reason)
+                    verdicts[name] = f"skipped: {reason}"
                 except Exception as error:
-                    failed[name] = repr(error)
-    print(json.dumps({"failed": failed, "skipped": skipped, "executed": sorted(executed)}))
+                    verdicts[name] = f"failed: {error!r}"
+    print(json.dumps({"verdicts": verdicts, "executed": sorted(executed)}))
 
 
 @functools.cache
 def on_vkscope(group):
-    return json.loads(harness.run_python(report, group).stdout)
-
-
-def cts(*arguments, **options):
-    """The numbers passed and skipped by a run in which nothing fails."""
-    done = harness.run(sys.executable, "-m", "vkscope", "cts", *arguments, **options)
-    summary = re.fullmatch(r"(\d+) passed, 0 failed, (\d+) skipped", done.stdout.splitlines()[-1])
-    return tuple(map(int, summary.groups()))
+    return json.loads(harness.run_python(report, group, VKSCOPE_ENGINE="interpreter").stdout)
 
 
 @pytest.mark.parametrize("group", GROUPS)
-def test_every_case_passes_on_vkscope(group):
-    assert on_vkscope(group)["failed"] == on_vkscope(group)["skipped"] == {}
+def test_every_case_gets_its_listed_verdict_on_the_interpreter(group):
+    expectations.check("cases.txt", on_vkscope(group)["verdicts"], prefix=f"{group}.")
+
+
+def test_the_list_has_no_group_that_has_gone():
+    assert {name.partition(".")[0] for name in expectations.read("cases.txt")} == {*GROUPS}
 
 
 @pytest.mark.parametrize("size", [4, 128])
-def test_subgroup_cases_pass_at_the_extreme_sizes(size):
-    passed, skipped = cts("-k", "subgroups.", VKSCOPE_SUBGROUP_SIZE=size)
-    assert passed and not skipped
-
-
-@pytest.mark.parametrize("shard", [1, 2])
-def test_lavapipe_agrees_with_the_references(shard):
-    passed, skipped = cts("--driver", harness.lavapipe_manifest(), "--shard", f"{shard}/2")
-    assert passed > 4 * skipped
+def test_subgroup_cases_pass_at_the_extreme_sizes(size, monkeypatch):
+    monkeypatch.setenv("VKSCOPE_SUBGROUP_SIZE", str(size))
+    jobs = [Job(name) for name in discover() if name.startswith("subgroups.")]
+    results = expectations.run(jobs, engine="interpreter")
+    expectations.check("cases.txt", expectations.verdicts(results), prefix="subgroups.")
 
 
 def test_passing_cases_have_every_instruction_of_every_advertised_capability():

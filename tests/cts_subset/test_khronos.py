@@ -1,29 +1,31 @@
-"""Khronos's own scripts on vkscope. They are not ours to ship, so they may be absent."""
+"""Khronos's own scripts on vkscope. They are not ours to ship, so they may be absent.
+
+KHRONOS_FILES names their folder, whose index.tsv has each one's `path`, `kind` and `target_env`.
+"""
 
 import csv
-from collections import Counter
+import os
 from pathlib import Path
 
 import pytest
 
 from tests import harness
-from vkscope.cts_subset.results import Job, Status
-from vkscope.cts_subset.runner import Runner
+from tests.cts_subset import expectations
+from vkscope.cts_subset.results import Job
 
-FOLDER = Path(__file__).resolve().parents[3] / "shared" / "khronos"
+NAMED = os.environ.get("KHRONOS_FILES")
+FOLDER = Path(NAMED or harness.ROOT.parent / "shared" / "khronos")
 
 
-@pytest.mark.skipif(not FOLDER.is_dir(), reason=f"Khronos's files are not in {FOLDER}")
+@pytest.mark.needs_khronos_files
+@pytest.mark.skipif(not (NAMED or FOLDER.is_dir()), reason="KHRONOS_FILES is not set")
 @pytest.mark.parametrize(
-    ("kind", "share", "engine"),
-    [("compute", 0.95, "interpreter"), ("compute", 0.95, "native"), ("graphics", 0.8, "auto")],
+    ("kind", "engine"),
+    [("compute", "interpreter"), ("compute", "native"), ("graphics", "interpreter")],
 )
-def test_khronos_scripts_pass(kind, share, engine, monkeypatch):
-    monkeypatch.setenv("VKSCOPE_ENGINE", engine)
+def test_each_file_gets_its_listed_verdict(kind, engine):
     with (FOLDER / "index.tsv").open() as index:
         rows = [row for row in csv.DictReader(index, delimiter="\t") if row["kind"] == kind]
     jobs = [Job(row["path"], FOLDER / row["path"], row["target_env"]) for row in rows]
-    with Runner(harness.vkscope_manifest(), workers=2, timeout=120) as runner:
-        results = list(runner.run(jobs))
-    assert not [f"{r.message}\n{r.output}" for r in results if r.status is Status.FAILED]
-    assert Counter(result.status for result in results)[Status.PASSED] >= share * len(jobs) > 0
+    results = expectations.run(jobs, engine=engine)
+    expectations.check(f"khronos-{kind}.txt", expectations.verdicts(results))

@@ -22,6 +22,7 @@ from vkscope.cts_subset import junit
 from vkscope.cts_subset.results import IDENTIFY, Job, Result, Status, readable
 from vkscope.cts_subset.runner import Runner
 from vkscope.cts_subset.targets import TARGETS
+from vkscope.runtime.base.settings import Engine
 
 SUFFIXES = (".amber", ".vkscript", ".vk_shader_test", ".shader_test")
 LABELS = {Status.PASSED: "PASS", Status.FAILED: "FAIL", Status.SKIPPED: "SKIP"}
@@ -135,6 +136,12 @@ def _summarize(results: Sequence[Result]) -> None:
     show_default=True,
     help=f"For scripts' shaders without a TARGET_ENV: {', '.join(TARGETS)}.",
 )
+@click.option(
+    "--engine",
+    type=click.Choice([engine.value for engine in Engine], case_sensitive=False),
+    envvar="VKSCOPE_ENGINE",
+    help="vkscope's engine.  [default: interpreter for the built-in cases, auto for scripts]",
+)
 @click.option("--shard", metavar="I/N", default="1/1", callback=_shard, help="Part I of N, from 1.")
 @click.option(
     "--jobs",
@@ -166,6 +173,7 @@ def cts(
     patterns: Sequence[str],
     driver: Path | None,
     target: str,
+    engine: str | None,
     shard: slice,
     workers: int,
     timeout: float,
@@ -185,15 +193,18 @@ def cts(
     if report:
         check_writable(report)
     driver = driver or manifest.find()
-    with Runner(driver, workers, timeout) as runner:
+    # Under `auto`, timing would choose what the cases test.
+    engine = engine or (Engine.AUTO if paths else Engine.INTERPRETER).value
+    with Runner(driver, workers, timeout, engine) as runner:
         (device,) = runner.run([IDENTIFY])
         if device.status is not Status.PASSED:
             problem = f"cannot load the driver {driver}: {device.message}\n{device.output}"
             raise click.ClickException(readable(problem.rstrip()))
-        click.echo(readable(f"{len(jobs)} to run on {device.message}"), err=True)
+        tested = f"vkscope, engine {engine}" if device.message == "vkscope" else device.message
+        click.echo(readable(f"{len(jobs)} to run on {tested}"), err=True)
         results = _collect(runner.run(jobs), len(jobs), verbose)
     _summarize(results)
     if report:
-        junit.write(report, device.message, results)
+        junit.write(report, tested, results)
     if any(result.status is Status.FAILED for result in results):
         raise SystemExit(1)
