@@ -169,7 +169,8 @@ def _content_fault(block: Type, array: NDArray[Any]) -> str | None:
     padded = [stride for stride, data_size in _rows(block) if data_size < stride]
     has_columns = array.ndim > 1 and not _spans(array.itemsize, array.shape[1:]).isdisjoint(padded)
     is_one_block = block.size <= array.nbytes <= round_up(block.size, _BLOCK_ALIGNMENT)
-    if foreign or has_columns or (is_one_block and not _is_open_ended(block)):
+    has_one_width = all(each.dtype.itemsize == array.itemsize for each in scalars)
+    if not has_one_width or has_columns or (is_one_block and not _is_open_ended(block)):
         return None
     if padded and _has_values_in_padding(scalars, array):
         return (
@@ -206,26 +207,20 @@ def _records_fault(block: Type, record: np.dtype[Any], count: int) -> str | None
         if count == 1 and record.names == (of.members[0].name,):
             break
         of, path = of.members[0].type, f"{path}.{of.members[0].name}"
-    if of.kind != "array" or of.element is None:
-        if count > 1 and _is_open_ended(of):
-            return (
-                f" has more than its array, so it needs one record of all of it, not {count}: "
-                "join them"
-            )
-        fault = _record_fault(of, record, record.itemsize)
-    elif of.element.members and record.itemsize == of.stride:
-        fault = _record_fault(of.element, record, record.itemsize)
-    else:
-        fault = None
-        if record.itemsize % of.stride == 0 and not of.element.members:
-            fault = _record_fault(of, record, record.itemsize)
-        elif count > 1 or record.itemsize < _extent(of.element):
+    if count > 1 and _is_open_ended(of):
+        return f" has more than its array: give one record of all of it, not {count}"
+    if of.kind == "array" and (element := of.element):
+        # Scalars and vectors may come several to a record. A last element needs no padding.
+        size = record.itemsize
+        is_whole = size == of.stride if element.members else size % of.stride == 0
+        if not is_whole and (count > 1 or size < _extent(element)):
             return (
                 f"{path} has an element every {of.stride} bytes, and the array a record every "
-                f"{record.itemsize}: give its dtype those offsets and that itemsize"
+                f"{size}: give its dtype those offsets and that itemsize"
             )
-        elif of.element.members:
-            fault = _record_fault(of.element, record, record.itemsize)
+        if element.members:
+            of = element
+    fault = _record_fault(of, record)
     return fault and f"{path}{fault}: give the dtype the block's types and offsets"
 
 
@@ -243,9 +238,10 @@ def _fields(dtype: np.dtype[Any]) -> Iterator[Scalars]:
         yield Scalars("", dtype)
 
 
-def _record_fault(of: Type, record: np.dtype[Any], room: int) -> str | None:
+def _record_fault(of: Type, record: np.dtype[Any]) -> str | None:
     if fault := _namesake_fault(of, record):
         return fault
+    room = record.itemsize
     fields = [(each, each.offsets()) for each in _fields(record)]
     read = np.zeros(0, np.intp)
     for each in _scalars(of, room):
@@ -280,6 +276,9 @@ def _namesake_fault(of: Type, record: np.dtype[Any]) -> str | None:
                 return (
                     f".{member.name} takes {inner.size} bytes, and in the record {field.itemsize}"
                 )
+            is_table = len(field.shape) > 1 and not _is_bytes(field.base)
+            if is_table and (fault := _shape_fault(inner, field.base, field.shape)):
+                return f".{member.name}{fault}"
             while inner.element:
                 inner = inner.element
             if fault := _namesake_fault(inner, field.base):

@@ -112,6 +112,7 @@ def test_an_array_laid_out_as_its_block_is_read(block, value, expected):
         ("vec3", np.zeros((4, 4, 3), "f4"), "give it 4 columns"),
         ("vec3", counting(12), "has padding in each element of 16 bytes"),
         ("vec3", records(4, names=[*"xyz"], formats=["f4"] * 3), "a record every 12"),
+        ("vec3", np.zeros(1, [("v", "f4", (4, 3))]), "give it 4 columns"),
         ("vec4", counting(4, 3), "give it 4 columns"),
         ("vec4", np.zeros(2, "f8,f8"), "is float32 at offset 0"),
         ("scalar", counting(3, 4), "give it 3 columns"),
