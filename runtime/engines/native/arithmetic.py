@@ -170,6 +170,6 @@ _COMBINING = {
 
 
 def combine(combiner: op.Combiner, scalar: Scalar, a: Term, b: Term) -> Term:
-    on_integers, on_floats = _COMBINING[combiner]
-    operation = on_floats if scalar.is_float else on_integers
+    on_integers, *on_floats = _COMBINING[combiner]
+    operation = on_floats[0] if scalar.is_float else on_integers
     return _narrowed(_PLAIN[operation](_widened(a, scalar), _widened(b, scalar)), scalar)
