@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -10,6 +11,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 os.environ["VKSCOPE_VERIFY_IR"] = "1"  # as `harness.environment` does for children
+# Every test's process shares compiled code, and none touches the user's.
+os.environ["XDG_CACHE_HOME"] = str(Path(__file__).resolve().parents[1] / ".pytest_cache" / "home")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

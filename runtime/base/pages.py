@@ -21,7 +21,7 @@ libc = ctypes.CDLL(None, use_errno=True)
 libc.mmap.restype = ctypes.c_ssize_t
 libc.mmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long)
 libc.munmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t)
-libc.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+libc.madvise.argtypes = libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 
 
 def checked(result: int) -> int:
@@ -76,4 +76,7 @@ class Pages:
         libc.madvise(
             self.address, self.size, mmap.MADV_REMOVE if self._shared else mmap.MADV_DONTNEED
         )
+        self.unmap_when_unreachable()
+
+    def unmap_when_unreachable(self) -> None:
         weakref.finalize(self, libc.munmap, self.address, self.size).atexit = False

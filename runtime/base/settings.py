@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -73,6 +73,23 @@ SWITCH = _one_of(
 )
 
 
+def _default_cache() -> Path | None:
+    """By the XDG Base Directory Specification, under which a relative path counts as unset."""
+    if (home := Path(os.environ.get("XDG_CACHE_HOME", ""))).is_absolute():
+        return home / "vkscope"
+    try:
+        return Path.home() / ".cache" / "vkscope"
+    except RuntimeError:  # A container's user may have no home.
+        return None
+
+
+def _cache(text: str) -> Path | None:
+    try:
+        return _default_cache() if SWITCH.parse(text) else None
+    except KeyError:
+        return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's raises)
+
+
 @dataclass(frozen=True)
 class Option:
     name: str
@@ -105,6 +122,7 @@ class Settings:
     subgroup_size: int = 32
     timeout: float | None = None
     engine: Engine = Engine.AUTO
+    cache: Path | None = field(default_factory=_default_cache)
     device_type: DeviceType = DeviceType.OTHER
     optimize: bool = True
     page_tracking: bool = True
@@ -145,6 +163,11 @@ OPTIONS = (
         "engine",
         _one_of({engine.value: engine for engine in Engine}, "NAME"),
         "What runs shaders: auto (the default), interpreter or native.",
+    ),
+    Option(
+        "cache",
+        Syntax("FOLDER", "a folder, or off", _cache),
+        "Keep compiled code here, or nowhere with off. Default: ~/.cache/vkscope.",
     ),
     Option(
         "device_type",

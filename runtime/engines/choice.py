@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from functools import cache, cached_property
 from time import thread_time
 from typing import TYPE_CHECKING
@@ -22,16 +23,16 @@ from vkscope.runtime.base.errors import InitializationError, UnsupportedError, e
 from vkscope.runtime.base.settings import Engine, Settings
 from vkscope.runtime.base.watchdog import CHECK_SECONDS, Watchdog
 from vkscope.runtime.base.workers import WorkerPool
-from vkscope.runtime.compiler.ir.stages import Stage
+from vkscope.runtime.engines.code_cache import CacheEntry
 from vkscope.runtime.engines.interpreter import control
 from vkscope.runtime.engines.interpreter.executable import Executable
 from vkscope.runtime.engines.native import exit_guard
+from vkscope.runtime.engines.native.binary import Binary
+from vkscope.runtime.engines.native.executable import Executable as Compiled
 
 if TYPE_CHECKING:
     from vkscope.runtime.compiler.ir.program import Program
-    from vkscope.runtime.compiler.lowering.shader import Shader
     from vkscope.runtime.engines.launch import Launch
-    from vkscope.runtime.engines.native.executable import Executable as Compiled
 
 IMPORT_SECONDS = 0.15
 COMPILE_SECONDS = 0.05
@@ -59,22 +60,30 @@ class _Overtaken(Exception):
     """The native code is ready, and nothing that the interpreter did can be seen."""
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """How to make a program, which is only done if the cache lacks its code."""
+
+    build: Callable[[], Program]
+    local_size: tuple[int, int, int]
+    subgroup_size: int
+    entry: CacheEntry | None  # None for a program that is never compiled
+
+
 class Engines:
     """One pipeline's program, on whichever engine suits it."""
 
     _all_interpreted_seconds = 0.0  # which pay for the import together
 
-    def __init__(
-        self, subject: object, program: Program, shader: Shader, settings: Settings
-    ) -> None:
-        self._subject, self._program, self._settings = subject, program, settings
-        self._local_size, self._subgroup_size = shader.local_size, shader.subgroup_size
+    def __init__(self, subject: object, recipe: Recipe, settings: Settings) -> None:
+        self._subject, self._recipe, self._settings = subject, recipe, settings
         self._compiled: Compiled | None = None
         self._compilation: Future[Compiled] | None = None
-        self._may_compile = (
-            settings.engine is not Engine.INTERPRETER and shader.stage is Stage.COMPUTE
-        )
+        self._may_compile = settings.engine is not Engine.INTERPRETER and bool(recipe.entry)
         self._interpreted_seconds = 0.0
+        if self._may_compile and recipe.entry and (stored := recipe.entry.load()):
+            self._compilation = Future()
+            self._compilation.set_result(Compiled(Binary.from_plain(stored)))
 
     @property
     def engine(self) -> Engine:
@@ -82,8 +91,13 @@ class Engines:
         return Engine.NATIVE if self._compiled else Engine.INTERPRETER
 
     @cached_property
+    def _program(self) -> Program:
+        return self._recipe.build()
+
+    @cached_property
     def interpreted(self) -> Executable:
-        return Executable(self._program, math.prod(self._local_size), self._subgroup_size)
+        recipe = self._recipe
+        return Executable(self._program, math.prod(recipe.local_size), recipe.subgroup_size)
 
     def run(self, launch: Launch, watchdog: Watchdog) -> None:
         if self._may_compile and self._settings.engine is Engine.NATIVE:
@@ -138,27 +152,28 @@ class Engines:
 
     def _start_compiling(self) -> None:
         if self._may_compile and not self._compilation:
+            program = self._program
             compilation = self._compilation = Future()
 
             def job() -> None:
                 try:
-                    compilation.set_result(self._compile())
+                    compilation.set_result(self._compile(program))
                 except BaseException as error:
                     compilation.set_exception(error)
 
             _compiler.offer(job)
 
-    def _compile(self) -> Compiled:
+    def _compile(self, program: Program) -> Compiled:
         if not _has_llvmlite():
             raise UnsupportedError(_MISSING)
-        from vkscope.runtime.engines.native import kernel
+        from vkscope.runtime.engines.native.compilation import compile_program
 
-        if obstacle := kernel.obstacle(self._program):
-            raise UnsupportedError(obstacle)
-        with exit_guard.holding_off_exit():
-            from vkscope.runtime.engines.native.executable import Executable as Compiled
-
-            return Compiled(self._program, self._local_size, self._subgroup_size)
+        recipe = self._recipe
+        binary = compile_program(program, recipe.local_size, recipe.subgroup_size)
+        compiled = Compiled(binary)
+        if recipe.entry:
+            recipe.entry.store(binary.plain())
+        return compiled
 
     def _await_compilation(self, checkpoint: Callable[[], None]) -> None:
         while self._compilation and not self._compilation.done():

@@ -34,7 +34,7 @@ class ComputePipeline(Pipeline):
         self.stage = ShaderStage(
             self, Stage.COMPUTE, source, settings, subgroup_size or settings.subgroup_size
         )
-        self.stages, self.bindings = [self.stage], self.stage.lowered.bindings
+        self.stages, self.bindings = [self.stage], self.stage.bindings
 
     def dispatch(self, launch: Launch, events: Events | None = None) -> None:
         runner = self.stage.runner(events)

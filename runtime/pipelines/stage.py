@@ -1,9 +1,11 @@
 """One shader of a pipeline, and the one path from its SPIR-V to any engine.
 
-It is lowered at creation, which is what finds a bad shader. The rest waits for its first run.
+It is lowered at creation, which is what finds a bad shader, unless the cache knows it to be good.
+The rest waits for its first run.
 """
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,9 +15,11 @@ from vkscope.runtime.compiler.ir.optimize import OPTIMIZER
 from vkscope.runtime.compiler.ir.passes import Passes, run_passes
 from vkscope.runtime.compiler.ir.program import Program
 from vkscope.runtime.compiler.ir.stages import Stage
+from vkscope.runtime.compiler.lowering.shader import Shader as Lowered
 from vkscope.runtime.compiler.lowering.shader import lower
 from vkscope.runtime.compiler.spirv.module import Module
-from vkscope.runtime.engines.choice import Engines
+from vkscope.runtime.engines.choice import Engines, Recipe
+from vkscope.runtime.engines.code_cache import CacheEntry, Plain
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.observation.probes.observed import ObservedShader
 from vkscope.runtime.observation.views.reflection import Reflection
@@ -42,10 +46,27 @@ class ShaderStage:
         self._pipeline, self._settings = pipeline, settings
         self._requests = Requests()
         self._observed: dict[bool, ObservedShader] = {}
-        self._engines: Engines | None = None
-        self.lowered = lower(
-            source.module, source.entry_point, source.specialization, subgroup_size, stage=stage
+        self._stage, self._source, self._subgroup_size = stage, source, subgroup_size
+        self._variants: dict[Hashable, Engines] = {}
+        # Whoever asks to see the IR wants it made.
+        is_cached = stage is Stage.COMPUTE and not settings.print_ir
+        self._entry = CacheEntry.root(settings.cache if is_cached else None).under(
+            hashlib.sha256(source.module.code).digest(),
+            source.entry_point,
+            sorted(source.specialization.items()),
+            subgroup_size,
+            settings.optimize,
+            settings.verify_ir,
         )
+        self._local_size, self.bindings = self._entry.remembered(
+            lambda: (self.lowered.local_size, self.lowered.bindings)
+        )
+
+    @cached_property
+    def lowered(self) -> Lowered:
+        module, entry_point = self._source.module, self._source.entry_point
+        specialization = self._source.specialization
+        return lower(module, entry_point, specialization, self._subgroup_size, stage=self._stage)
 
     @cached_property
     def reflection(self) -> Reflection:
@@ -58,7 +79,24 @@ class ShaderStage:
 
     def program(self) -> Program:
         """What an engine runs while no tool is watching."""
-        return self._prepare(self.lowered.program, {})
+        return self.prepare(self.lowered.program, {})
+
+    def variant(self, key: Hashable, build: Callable[[], Program]) -> Engines:
+        """Runs the program that `build` makes from this shader, finishing with `prepare`.
+
+        `key` holds all else that the program depends on, in a form that `CacheEntry.under` takes.
+        `build` is called once at most, and not at all if the cache has the variant's code. So the
+        program must hold no address or other fact of this process.
+        """
+        if key not in self._variants:
+            entry = self._entry.under("code", key) if self._stage is Stage.COMPUTE else None
+            recipe = Recipe(build, self._local_size, self._subgroup_size, entry)
+            self._variants[key] = Engines(self._pipeline, recipe, self._settings)
+        return self._variants[key]
+
+    def remembered(self, key: Hashable, compute: Callable[[], Plain]) -> Plain:
+        """A fact about this shader, from the cache on disk if it is there."""
+        return self._entry.under("fact", key).remembered(compute)
 
     def observed(self, events: Events, *, stepping: bool = False) -> ObservedShader:
         """Plugins instrument it once, however many ways it is then run. It has one device."""
@@ -72,7 +110,7 @@ class ShaderStage:
                 self.reflection,
                 self._requests,
                 events,
-                self._prepare,
+                self.prepare,
                 stepping=stepping,
             )
         return self._observed[stepping]
@@ -80,16 +118,16 @@ class ShaderStage:
     def runner(self, events: Events | None) -> ObservedShader | Engines:
         if events and events.watches_shaders:
             return self.observed(events)
-        if self._engines is None:
-            self._engines = Engines(self._pipeline, self.program(), self.lowered, self._settings)
-        return self._engines
+        return self.variant((), self.program)
 
     @property
     def engine(self) -> Engine | None:
-        """The one that runs it. None until it has run with no tool watching."""
-        return self._engines.engine if self._engines else None
+        """The slowest that runs any variant. None until it has run with no tool watching."""
+        engines = {each.engine for each in self._variants.values()}
+        return Engine.INTERPRETER if Engine.INTERPRETER in engines else next(iter(engines), None)
 
-    def _prepare(self, program: Program, tools_passes: Passes) -> Program:
+    def prepare(self, program: Program, tools_passes: Passes) -> Program:
+        """Runs these passes, and then the optimiser."""
         passes = {**tools_passes, **(OPTIMIZER if self._settings.optimize else {})}
         subject = f"{self.lowered.stage} shader of {self._pipeline}"
         return run_passes(program, passes, self._settings, subject)

@@ -50,6 +50,8 @@ def driver_environment(flags: Mapping[str, Any], tools: Sequence[str] = ()) -> d
     # The program may change directory, and its Python may not be reading PYTHONPATH.
     if inherited.screenshots:
         environment["VKSCOPE_SCREENSHOTS"] = inherited.screenshots
+    if inherited.cache and environment.get("VKSCOPE_CACHE"):
+        environment["VKSCOPE_CACHE"] = str(inherited.cache)
     folders = [_absolute(each) for each in (*inherited.plugin_path, *flags.get("plugin_path", ()))]
     plugins = [_locate(each, folders) for each in (*inherited.plugins, *flags.get("plugins", ()))]
     lists = {"plugins": [*tools, *plugins], "plugin_path": folders}

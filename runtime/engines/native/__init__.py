@@ -10,7 +10,8 @@ a gang leaves what it will need in its *frame*, and the next gang takes its turn
     places, addressing  where an access goes
     arithmetic, elementary, memory, lanewise, atomics, subgroups      the instructions
     kernel              the loops over workgroups and gangs, and the calling convention
-    jit, executable     machine code, and its dispatch over the cores
+    compilation, jit    from a program, through LLVM, to a `binary`
+    linker, executable  a binary's machine code in memory, and its dispatch over the cores
     exit_guard          keeps the process from ending under a compilation
 
 Nothing emitted is undefined in LLVM's sense for any input, the garbage in inactive lanes included.

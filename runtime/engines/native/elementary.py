@@ -4,7 +4,6 @@ Each reduces its argument to a short interval and sums the Taylor series there. 
 serve (doubles, huge angles and quotients) goes to the C library one lane at a time.
 """
 
-import ctypes
 import math
 from collections.abc import Callable, Sequence
 
@@ -21,8 +20,9 @@ _FRACTION_BITS = {32: 23, 64: 52}
 
 def _library(name: str, *arguments: Term) -> Term:
     code, of = arguments[0].code, arguments[0].type
-    function = getattr(ctypes.CDLL("libm.so.6"), name + "f" * (of.bits == 32))
-    callee = f"inttoptr (i64 {ctypes.cast(function, ctypes.c_void_p).value} to ptr)"
+    callee = f"@{name}f" if of.bits == 32 else f"@{name}"
+    types = ", ".join(str(each.type.wide(0)) for each in arguments)
+    code.module.parts[f"declare {of.wide(0)} {callee}({types}) nobuiltin"] = None
 
     def call(scalars: Sequence[Term]) -> list[Term]:
         return [code.call(of.wide(0), callee, *scalars)]

@@ -17,19 +17,16 @@ from vkscope.runtime.base.rounding import divide_up, round_up
 from vkscope.runtime.base.watchdog import CHECK_SECONDS, Watchdog
 from vkscope.runtime.base.workers import WorkerPool
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
-from vkscope.runtime.compiler.ir.details import Space
-from vkscope.runtime.compiler.ir.program import Program
 from vkscope.runtime.engines.launch import Launch
-from vkscope.runtime.engines.native import jit, kernel
-from vkscope.runtime.engines.native.kernel import SharedWord
-from vkscope.runtime.engines.native.places import Use
+from vkscope.runtime.engines.native.binary import ENTRY, POINTERS, Binary, Loop, Reach, SharedWord
+from vkscope.runtime.engines.native.linker import MachineCode
 from vkscope.runtime.resources.descriptors.descriptor import ByteRange, Descriptor, ImageDescriptor
 
 _WORTH_WAKING_SECONDS = 100e-6  # of work for each further thread
 _CHUNKS_PER_THREAD = 32
 _MOST_SCRATCH_BYTES = 1 << 30  # of all threads together
 
-_Entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(kernel.POINTERS))
+_Entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(POINTERS))
 _Resolve = ctypes.CFUNCTYPE(None, ctypes.c_int32, ctypes.c_uint64, ctypes.c_void_p)
 _Watch = ctypes.CFUNCTYPE(None)
 _State = ctypes.c_uint64 * (max(SharedWord) + 1)
@@ -38,14 +35,9 @@ _crew = WorkerPool("vkscope native")
 
 
 class Executable:
-    def __init__(
-        self, program: Program, local_size: tuple[int, int, int], subgroup_size: int
-    ) -> None:
-        translated = kernel.translate(program, local_size, subgroup_size)
-        self._machine_code = jit.MachineCode(translated.text, kernel.ENTRY)
-        self.entry = _Entry(self._machine_code.address)
-        self.layout, self.loops = translated.layout, translated.loops
-        self._polls = translated.polls
+    def __init__(self, binary: Binary) -> None:
+        self.binary, self._machine_code = binary, MachineCode(binary.block)
+        self.entry = _Entry(self._machine_code.functions[ENTRY])
         self._workgroup_seconds = math.inf  # on one thread, in the last dispatch
 
     def run(self, launch: Launch, watchdog: Watchdog, first: int = 0) -> None:
@@ -54,9 +46,9 @@ class Executable:
         if count <= 0:
             return
         worthwhile = count * self._workgroup_seconds / _WORTH_WAKING_SECONDS
-        fitting = _MOST_SCRATCH_BYTES // max(1, sum(self.layout.scratch_sizes))
+        fitting = _MOST_SCRATCH_BYTES // max(1, sum(self.binary.scratch_sizes))
         threads = max(1, int(min(len(os.sched_getaffinity(0)), count, worthwhile, fitting)))
-        chunk = 1 if self._polls else divide_up(count, (threads * _CHUNKS_PER_THREAD))
+        chunk = 1 if self.binary.polls else divide_up(count, (threads * _CHUNKS_PER_THREAD))
         dispatch = _Dispatch(self, launch, watchdog, first, chunk)
         started = time.perf_counter()
         dispatch.lead(threads)
@@ -76,7 +68,7 @@ class _Dispatch:
         self._changed = threading.Condition()
         self._helping, self._is_over = 0, False
         self._threads = 1
-        layout = executable.layout
+        layout = executable.binary
         words = [
             x for use in layout.buffers for x in self._take(use, self._bound(use, use.element))
         ]
@@ -84,12 +76,12 @@ class _Dispatch:
             f"{MAX_PUSH_CONSTANTS_SIZE}s{len(words)}Q", launch.push_constants, *words
         )
 
-    def _bound(self, use: Use, element: int) -> Descriptor:
-        assert use.region.binding
-        descriptors = self._launch.descriptors.get(use.region.binding, ())
+    def _bound(self, use: Reach, element: int) -> Descriptor:
+        assert use.binding
+        descriptors = self._launch.descriptors.get(use.binding, ())
         return descriptors[element] if element < len(descriptors) else None
 
-    def _take(self, use: Use, source: Descriptor) -> tuple[int, int]:
+    def _take(self, use: Reach, source: Descriptor) -> tuple[int, int]:
         """Its pointer and its size."""
         if source is None or isinstance(source, ImageDescriptor):
             return 0, 0
@@ -100,8 +92,8 @@ class _Dispatch:
         return place
 
     def _entry(self, cache: int, key: int) -> tuple[int, int, int, int]:
-        use, addresses = list(self._executable.layout.caches)[cache], self._launch.addresses
-        if use.region.space is Space.DESCRIPTOR:
+        use, addresses = self._executable.binary.caches[cache], self._launch.addresses
+        if use.binding:
             return key, 1, *self._take(use, self._bound(use, key))
         if not (found := addresses and addresses.resolve(key)):
             return key, 1, 0, 0
@@ -126,14 +118,14 @@ class _Dispatch:
         try:
             running = state[SharedWord.CHUNK] * self._threads
             done = max(0, min(state[SharedWord.CLAIMED], state[SharedWord.TOTAL]) - running)
-            self._watchdog.progress(
-                done, state[SharedWord.TOTAL], self._executable.loops[state[SharedWord.LOOP]]
-            )
+            location = self._executable.binary.loops[state[SharedWord.LOOP]]
+            loop = Loop(location) if location else None
+            self._watchdog.progress(done, state[SharedWord.TOTAL], loop)
         except BaseException as error:
             self._stop(error)
 
     def _work(self, watch: object) -> None:
-        layout = self._executable.layout
+        layout = self._executable.binary
         try:
             sizes = layout.scratch_sizes
             scratch = np.empty(sum(sizes) + 64, np.uint8)

@@ -12,6 +12,7 @@ from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Barrier, Input
 from vkscope.runtime.compiler.ir.program import Instruction, Origin, Program
 from vkscope.runtime.engines.native import arithmetic, atomics, memory, subgroups
+from vkscope.runtime.engines.native.binary import ENTRY, POINTERS, SharedWord
 from vkscope.runtime.engines.native.code import (
     BIT,
     LONG,
@@ -27,8 +28,6 @@ from vkscope.runtime.engines.native.gang import Gang
 from vkscope.runtime.engines.native.places import CACHE_ENTRIES, ENTRY_SIZE, Layout, Places, aligned
 from vkscope.runtime.engines.native.structure import Construct, Structure
 
-ENTRY = "kernel"
-POINTERS = ("arguments", "shared", "frames", "privates", "caches", "state", "resolve", "watch")
 _UNALIASED = POINTERS[:4]
 _INSTRUCTIONS_BETWEEN_CHECKS = 1 << 22
 
@@ -42,18 +41,6 @@ _OPERATIONS = frozenset(
     {*arithmetic.OPERATIONS, *_CROSS_LANE, *_TRANSFERS, *op.OPENERS, *op.CLOSERS}
     | {op.EXIT, op.INPUT, op.ATOMIC, op.BUFFER_SIZE, op.BARRIER}
 )
-
-
-class SharedWord(enum.IntEnum):
-    """The 64-bit words that a dispatch's threads share."""
-
-    CLAIMED = 0
-    TOTAL = 1
-    CHUNK = 2  # how many workgroups a thread claims at once
-    GROUPS = 3  # three words, as is the base
-    BASE = 6
-    STOP = 9
-    LOOP = 10  # where a thread last checked, as an index into `Kernel.loops`
 
 
 class Pause(enum.IntFlag):

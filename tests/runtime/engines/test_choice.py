@@ -52,19 +52,19 @@ def dispatch_slowly(code, words, settings):
 def test_auto_changes_engine_within_a_dispatch_and_runs_each_workgroup_once(
     compiled, trips, groups
 ):
-    dispatch_slowly(counting(trips), words := shaders.words(64 * groups), Settings())
+    dispatch_slowly(counting(trips), words := shaders.words(64 * groups), Settings(cache=None))
     assert compiled() == 1 and (words == 1).all()
 
 
 def test_auto_finishes_a_batch_that_has_stored(compiled):
     code = counting(0, "for (uint n = 0u; n < 3000u; n++) words[i]++;")
-    dispatch_slowly(code, words := shaders.words(64), Settings())
+    dispatch_slowly(code, words := shaders.words(64), Settings(cache=None))
     assert (words == 3001).all()
 
 
 def little_work():
-    shaders.dispatch(counting(1), words := shaders.words(64))
-    assert words.all() and "llvmlite" not in sys.modules
+    shaders.dispatch(counting(1), words := shaders.words(64), settings=Settings(cache=None))
+    assert words.all() and "llvmlite.binding" not in sys.modules
 
 
 def test_auto_does_not_even_import_llvm_for_little_work():
@@ -73,7 +73,7 @@ def test_auto_does_not_even_import_llvm_for_little_work():
 
 def test_without_llvmlite_auto_interprets_and_native_refuses(compiled, monkeypatch, capfd):
     monkeypatch.setattr(choice, "_has_llvmlite", lambda: False)
-    dispatch_slowly(counting(3000), words := shaders.words(64), Settings(verbose=True))
+    dispatch_slowly(counting(3000), words := shaders.words(64), Settings(verbose=True, cache=None))
     assert words.all() and not compiled()
     assert "is interpreted: the native engine needs llvmlite" in capfd.readouterr().err
     with pytest.raises(InitializationError, match="pip install llvmlite"):

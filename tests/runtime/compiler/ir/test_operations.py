@@ -189,7 +189,7 @@ class _Columns:
         return array
 
     def run(self, engine):
-        settings = shaders.Settings(engine=shaders.Engine(engine))
+        settings = shaders.Settings(engine=shaders.Engine(engine), cache=None)
         pipeline = shaders.create(shaders.module(size=self.WIDTH), settings)
         pipeline.stage.program = self.build.finish
         bound = {(0, n): [shaders.Range(a.view(np.uint8))] for n, a in enumerate(self._arrays)}

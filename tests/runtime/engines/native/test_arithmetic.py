@@ -13,6 +13,7 @@ from vkscope.runtime.compiler.ir.program import Instruction, Program, Value
 from vkscope.runtime.compiler.ir.scalars import BOOL, F16, FLOATS, I32, INTEGERS
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native import arithmetic, elementary
+from vkscope.runtime.engines.native.compilation import compile_program
 from vkscope.runtime.engines.native.executable import Executable
 
 SCALARS = [*INTEGERS.values(), *FLOATS.values()]
@@ -79,7 +80,9 @@ def computed(cases, inputs, width):
         outputs.append(np.zeros(COUNT, np.uint32 if result is BOOL else result.dtype))
         emit(op.STORE, (*place, *value), (), access(outputs[-1]))
     launch = Launch((COUNT // width, 1, 1), descriptors=descriptors)
-    Executable(program, (width, 1, 1), 32).run(launch, Watchdog("test", None, lambda: None))
+    Executable(compile_program(program, (width, 1, 1), 32)).run(
+        launch, Watchdog("test", None, lambda: None)
+    )
     return outputs
 
 

@@ -16,7 +16,7 @@ from vkscope.runtime.engines import choice
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native import kernel
 
-NATIVE = Settings(engine=Engine.NATIVE, timeout=60)
+NATIVE = Settings(engine=Engine.NATIVE, timeout=60, cache=None)
 VERBOSE = {"VKSCOPE_ENGINE": "native", "VKSCOPE_VERBOSE": 1}
 LOADING = "vkscope.runtime.engines.native.jit"
 ENDLESS = """#version 460
@@ -116,7 +116,8 @@ def test_the_least_cpus_need_no_run_time_routine_but_memset(triple, cpu):
     called = {words[1] for words in lines if words and words[0] in ("bl", "callq")}
     assert (
         called
-        and {each for each in called if not each.startswith(("part", "*", "memset"))} == set()
+        and {each for each in called if not each.startswith(("part", "*", "exp", "memset"))}
+        == set()
     )
 
 
@@ -158,7 +159,9 @@ def leave_in_flight(moment, way):
     ],
 )
 def test_a_host_forks_and_leaves_with_work_in_flight(moment, way):
-    done = harness.run_python(leave_in_flight, moment, way, check=False, VKSCOPE_ENGINE="native")
+    done = harness.run_python(
+        leave_in_flight, moment, way, check=False, VKSCOPE_ENGINE="native", VKSCOPE_CACHE="off"
+    )
     assert done.returncode == 0, done.stderr
 
 

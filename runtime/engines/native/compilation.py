@@ -1,0 +1,32 @@
+"""From a program to its binary."""
+
+from vkscope.runtime.base.errors import UnsupportedError
+from vkscope.runtime.compiler.ir.program import Program
+from vkscope.runtime.engines.native import exit_guard, kernel, linker
+from vkscope.runtime.engines.native.binary import ENTRY, Binary, Reach
+from vkscope.runtime.engines.native.places import Use
+
+
+def _reach(use: Use) -> Reach:
+    return Reach(use.region.binding, use.element, use.writes)
+
+
+def compile_program(
+    program: Program, local_size: tuple[int, int, int], subgroup_size: int
+) -> Binary:
+    if obstacle := kernel.obstacle(program):
+        raise UnsupportedError(obstacle)
+    translated = kernel.translate(program, local_size, subgroup_size)
+    with exit_guard.holding_off_exit():
+        from vkscope.runtime.engines.native import jit
+
+        elf = jit.object_file(translated.text)
+    layout = translated.layout
+    return Binary(
+        linker.link(elf, ENTRY),
+        list(map(_reach, layout.buffers)),
+        list(map(_reach, layout.caches)),
+        layout.scratch_sizes,
+        [str(loop.location or loop) if loop else None for loop in translated.loops],
+        translated.polls,
+    )

@@ -1,0 +1,104 @@
+"""No state of the cache's folder gives a wrong answer or an error."""
+
+import hashlib
+import os
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from vkscope.runtime.base.disk_cache import BUCKETS, DiskCache
+
+
+def key(number):
+    """All in one bucket."""
+    return b"\0" + hashlib.sha256(str(number).encode()).digest()[1:]
+
+
+def file_of(cache, number):
+    (path,) = cache.folder.glob(f"*/{key(number).hex()}")
+    return path
+
+
+@pytest.fixture
+def cache(tmp_path):
+    cache = DiskCache(tmp_path / "a" / "cache", limit=BUCKETS * 4 * 4096)
+    cache.put(key(0), b"zero")
+    return cache
+
+
+def test_an_entry_comes_back_and_only_its_owner_can_reach_it(cache):
+    assert (cache.get(key(0)), cache.get(key(1))) == (b"zero", None)
+    for path in (cache.folder, *cache.folder.rglob("*")):
+        assert not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+
+
+def replace_with(make):
+    def damage(path):
+        path.rename(moved := path.with_name("moved"))
+        make(path, moved)
+
+    return damage
+
+
+DAMAGE = {
+    "cut": lambda path: path.write_bytes(path.read_bytes()[:-1]),
+    "changed": lambda path: path.write_bytes(path.read_bytes().replace(b"zero", b"hero")),
+    "emptied": lambda path: path.write_bytes(b""),
+    "writable by others": lambda path: path.chmod(0o666),
+    "a link": replace_with(lambda path, moved: path.symlink_to(moved)),
+    "a pipe": replace_with(lambda path, moved: os.mkfifo(path, 0o600)),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_a_damaged_entry_is_missing_and_can_be_written_again(cache, damage):
+    damage(file_of(cache, 0))
+    assert cache.get(key(0)) is None
+    cache.put(key(0), b"again")
+    assert cache.get(key(0)) == b"again"
+
+
+def test_an_entry_under_another_name_is_missing(cache):
+    file_of(cache, 0).rename(file_of(cache, 0).with_name(key(1).hex()))
+    assert cache.get(key(1)) is None
+
+
+def test_a_folder_that_others_could_write_is_not_used(cache, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+        assert cache.get(key(0)) is None
+    (bucket := file_of(cache, 0).parent).chmod(0o777)
+    cache.put(key(1), b"one")
+    assert cache.get(key(0)) is None and len(list(bucket.iterdir())) == 1
+
+
+def test_a_folder_that_cannot_be_made_holds_nothing(cache):
+    blocked = DiskCache(file_of(cache, 0) / "folder")
+    blocked.put(key(1), b"one")
+    assert blocked.get(key(1)) is None
+
+
+def test_what_was_used_longest_ago_makes_room_and_the_users_files_stay(cache):
+    (own := file_of(cache, 0).with_name("notes.txt")).write_bytes(bytes(1 << 16))
+    for number in range(4):
+        cache.put(key(number), b"entry")
+        os.utime(file_of(cache, number), (number, number))
+    cache.get(key(0))
+    cache.put(key(4), b"entry")
+    cache.put(key(5), bytes(5 * 4096))
+    assert [number for number in range(6) if cache.get(key(number))] == [0, 2, 3, 4]
+    assert own.exists()
+
+
+def test_writers_at_once_never_show_a_mixture(cache):
+    def churn(byte):
+        seen = set()
+        for _ in range(50):
+            cache.put(key(1), bytes([byte]) * 3000)
+            seen.add(cache.get(key(1)))
+        return seen
+
+    with ThreadPoolExecutor(4) as pool:
+        seen = set().union(*pool.map(churn, range(4))) - {None}
+    assert seen and seen <= {bytes([byte]) * 3000 for byte in range(4)}
