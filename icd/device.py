@@ -6,7 +6,11 @@ from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point, registry
 from vkscope.icd.counter import NativeMonitor
 from vkscope.icd.instance import PhysicalDevice, check_extensions
-from vkscope.runtime.base.errors import InitializationError, InvalidUsageError, UnsupportedError
+from vkscope.runtime.base.errors import (
+    InvalidInitializationError,
+    InvalidUsageError,
+    UnsupportedError,
+)
 from vkscope.runtime.capabilities import features
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.device.device import Device
@@ -40,9 +44,11 @@ def _feature_structs(info: Struct) -> Iterator[Struct]:
 
 def _check_queues(family: int, count: int) -> None:
     if family >= len(features.QUEUE_FAMILIES):
-        raise InitializationError(f"there is no queue family {family}")
+        raise InvalidInitializationError(f"there is no queue family {family}")
     if count > (offered := features.QUEUE_FAMILIES[family].count):
-        raise InitializationError(f"{count} queues asked of family {family}, which has {offered}")
+        raise InvalidInitializationError(
+            f"{count} queues asked of family {family}, which has {offered}"
+        )
 
 
 @entry_point

@@ -5,7 +5,12 @@ from vkscope.icd.boundary import Result, Struct, entry_point, results
 from vkscope.icd.format import format_of, image_limits
 from vkscope.icd.surface import PRESENT_MODES
 from vkscope.icd.sync import Semaphore
-from vkscope.runtime.base.errors import DriverError, InitializationError, InvalidUsageError
+from vkscope.runtime.base.errors import (
+    DriverError,
+    InitializationError,
+    InvalidInitializationError,
+    InvalidUsageError,
+)
 from vkscope.runtime.capabilities.limits import MAX_EXTENT
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.device.queue import Queue, Submission
@@ -32,7 +37,9 @@ def _check(info: Struct) -> None:
         ("imageArrayLayers", info.imageArrayLayers, 1),
     ):
         if not 1 <= value <= limit:
-            raise InitializationError(f"the swapchain's {member} is {value}, not from 1 to {limit}")
+            raise InvalidInitializationError(
+                f"the swapchain's {member} is {value}, not from 1 to {limit}"
+            )
     for enumeration, value, offered in (
         ("VkFormat", info.imageFormat, [constants.value_of(str(each)) for each in CHANNELS]),
         ("VkColorSpaceKHR", info.imageColorSpace, [constants.VK_COLOR_SPACE_SRGB_NONLINEAR_KHR]),
@@ -40,7 +47,7 @@ def _check(info: Struct) -> None:
     ):
         if value not in offered:
             name = constants.name_of(enumeration, value)
-            raise InitializationError(f"{info.surface} does not support {name}")
+            raise InvalidInitializationError(f"{info.surface} does not support {name}")
     mutable = info.flags & constants.VK_SWAPCHAIN_CREATE_MUTABLE_FORMAT_BIT_KHR
     image_limits(
         format_of(info.imageFormat),

@@ -3,8 +3,10 @@
 from vkscope.kernel import Kernel, Run
 from vkscope.kernel.loading import CompileError
 from vkscope.runtime.base.errors import (
+    Cause,
     DeviceLostError,
     DriverError,
+    Failure,
     InvalidShaderError,
     InvalidUsageError,
     UnsupportedError,
@@ -49,6 +51,7 @@ __all__ = [
     "Batch",
     "Block",
     "Category",
+    "Cause",
     "Command",
     "CompactValueOf",
     "CompileError",
@@ -56,6 +59,7 @@ __all__ = [
     "DeviceLostError",
     "Dispatch",
     "DriverError",
+    "Failure",
     "Function",
     "HostAccess",
     "Index",

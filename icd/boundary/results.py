@@ -4,9 +4,9 @@ import contextlib
 import traceback
 from dataclasses import dataclass
 
-from vkscope.icd.boundary import registry, shim
+from vkscope.icd.boundary import modules, registry, shim
 from vkscope.runtime.base import messages
-from vkscope.runtime.base.errors import DriverError, explain
+from vkscope.runtime.base.errors import DriverError, Failure, failure_of
 from vkscope.runtime.base.settings import Settings
 
 SUCCESS = registry.CONSTANTS["VK_SUCCESS"]
@@ -36,6 +36,19 @@ def report(command: str, error: BaseException) -> int:
         with contextlib.suppress(DriverError):
             if Settings.from_environment().verbose:
                 messages.write("".join(traceback.format_exception(error)))
-    if message := explain(error):
-        messages.say(f"{command}: {message}")
+    failure = failure_of(command, error)
+    if failure.message:
+        messages.say(f"{command}: {failure.message}")
+        with contextlib.suppress(DriverError):  # Bad settings and plugins have their own lines.
+            _tell_plugins(failure)
     return registry.CONSTANTS[result]
+
+
+def _tell_plugins(failure: Failure) -> None:
+    """They may not be loaded yet, since the call that failed may be `vkCreateDevice`."""
+    settings = Settings.from_environment()
+    if settings.plugins:
+        modules.import_all()
+        from vkscope.runtime.observation.plugins.registry import load
+
+        load(settings.plugins, settings.plugin_path).send("call_failed", failure)

@@ -1,18 +1,33 @@
 """Refusals. Each becomes its `VkResult` and one line on stderr at the API boundary."""
 
 import traceback
+from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import ClassVar
+
+
+class Cause(StrEnum):
+    """Whose doing an error is."""
+
+    INVALID = "invalid"  # The application broke a rule.
+    UNSUPPORTED = "unsupported"  # This driver cannot do what was asked.
+    TIMEOUT = "timeout"
+    INTERNAL = "internal"  # A bug of the driver's, or the host ran out of memory.
+    CIRCUMSTANCE = "circumstance"  # What any driver may answer a valid call, such as a full pool.
 
 
 class DriverError(Exception):
     """The message is one line that names the offending value."""
 
     result: ClassVar[str] = "VK_ERROR_UNKNOWN"
+    cause: ClassVar[Cause] = Cause.CIRCUMSTANCE
 
 
 class InvalidUsageError(DriverError):
     """The application broke a rule of the specification."""
+
+    cause = Cause.INVALID
 
 
 class InvalidShaderError(InvalidUsageError):
@@ -21,18 +36,26 @@ class InvalidShaderError(InvalidUsageError):
 
 class UnsupportedError(DriverError):
     result = "VK_ERROR_FEATURE_NOT_PRESENT"
+    cause = Cause.UNSUPPORTED
 
 
 class ExtensionNotPresentError(DriverError):
     result = "VK_ERROR_EXTENSION_NOT_PRESENT"
+    cause = Cause.UNSUPPORTED
 
 
 class FormatNotSupportedError(DriverError):
     result = "VK_ERROR_FORMAT_NOT_SUPPORTED"
+    cause = Cause.UNSUPPORTED
 
 
 class InitializationError(DriverError):
     result = "VK_ERROR_INITIALIZATION_FAILED"
+    cause = Cause.UNSUPPORTED
+
+
+class InvalidInitializationError(InitializationError):
+    cause = Cause.INVALID
 
 
 class OutOfDeviceMemoryError(DriverError):
@@ -41,10 +64,15 @@ class OutOfDeviceMemoryError(DriverError):
 
 class MemoryMapError(DriverError):
     result = "VK_ERROR_MEMORY_MAP_FAILED"
+    cause = Cause.INVALID
 
 
 class DeviceLostError(DriverError):
     result = "VK_ERROR_DEVICE_LOST"
+
+
+class TimedOutError(DeviceLostError):
+    cause = Cause.TIMEOUT
 
 
 def explain(error: BaseException) -> str:
@@ -56,3 +84,17 @@ def explain(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)[-1:]
     place = "".join(f" at {Path(frame.filename).name}:{frame.lineno}" for frame in frames)
     return f"internal error{place}: {error!r}"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a call returned an error, or a device was lost."""
+
+    subject: str  # the entry point, such as "vkCreateBuffer", or the device as messages name it
+    cause: Cause
+    message: str
+
+
+def failure_of(subject: str, error: BaseException) -> Failure:
+    cause = error.cause if isinstance(error, DriverError) else Cause.INTERNAL
+    return Failure(subject, cause, explain(error))

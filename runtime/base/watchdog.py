@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Protocol
 
 from vkscope.runtime.base import messages
-from vkscope.runtime.base.errors import DeviceLostError
+from vkscope.runtime.base.errors import TimedOutError
 
 CHECK_SECONDS = 0.002
 PROGRESS_AFTER_SECONDS = 3.0
@@ -74,7 +74,7 @@ class Watchdog:
         state = f"{self._done} of {self._total} {self._unit} done"
         if self._timeout and elapsed > self._timeout:
             where = f"; it was looping at {loop.location or loop}" if loop else ""
-            raise DeviceLostError(
+            raise TimedOutError(
                 f"{self._subject} ran past the timeout of {self._timeout:g} s with {state}{where}"
             )
         if now > self._next_progress and os.isatty(messages.STDERR):

@@ -1,11 +1,12 @@
 """A logical device: its queues, and the state that they share."""
 
+import contextlib
 import threading
 import traceback
 import weakref
 
 from vkscope.runtime.base import messages
-from vkscope.runtime.base.errors import DriverError, explain
+from vkscope.runtime.base.errors import DeviceLostError, DriverError, failure_of
 from vkscope.runtime.base.monitor import Monitor
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
@@ -42,6 +43,7 @@ class Device(Named):
         exit_guard.arm()
         with _devices_lock:
             _devices.add(self)
+        self.events.plugins.send("device_create")
 
     def queue(self, family: int = 0, index: int = 0) -> Queue:
         with self._lock:
@@ -58,21 +60,28 @@ class Device(Named):
         with self._lock:
             if self.monitor.lost or self.monitor.closed:
                 return
-            messages.say(f"{self} is lost: {explain(cause)}")
+            failure = failure_of(str(self), cause)
+            messages.say(f"{self} is lost: {failure.message}")
             if self.settings.verbose and not isinstance(cause, DriverError):
                 messages.write("".join(traceback.format_exception(cause)))
+            # First, since the application may exit as soon as it knows.
+            with contextlib.suppress(DeviceLostError):
+                self.events.plugins.send("device_lost", failure)
             self.monitor.note_loss()
 
     def close(self, patience: float | None = None) -> None:
         """Abandon whatever is still queued, and end the queues' threads."""
-        self.monitor.closed = True
+        was_closed, self.monitor.closed = self.monitor.closed, True
         self.monitor.notify()
         for queue in list(self._queues.values()):
             queue.join(patience)
+        abandons_work = any(queue.has_work for queue in self._queues.values())
         self._queues.clear()
         with exit_guard.in_use:  # No compilation outlasts the device: the host may be leaving.
             pass
         self.events.close()
+        if not was_closed:
+            self.events.plugins.send("device_destroy", abandons_work and not self.monitor.lost)
 
 
 def close_all_devices() -> None:

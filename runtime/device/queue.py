@@ -40,8 +40,14 @@ class Queue(Timeline):
         super().__init__(context.monitor)
         self._device, self._context, self._lose = device, context, lose
         self._submitted = 0
+        self._last_with_work = 0
         self._pending: SimpleQueue[_Pending | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
+
+    @property
+    def has_work(self) -> bool:
+        """Whether commands that the application recorded and submitted have yet to complete."""
+        return self.counter.value < self._last_with_work
 
     def submit(self, submission: Submission) -> None:
         """Returns at once. As in Vulkan, one thread at a time may submit to a queue."""
@@ -56,6 +62,8 @@ class Queue(Timeline):
             used = {self._device, *submission.uses()}
             observed = events.ordering.submit(submission.waits, (*submission.signals, end), used)
         self._submitted += 1
+        if submission.buffers and submission.commands:
+            self._last_with_work = self._submitted
         self._pending.put((submission, observed))
 
     def wait_idle(self) -> None:

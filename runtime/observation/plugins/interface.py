@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # The command line looks for plugins without loading NumPy.
+    from vkscope.runtime.base.errors import Failure
     from vkscope.runtime.observation.views.execution import Batch, Dispatch
     from vkscope.runtime.observation.views.invocations import Invocation, Workgroup
     from vkscope.runtime.observation.views.memory import Memory
@@ -23,6 +24,20 @@ if TYPE_CHECKING:  # The command line looks for plugins without loading NumPy.
     )
 
 current_access: ContextVar[HostAccess] = ContextVar("current_access")
+
+
+class DriverCallbacks:
+    def device_create(self) -> None:
+        """The application has created a device."""
+
+    def device_destroy(self, abandons_work: bool) -> None:
+        """It has destroyed one, or is exiting. Work that was still queued will never run."""
+
+    def device_lost(self, failure: Failure) -> None:
+        """A device is lost, and will execute nothing more. The application learns of it next."""
+
+    def call_failed(self, failure: Failure) -> None:
+        """The driver has refused a call, or could not carry it out."""
 
 
 class HostCallbacks:
@@ -140,7 +155,9 @@ class InvocationCallbacks:
         """Such as "OpAtomicIAdd" in the scope "Device", with SPIR-V's memory semantics bits."""
 
 
-class Plugin(HostCallbacks, OrderingCallbacks, ShaderCallbacks, InvocationCallbacks):
+class Plugin(
+    DriverCallbacks, HostCallbacks, OrderingCallbacks, ShaderCallbacks, InvocationCallbacks
+):
     """Override a callback to subscribe to its event.
 
     Callbacks run one at a time, on the application's threads or the driver's. They must not call
