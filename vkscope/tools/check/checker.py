@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable
 
 import vkscope
-from vkscope.tools.check import wording
+from vkscope.tools.check import failures, wording
 from vkscope.tools.check.bounds import Bounds
 from vkscope.tools.check.contents import DeviceContents
 from vkscope.tools.check.findings import Finding, Kind
@@ -39,7 +39,7 @@ class Checker(vkscope.Plugin):
         ignore_same_value_writes: bool = False,
     ) -> None:
         names = only.split(",") if isinstance(only, str) else only
-        kinds = set(Kind if names is None else map(Kind.named, names))
+        kinds = set(Kind if names is None else map(Kind.named, names)) | failures.KINDS
         self._reporter = reporter = Reporter(kinds, self.found, self._publish)
         self._bounds = Bounds(reporter, notes=notes, ignore_robust_loads=ignore_robust_loads)
         self._contents = DeviceContents()
@@ -63,7 +63,16 @@ class Checker(vkscope.Plugin):
         """Override this to hear of each distinct finding, while a guilty lane is still there."""
 
     def _publish(self, finding: Finding) -> None:
-        """`finding.count` more of it are certain."""
+        """`finding.count` more of it have occurred, or fewer if that is negative."""
+
+    def call_failed(self, failure: vkscope.Failure) -> None:
+        if failure.cause is vkscope.Cause.INVALID:
+            self._reporter.on_host(failures.of_call(failure))
+
+    def device_lost(self, failure: vkscope.Failure) -> None:
+        self._reporter.end_dispatch()
+        stack = self._commands.stack
+        self._reporter.on_host(failures.of_loss(failure, stack[-1].command if stack else None))
 
     def instrument(self, shader: vkscope.Shader) -> None:
         self._shaders.instrument(shader)

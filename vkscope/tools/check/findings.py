@@ -20,12 +20,24 @@ class Kind(StrEnum):
     UNDEFINED_RESULT = "undefined-result"
     MISSING_BARRIER = "missing-barrier"
     HOST_ACCESS = "host-access"
+    INVALID_USAGE = "invalid-usage"
+    TIMEOUT = "timeout"
+    DEVICE_LOST = "device-lost"
 
     @classmethod
     def named(cls, name: str) -> Kind:
         if name not in list(cls):
             raise ValueError(f"{name!r} is not a kind of finding: choose from {', '.join(cls)}")
         return cls(name)
+
+
+_ABOUT_COMMANDS = (
+    Kind.MISSING_BARRIER,
+    Kind.HOST_ACCESS,
+    Kind.INVALID_USAGE,
+    Kind.TIMEOUT,
+    Kind.DEVICE_LOST,
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +73,7 @@ class Finding:
         """What duplicates share, in any process."""
         sites = frozenset((x.role, x.text, x.file, x.line) for x in self.locations)
         # A command's name says little, so there the fault and the objects' names count too.
-        is_host = self.kind in (Kind.MISSING_BARRIER, Kind.HOST_ACCESS)
+        is_host = self.kind in _ABOUT_COMMANDS
         return self.kind, self.is_note, sites, is_host and re.sub(r"[\d,]+", "", self.message)
 
     def to_json(self) -> dict[str, Any]:
@@ -93,11 +105,11 @@ class Finding:
 
 
 def collapse(findings: Iterable[Finding]) -> list[Finding]:
-    """The first of each set of duplicates, with the count of them all."""
+    """The first of each set of duplicates, with their counts added. A negative one retracts."""
     distinct: dict[Hashable, Finding] = {}
     for each in findings:
         if first := distinct.get(each.identity):
             sizes = tuple(sorted({*first.subgroup_sizes, *each.subgroup_sizes}))
             each = replace(first, count=first.count + each.count, subgroup_sizes=sizes)
         distinct[each.identity] = each
-    return list(distinct.values())
+    return [each for each in distinct.values() if each.count > 0]

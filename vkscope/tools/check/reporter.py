@@ -1,8 +1,9 @@
 """Where every kind sends its findings. A duplicate costs a look-up, and is never described.
 
 One cause gives one kind. A race, a stray store or a divergent barrier can leave memory unwritten
-here, and may come to light only after the read. So findings that rest on what memory held wait for
-the end of the dispatch, and are dropped if that memory has been blamed by then.
+here, and may come to light only after the read. So findings that rest on what memory held are
+retracted if that memory has been blamed by the end of the dispatch. They are published at once all
+the same, since the process may be killed before then.
 """
 
 from __future__ import annotations
@@ -65,15 +66,14 @@ class Reporter:
             first, sizes = int(real[0]), (lanes.dispatch.shader.subgroup_size,)
             finding = replace(describe(first), subgroup_sizes=sizes)
             tally = self._by_key[kind, key] = self._tally(finding, lanes, int(rows[first]))
-        if rests_on is None:
-            self._count(tally, len(real))
-        else:
+        self._count(tally, len(real))
+        if rests_on is not None:
             self._held[tally, rests_on] = self._held.get((tally, rests_on), 0) + len(real)
 
     def end_dispatch(self) -> None:
         for (tally, memory), count in self._held.items():
-            if memory not in self.blamed:
-                self._count(tally, count)
+            if memory in self.blamed:
+                self._count(tally, -count)
         self._held, self.blamed = {}, set()
         self._publish_counts()
 
@@ -91,6 +91,7 @@ class Reporter:
 
     def _publish_counts(self) -> None:
         for tally in self._unpublished:
-            self._publish(replace(tally.finding, count=tally.count - tally.published))
+            if change := tally.count - tally.published:
+                self._publish(replace(tally.finding, count=change))
             tally.published = tally.count
         self._unpublished = {}

@@ -20,6 +20,7 @@ from vkscope.tools.check.bounds import Bounds
 from vkscope.tools.check.clocks import Reach
 from vkscope.tools.check.findings import Kind
 from vkscope.tools.check.footprints import Tracer
+from vkscope.tools.check.loops import Loops
 from vkscope.tools.check.races import Plan, Races
 from vkscope.tools.check.reporter import Reporter
 from vkscope.tools.check.sites import AccessSite, Touch, subject
@@ -52,6 +53,7 @@ class ShaderChecks:
         self._tags = Kind.UNINITIALIZED in kinds or Kind.UNDEFINED_RESULT in kinds
         self._races = Kind.DATA_RACE in kinds
         self._traces = Kind.MISSING_BARRIER in kinds or Kind.HOST_ACCESS in kinds
+        self._loops = Loops(reporter) if Kind.UNINITIALIZED in kinds else None
         self._plans: dict[vkscope.Shader, Plan] = {}
         self._running: dict[vkscope.Dispatch, _Running] = {}
 
@@ -75,6 +77,8 @@ class ShaderChecks:
         if self._tags:
             self._definedness.instrument(shader)
             undefined.instrument(self._reporter, shader)
+        if self._loops:
+            self._loops.instrument(shader)
 
     def begin(self, dispatch: vkscope.Dispatch, tracer: Tracer | None) -> None:
         races = None
@@ -83,6 +87,8 @@ class ShaderChecks:
         self._running[dispatch] = _Running(races, tracer)
 
     def begin_batch(self, batch: vkscope.Batch) -> None:
+        if self._loops:
+            self._loops.begin_batch()
         if races := self._running[batch.dispatch].races:
             races.begin(batch)
 
