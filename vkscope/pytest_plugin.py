@@ -29,6 +29,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="With --vkscope-check, drop the findings that FILE's rules match.",
     )
     group.addoption(
+        "--vkscope-allow-no-work",
+        action="store_true",
+        help="With --vkscope-check, pass a run with no dispatch, draw or transfer.",
+    )
+    group.addoption(
+        "--vkscope-allow-incomplete",
+        action="store_true",
+        help="With --vkscope-check, pass a run in which work was refused as unsupported, "
+        "or a process died.",
+    )
+    group.addoption(
         "--vkscope",
         action="store_true",
         help="Run Vulkan on vkscope alone. VKSCOPE_* variables configure it.",
@@ -41,6 +52,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     if not (options.vkscope or options.vkscope_check):
         return
     from vkscope.manifest import ManifestError
+    from vkscope.running import coverage
     from vkscope.running.environment import driver_environment
     from vkscope.running.refusal import RefusalError
     from vkscope.running.supervision import run_folder
@@ -49,7 +61,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     from vkscope.tools.check import journal, suppressions
 
     try:
-        environment = driver_environment({}, [journal.PLUGIN] * options.vkscope_check)
+        tools = [journal.PLUGIN, coverage.PLUGIN] if options.vkscope_check else []
+        environment = driver_environment({}, tools)
         rules = [x for path in options.vkscope_suppress for x in suppressions.read(Path(path))]
     except (DriverError, ManifestError, RefusalError, suppressions.SuppressionError) as error:
         raise pytest.UsageError(f"vkscope: {error}") from None
@@ -61,9 +74,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         from vkscope.pytest_check import Findings
 
         # Each worker has a journal of its own, so that a finding belongs to its running test.
-        record = journal.Journal(cleanup.enter_context(run_folder()), {})
-        environment |= record.environment
-        early_config.pluginmanager.register(Findings(record, rules))
+        folder = cleanup.enter_context(run_folder())
+        record = journal.Journal(folder, {})
+        environment |= record.environment | coverage.environment_for(folder)
+        early_config.pluginmanager.register(Findings(record, rules, folder))
     patch = cleanup.enter_context(pytest.MonkeyPatch.context())
     for name in os.environ.keys() - environment.keys():
         patch.delenv(name)

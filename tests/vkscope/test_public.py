@@ -48,7 +48,7 @@ def private_uses(tree, own_names):
         elif isinstance(node, ast.ImportFrom) and node.module == "vkscope":
             yield from (x.name for x in node.names if x.name not in vkscope.__all__)
         elif isinstance(node, ast.ImportFrom):
-            if re.match(r"vkscope\.(?!tools\b)", node.module or ""):
+            if re.match(r"vkscope\.(?!(tools|running)\b)", node.module or ""):
                 yield node.module
         elif isinstance(node, ast.Attribute):
             if ast.unparse(node.value) == "vkscope" and node.attr not in vkscope.__all__:

@@ -92,3 +92,42 @@ def test_a_bad_setting_is_refused_before_any_test(tmp_path):
     assert done.returncode == pytest.ExitCode.USAGE_ERROR
     assert "VKSCOPE_SUBGROUP_SIZE must be one of" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+RACE = """
+import pytest, vkscope
+
+def race():
+    source = "layout(local_size_x = 2) in; shared uint s; void main() { s = 1; }"
+    vkscope.Kernel("#version 450\\n" + source).dispatch()
+"""
+EXCUSED_TESTS = """
+def test_skip(): race(); pytest.skip()
+def test_xfail(): race(); pytest.xfail()
+@pytest.mark.xfail
+def test_marked(): race(); assert False
+@pytest.mark.xfail
+def test_innocent(): assert False
+"""
+
+
+def test_no_skip_or_xfail_excuses_a_finding(tmp_path):
+    done = run_pytest(tmp_path, {"test_it.py": RACE + EXCUSED_TESTS}, "--vkscope-check")
+    assert done.returncode == 1 and "test_it.py FFFx" in done.stdout, done.stdout
+    assert "vkscope: checked 3 dispatches, 0 draws and 0 transfers in 1 process" in done.stdout
+
+
+def test_a_workers_finding_outside_any_test_fails_the_run(tmp_path):
+    files = {"test_it.py": f"{RACE}\nrace()\ndef test_nothing(): pass"}
+    done = run_pytest(tmp_path, files, "--vkscope-check", "-n1")
+    assert done.returncode == 1 and "findings outside any test" in done.stdout, done.stdout
+    assert "checked 1 dispatch" in done.stdout and "incomplete" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    "option, status", [("-q", 1), ("--vkscope-allow-no-work", 0), ("--collect-only", 0)]
+)
+def test_a_checked_run_without_device_work_fails(tmp_path, option, status):
+    files = {"test_it.py": "import pytest\ndef test_it(): pytest.skip('no GPU')"}
+    done = run_pytest(tmp_path, files, "--vkscope-check", option)
+    assert (done.returncode, "no device work" in done.stdout) == (status, bool(status))

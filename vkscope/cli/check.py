@@ -1,33 +1,94 @@
 """`vkscope check`: runs the checker, and reports what it found in every process."""
 
+import contextlib
 import json
 import signal
+import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from vkscope.cli.output import check_writable
-from vkscope.running.environment import driver_environment, running_command
+from vkscope.cli import output, verdicts
+from vkscope.cli.output import FILE, Output
+from vkscope.running import coverage
+from vkscope.running.coverage import Coverage
+from vkscope.running.environment import driver_environment
 from vkscope.running.refusal import RefusalError
-from vkscope.running.supervision import end_as, run_folder, supervise
+from vkscope.running.supervision import end_as, run_folder
+from vkscope.running.verdict import FAILED_STATUS, Verdict, counted
 from vkscope.runtime.base import messages
 from vkscope.tools.check import journal, reports, suppressions
 from vkscope.tools.check.findings import Finding, Kind, collapse
 
-FOUND_STATUS = 1
-_FILE = click.Path(path_type=Path, readable=False)
+_SAVE_SECONDS = 0.5
 _STOPPED = {-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP}
 
 
-@running_command
-@click.option("--json", "json_file", type=_FILE, metavar="FILE", help="Write the findings as JSON.")
-@click.option("--sarif", type=_FILE, metavar="FILE", help="Write the findings as SARIF 2.1.0.")
+class _Report:
+    """The findings of every run so far, and the files that they go to."""
+
+    def __init__(
+        self,
+        rules: Sequence[suppressions.Rule],
+        json_file: Path | None,
+        sarif: Path | None,
+        flags: Mapping[str, Any],
+    ) -> None:
+        self._rules, self._flags = rules, flags
+        self._json = json_file and Output(json_file, output.FINDINGS)
+        self._sarif = sarif and Output(sarif, output.SARIF)
+        self.files = [each for each in (self._json, self._sarif) if each]
+        self.coverage = Coverage()
+        self._found: list[Finding] = []
+        self._next_save = 0.0
+
+    @property
+    def findings(self) -> list[Finding]:
+        return suppressions.unsuppressed(self._found, self._rules)
+
+    @property
+    def suppressed(self) -> int:
+        return len(self._found) - len(self.findings)
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdicts.judge(self.coverage, "checked", self._flags)
+
+    def add(self, record: journal.Journal) -> bool:
+        """Whether it had anything new."""
+        new = record.unread()
+        self._found = collapse([*self._found, *new])
+        return bool(new)
+
+    def save_so_far(self, record: journal.Journal, folder: Path) -> None:
+        """So that the findings are on disk even if we are killed."""
+        if self.files and time.monotonic() > self._next_save:
+            self._next_save = time.monotonic() + _SAVE_SECONDS
+            if self.add(record) and self.findings:
+                so_far = self.coverage + coverage.read(folder, reports_invalid_usage=True)
+                unfinished = replace(so_far, gaps=("the check did not run to its end",))
+                with contextlib.suppress(RefusalError):  # The last write will say why.
+                    self.save(replace(self.verdict, coverage=unfinished), is_last=False)
+
+    def save(self, verdict: Verdict, *, is_last: bool = True) -> None:
+        for file, document in (
+            (self._json, reports.as_json(self.findings, self.suppressed, verdict)),
+            (self._sarif, reports.as_sarif(self.findings, verdict)),
+        ):
+            if file and (is_last or not file.is_stream):
+                file.write(json.dumps(document, indent=2) + "\n")
+
+
+@verdicts.tool_command
+@click.option("--json", "json_file", type=FILE, metavar="FILE", help="Write the findings as JSON.")
+@click.option("--sarif", type=FILE, metavar="FILE", help="Write the findings as SARIF 2.1.0.")
 @click.option("--only", metavar="KINDS", help=f"Look only for these, of: {', '.join(Kind)}.")
 @click.option(
     "--suppress",
-    type=_FILE,
+    type=FILE,
     metavar="FILE",
     multiple=True,
     help="Drop the findings that FILE's rules match. Repeatable.",
@@ -59,30 +120,35 @@ def check(
     except (ValueError, suppressions.SuppressionError) as error:
         raise RefusalError(str(error)) from None
     sizes = [None] if flags["subgroup_size"] is None else flags["subgroup_size"].split(",")
-    environments = [
-        driver_environment(flags | {"subgroup_size": size}, tools=[journal.PLUGIN])
-        for size in dict.fromkeys(sizes)
-    ]
-    for path in filter(None, (json_file, sarif)):
-        check_writable(path)
-    found: list[Finding] = []
+    tools = [journal.PLUGIN, coverage.PLUGIN]
+    environments = {x: driver_environment(flags | {"subgroup_size": x}, tools) for x in sizes}
+    report = _Report(rules, json_file, sarif, flags)
+    output.keep_apart(report.files, command)
+    for file in report.files:
+        file.discard()
     statuses: list[int] = []
-    try:
-        for environment in environments:
-            if _STOPPED.isdisjoint(statuses):
-                statuses.append(_run(command, environment, options, found))
-    finally:
-        found = collapse(found)
-        kept = suppressions.unsuppressed(found, rules)
-        suppressed = len(found) - len(kept)
-        if statuses:
-            _show(kept, suppressed, several_sizes=len(environments) > 1)
-        if json_file:
-            _write(json_file, reports.as_json(kept, suppressed))
-        if sarif:
-            _write(sarif, reports.as_sarif(kept))
-    failed = any(not each.is_note for each in kept)
-    end_as(next(filter(None, statuses), FOUND_STATUS if failed else 0))
+    idle_sizes = []
+    for size, environment in environments.items():
+        try:
+            status, covered = _run(command, environment, options, report)
+        except RefusalError as refusal:
+            report.coverage = report.coverage.with_gap(str(refusal))
+            report.save(report.verdict)
+            raise
+        statuses.append(status)
+        report.coverage += covered
+        if not covered.processes:
+            idle_sizes.append(size)
+        if status in _STOPPED:
+            break
+    if report.coverage.processes and not flags["allow_no_work"]:
+        for size in idle_sizes:
+            gap = f"no device work was checked with subgroups of {size}"
+            report.coverage = report.coverage.with_gap(gap)
+    _show(report, several_sizes=len(environments) > 1)
+    report.save(report.verdict)
+    failed = report.verdict.fails or any(not each.is_note for each in report.findings)
+    end_as(next(filter(None, statuses), FAILED_STATUS if failed else 0))
 
 
 for _parameter in check.params:
@@ -95,28 +161,33 @@ def _run(
     command: Sequence[str],
     environment: Mapping[str, str],
     options: Mapping[str, Any],
-    found: list[Finding],
-) -> int:
+    report: _Report,
+) -> tuple[int, Coverage]:
     with run_folder() as folder:
         record = journal.Journal(folder, options)
-        status = supervise(command, {**environment, **record.environment}, folder)
-        if record.is_empty:
-            messages.say("nothing was checked: the program made no Vulkan device")
-        found += record.read()
-    return status
+        outcome = coverage.supervise_tool(
+            command,
+            {**environment, **record.environment},
+            folder,
+            lambda: report.save_so_far(record, folder),
+            reports_invalid_usage=True,
+        )
+        report.add(record)
+    return outcome
 
 
-def _show(findings: Sequence[Finding], suppressed: int, *, several_sizes: bool) -> None:
-    for finding in findings:
+def _show(report: _Report, *, several_sizes: bool) -> None:
+    for finding in report.findings:
         title, *body = finding.lines()
         if several_sizes and finding.subgroup_sizes:
             body.append(f"  with subgroups of {', '.join(map(str, finding.subgroup_sizes))}")
         title = click.style(title, "yellow" if finding.is_note else "red", bold=True)
         click.echo("\n".join([title, *body, ""]), err=True)
-    count = sum(not each.is_note for each in findings)
-    summary = f"{count or 'no'} finding{'s' * (count != 1)}"
-    messages.say(f"{summary}, and {suppressed} suppressed" if suppressed else summary)
-
-
-def _write(path: Path, document: Mapping[str, Any]) -> None:
-    path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+    if count := sum(not each.is_note for each in report.findings):
+        summary = counted(count, "finding", "findings")
+    elif report.verdict.reasons:
+        summary = "no verdict: nothing was found, but the check is incomplete"
+    else:
+        summary = "no findings"
+    messages.say(f"{summary}, and {report.suppressed} suppressed" if report.suppressed else summary)
+    verdicts.announce(report.verdict)

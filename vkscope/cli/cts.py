@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from vkscope import manifest
-from vkscope.cli.output import check_writable
+from vkscope.cli.output import JUNIT, Output
 from vkscope.cts_subset import junit
 from vkscope.cts_subset.results import IDENTIFY, Job, Result, Status, readable
 from vkscope.cts_subset.runner import Runner
@@ -190,9 +190,10 @@ def cts(
         for job in jobs:
             click.echo(readable(job.name))
         return
-    if report:
-        check_writable(report)
+    output = report and Output(report, JUNIT)
     driver = driver or manifest.find()
+    if output:
+        output.discard()
     # Under `auto`, timing would choose what the cases test.
     engine = engine or (Engine.AUTO if paths else Engine.INTERPRETER).value
     with Runner(driver, workers, timeout, engine) as runner:

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import click
 
+from vkscope.cli import verdicts
 from vkscope.cli.console import Console
-from vkscope.running.environment import driver_environment, running_command
-from vkscope.running.supervision import end_as, run_folder, supervise
+from vkscope.running import coverage
+from vkscope.running.environment import driver_environment
+from vkscope.running.supervision import end_as, run_folder
 from vkscope.tools.debug import link
 from vkscope.tools.debug.link import Quit
 from vkscope.tools.debug.prompt import Prompt
@@ -19,7 +21,9 @@ _PLUGIN = "vkscope.tools.debug.plugin"
 _CHECKER = "vkscope.tools.debug.findings"
 
 
-def _run(command: Sequence[str], environment: Mapping[str, str], console: Console) -> int:
+def _run(
+    command: Sequence[str], environment: Mapping[str, str], console: Console
+) -> tuple[int, coverage.Coverage]:
     session = Session()
     Prompt(console, session).converse()
     with run_folder() as folder, socket.socket(socket.AF_UNIX) as listener:
@@ -42,12 +46,12 @@ def _run(command: Sequence[str], environment: Mapping[str, str], console: Consol
             console.say("")
             console.say("[Stopping at the next shader instruction. Ctrl-C again quits.]")
 
-        return supervise(
+        return coverage.supervise_tool(
             command, environment, folder, relay, interrupt if console.is_interactive else None
         )
 
 
-@running_command
+@verdicts.tool_command
 @click.option(
     "-x",
     "scripts",
@@ -62,14 +66,18 @@ def debug(
     command: Sequence[str], scripts: Sequence[Path], batch: bool, check: bool, **flags: object
 ) -> None:
     """Run a program and stop inside its shaders, as in gdb."""
-    environment = driver_environment(flags, tools=[_PLUGIN, _CHECKER] if check else [_PLUGIN])
+    tools = [_PLUGIN, _CHECKER] if check else [_PLUGIN]
+    environment = driver_environment(flags, [*tools, coverage.PLUGIN])
     console = Console(scripts, batch)
     try:
-        status = _run(command, environment, console)
+        status, covered = _run(command, environment, console)
     except Quit:
         end_as(int(console.has_failed))
     ending = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
     console.say(f"[The program {ending}]")
     if unread := console.unread():
         console.say(f"{unread}: not run, since the program has ended")
-    end_as(status)
+    verdict = verdicts.judge(covered, "debugged", flags)
+    for line in verdict.lines():
+        console.say(f"vkscope: {line}")
+    end_as(verdict.status(status))

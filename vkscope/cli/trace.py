@@ -3,16 +3,21 @@
 import heapq
 import itertools
 import json
+import shutil
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 
 import click
 
-from vkscope.cli.output import check_writable
-from vkscope.running.environment import driver_environment, running_command
-from vkscope.running.supervision import end_as, run_folder, supervise
+from vkscope.cli import verdicts
+from vkscope.cli.output import FILE, TRACE, Output, keep_apart
+from vkscope.running import coverage
+from vkscope.running.environment import driver_environment
+from vkscope.running.records import RecordReader
+from vkscope.running.supervision import end_as, run_folder
 from vkscope.runtime.base import messages
 from vkscope.tools import trace as tool
 
@@ -30,9 +35,8 @@ class Recording:
 
     def __init__(self, folder: Path) -> None:
         self.count = 0
-        self._folder = folder
+        self._reader = RecordReader(folder, tool.SUFFIX)
         self._start = time.monotonic()
-        self._positions: dict[Path, int] = {}
         self._backlog: Iterator[tool.Event] = iter(())
 
     def new_events(self, limit: int | None = None) -> Iterator[tool.Event]:
@@ -46,52 +50,51 @@ class Recording:
         yield from itertools.chain(self._backlog)
 
     def _merge(self) -> Iterator[tool.Event]:
-        files = map(self._read, self._folder.glob(f"*{tool.SUFFIX}"))
+        files = self._reader.unread().values()
         for event in heapq.merge(*files, key=itemgetter("time")):
             self.count += 1
             yield event | {"time": round(event["time"] - self._start, 6)}
 
-    def _read(self, path: Path) -> Iterator[tool.Event]:
-        # Stop at the present end, or one busy process would hide the others.
-        position, end = self._positions.get(path, 0), path.stat().st_size
-        if position < end:
-            with path.open("rb") as file:
-                file.seek(position)
-                while position < end and (line := file.readline()).endswith(b"\n"):
-                    position = self._positions[path] = position + len(line)
-                    yield json.loads(line)
 
-
-def _show(recording: Recording, limit: int | None = None) -> None:
-    for event in recording.new_events(limit):
+def _show(events: Iterator[tool.Event]) -> None:
+    for event in events:
         when = click.style(f"{event['time']:8.3f} [{event['process']}]", dim=True)
         name = click.style(f"{event['event']:<17}", _COLOURS.get(event["event"], "magenta"))
         click.echo(f"{when} {name} {tool.describe(event)}", err=True)
 
 
-@running_command
+@verdicts.tool_command
 @click.option(
     "--output",
     "-o",
-    type=click.Path(path_type=Path, readable=False),
+    type=FILE,
     metavar="FILE",
     help="Write the events to FILE as JSON Lines, instead of showing them.",
 )
 def trace(command: Sequence[str], output: Path | None, **flags: object) -> None:
     """Run a program and show its commands and memory traffic."""
-    environment = driver_environment(flags, tools=[tool.__name__])
+    environment = driver_environment(flags, tools=[tool.__name__, coverage.PLUGIN])
+    file = output and Output(output, TRACE)
+    if file:
+        keep_apart([file], command)
+        if shutil.which(command[0]):  # A mistyped name should not cost the last trace.
+            file.discard()
     with run_folder() as folder:
         recording = Recording(folder)
-        if output is None:
-            status = supervise(command, environment, folder, lambda: _show(recording, _BATCH))
-            _show(recording)
-            if not recording.count:
-                messages.say("no events: the program mapped no memory and ran no commands")
-        else:
-            check_writable(output)
-            status = supervise(command, environment, folder)
-            with output.open("w", encoding="utf-8") as file:
-                print(json.dumps(tool.FORMAT | {"command": command}), file=file)
-                file.writelines(f"{json.dumps(event)}\n" for event in recording.new_events())
+        poll = (lambda: None) if file else (lambda: _show(recording.new_events(_BATCH)))
+        status, covered = coverage.supervise_tool(command, environment, folder, poll)
+        verdict = verdicts.judge(covered, "traced", flags)
+        events = recording.new_events()
+        first = list(itertools.islice(events, 1))
+        if recording.count:  # Maps and the host's accesses are worth tracing by themselves.
+            verdict = replace(verdict, allows_no_work=True)
+        if file:
+            with file.open() as stream:
+                header = tool.FORMAT | {"command": command} | verdict.to_json()
+                records = itertools.chain([header], first, events)
+                stream.writelines(f"{json.dumps(each)}\n" for each in records)
             messages.say(f"wrote {recording.count} events to {output}")
-    end_as(status)
+        else:
+            _show(itertools.chain(first, events))
+    verdicts.announce(verdict)
+    end_as(verdict.status(status))

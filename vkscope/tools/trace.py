@@ -1,17 +1,14 @@
 """Records every event.
 
-In a run's folder, each process appends JSON lines to a file of its own. A line is written as its
-event happens, in one system call, so a crash loses none. With no such folder, events go to stderr
-in readable form.
+In a run, each process has a file of records. Outside one, events go to stderr in readable form.
 """
 
-import json
 import os
-import tempfile
 import time
 from typing import Any
 
 import vkscope
+from vkscope.running import records
 
 FORMAT = {"format": "vkscope-trace", "version": 1}
 SUFFIX = ".trace"
@@ -50,10 +47,8 @@ def _memory(memory: vkscope.Memory) -> Event:
 
 class Trace(vkscope.Plugin):
     def __init__(self) -> None:
-        folder = os.environ.get("VKSCOPE_RUN_FOLDER")
-        # Once the run has ended its folder is gone, though a daemon may still inherit the name.
-        recording = folder and os.access(folder, os.W_OK)
-        self._file = tempfile.mkstemp(SUFFIX, dir=folder)[0] if recording else None
+        folder = records.inherited_folder()
+        self._file = records.RecordWriter(folder, SUFFIX) if folder else None
 
     def command_begin(self, command: vkscope.Command) -> None:
         self._record("command_begin", _command(command))
@@ -78,7 +73,7 @@ class Trace(vkscope.Plugin):
 
     def close(self) -> None:
         if self._file is not None:
-            os.close(self._file)
+            self._file.close()
 
     def _access(self, memory: vkscope.Memory, address: int, size: int) -> Event:
         access = self.host_access()
@@ -97,4 +92,4 @@ class Trace(vkscope.Plugin):
         if self._file is None:
             os.write(2, f"{name:<17} {describe(event)}\n".encode())
         else:
-            os.write(self._file, f"{json.dumps(event)}\n".encode())
+            self._file.append(event)

@@ -36,9 +36,12 @@ def test_findings_come_from_every_process_and_outlive_a_crash(cli, tmp_path):
     done = cli("check", *options, "--", "sh", "-c", f"{once}; {once}; kill -SEGV $$", check=False)
     assert done.returncode == -signal.SIGSEGV
     assert "tail_workgroup.bug.comp:12  dst[i] = src[i / 2u] + 1u;" in done.stderr
-    assert done.stderr.endswith("vkscope: 1 finding\n")
+    assert "vkscope: 1 finding\n" in done.stderr
     stored = Path(__file__).with_name("check-version-1.json")
-    assert report(tmp_path) == json.loads(stored.read_text())
+    assert report(tmp_path) == json.loads(stored.read_text()) | {
+        "coverage": {"processes": 2, "dispatches": 2, "draws": 0, "transfers": 0},
+        "incomplete": ["the program was ended by signal 11 (Segmentation fault)"],
+    }
     [run] = json.loads((tmp_path / "report.sarif").read_text())["runs"]
     [result] = run["results"]
     assert result["ruleId"] in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
@@ -52,7 +55,8 @@ def test_a_finding_outlives_the_dispatch_that_never_ends(cli, tmp_path):
     shader = harness.compile_glsl(source + "void main() { while (d[0] == 0) d[5000] = 1; }")
     command = harness.dispatch_command(shader, "/dev/null")
     cli("check", "--json", "report.json", "--timeout", "0.2", "--", *command, check=False)
-    [finding] = report(tmp_path)["findings"]
+    finding, timeout = report(tmp_path)["findings"]
+    assert timeout["kind"] == "timeout"
     assert finding["locations"][0]["line"] is None
     assert finding["locations"][0]["text"].startswith("OpStore")
 

@@ -37,13 +37,14 @@ def test_a_script_stops_in_a_c_application_and_leaves_its_results_alone(scripted
     )
     done = scripted(script, "--", *program())
     assert done.returncode == 0
-    assert done.stderr.splitlines()[-6:] == [
+    assert done.stderr.splitlines()[-7:] == [
         "Breakpoint 1, invocation (11,0,0)",
         f"main () at {SHADER}:21",
         "21          dst[i] = sum + p.b;",
         "(vkscope) print sum",
         "sum = 606",
         "[The program exited with status 0]",
+        "vkscope: debugged 1 dispatch, 0 draws and 0 transfers in 1 process",
     ]
     assert np.fromfile(tmp_path / "output", np.int32).tolist() == [-7, 193, 395, 599] * 4
 
@@ -64,7 +65,7 @@ def test_an_error_in_a_script_names_its_line_and_ends_the_run(scripted, tmp_path
 
 def test_a_script_that_outlasts_the_program_says_so(scripted):
     done = scripted("break 9\nrun\nprint r", "true")
-    assert done.stderr.endswith("script:3: print r: not run, since the program has ended\n")
+    assert "script:3: print r: not run, since the program has ended\n" in done.stderr
 
 
 def test_with_no_terminal_and_no_script_it_refuses():

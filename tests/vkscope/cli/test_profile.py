@@ -23,7 +23,8 @@ def program():
 
 def test_a_profile_is_in_version_1_of_the_format(cli, tmp_path, program):
     done = cli("profile", "--json", "counts.json", "--html", "page.html", "--", *program)
-    expected = copy.deepcopy(VERSION_1) | {"command": program}
+    expected = copy.deepcopy(VERSION_1) | {"command": program, "incomplete": []}
+    expected["coverage"] = {"processes": 1, "dispatches": 1, "draws": 0, "transfers": 0}
     expected["kernels"][0]["sha256"] = hashlib.sha256(Path(program[1]).read_bytes()).hexdigest()
     assert json.loads((tmp_path / "counts.json").read_text()) == expected
     assert (tmp_path / "page.html").read_text() == page.render(expected)
@@ -60,7 +61,7 @@ def test_a_file_that_cannot_be_written_is_refused_before_the_program_runs(cli):
 
 
 def test_a_program_without_shaders_gets_an_empty_profile(cli, tmp_path):
-    done = cli("profile", "--json", "counts.json", "--html", "page.html", "true")
+    done = cli("profile", "--json", "counts.json", "--html", "page.html", "--allow-no-work", "true")
     assert "the program ran no shader" in done.stderr
     assert json.loads((tmp_path / "counts.json").read_text())["kernels"] == []
 

@@ -23,7 +23,9 @@ def comparable(events):
 def test_a_trace_is_in_version_1_of_the_format(cli, tmp_path, transfer_host):
     cli("trace", "--output", "trace.jsonl", "--", transfer_host)
     header, events = read(tmp_path / "trace.jsonl")
-    assert header == HEADER | {"command": [str(transfer_host)]}
+    covered = {"processes": 1, "dispatches": 0, "draws": 0, "transfers": 1}
+    added = {"coverage": covered, "incomplete": []}
+    assert header == HEADER | {"command": [str(transfer_host)]} | added
     assert comparable(events) == comparable(EVENTS)
 
 
@@ -55,9 +57,9 @@ def test_an_unwritable_output_is_refused_before_the_program_runs(cli):
 
 
 def test_a_mistyped_program_leaves_an_earlier_trace_alone(cli, tmp_path):
-    (tmp_path / "trace.jsonl").write_text("earlier")
+    (tmp_path / "trace.jsonl").write_text(earlier := json.dumps(HEADER))
     assert cli("trace", "-o", "trace.jsonl", "./absent", check=False).returncode == 127
-    assert (tmp_path / "trace.jsonl").read_text() == "earlier"
+    assert (tmp_path / "trace.jsonl").read_text() == earlier
 
 
 def test_a_growing_recording_gives_each_whole_line_once(tmp_path):

@@ -10,15 +10,14 @@ from vkscope.tools.check.journal import Journal
 
 class Recorder(Checker):
     def __init__(self) -> None:
-        self._journal = journal = Journal.inherited()
+        journal = Journal.inherited()
+        self._file = journal.writer() if journal else None
         self._shown: set[Hashable] = set()
         super().__init__(**journal.options if journal else {})
-        if journal:
-            journal.open()
 
     def _publish(self, finding: Finding) -> None:
-        if self._journal:
-            self._journal.write(finding)
+        if self._file:
+            self._file.append(finding.to_json())
         elif finding.identity not in self._shown:
             self._shown.add(finding.identity)
             os.write(2, f"{finding}\n".encode())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from vkscope.running.verdict import Verdict
 from vkscope.tools.check.findings import Finding, Kind, Site
 
 VERSION = 1
@@ -26,23 +27,37 @@ _SUMMARIES = {
 }
 
 
-def as_json(findings: Sequence[Finding], suppressed: int) -> dict[str, Any]:
+def as_json(findings: Sequence[Finding], suppressed: int, verdict: Verdict) -> dict[str, Any]:
     return {
         "version": VERSION,
         "findings": [each.to_json() for each in findings if not each.is_note],
         "notes": [each.to_json() for each in findings if each.is_note],
         "suppressed": suppressed,
+        **verdict.to_json(),
     }
 
 
-def as_sarif(findings: Sequence[Finding]) -> dict[str, Any]:
+def as_sarif(findings: Sequence[Finding], verdict: Verdict) -> dict[str, Any]:
     rules = [{"id": kind, "shortDescription": {"text": text}} for kind, text in _SUMMARIES.items()]
     version = importlib.metadata.version("vkscope")
     driver = {"name": "vkscope", "version": version, "rules": rules}
+    invocation = {
+        "executionSuccessful": not verdict.reasons,
+        "toolExecutionNotifications": [
+            {"level": "error" if verdict.fails else "warning", "message": _message(each)}
+            for each in verdict.reasons
+        ],
+    }
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [invocation],
+        "results": list(map(_result, findings)),
+        "properties": verdict.to_json(),
+    }
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": list(map(_result, findings))}],
+        "runs": [run],
     }
 
 

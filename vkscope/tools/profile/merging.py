@@ -4,9 +4,11 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from vkscope.running.records import RecordReader, read_counters
 from vkscope.tools.profile import model
 from vkscope.tools.profile.plugin import SUFFIX
 
@@ -18,10 +20,9 @@ Record = dict[str, Any]
 
 def merge(folder: Path, command: Sequence[str], status: int) -> Record:
     """Pipelines that differ in nothing but their number are one kernel."""
-    counters_in = cache(lambda file: memoryview(Path(file).read_bytes()).cast("q"))
+    counters_in = cache(read_counters)
     alike = defaultdict(list)
-    for path in sorted(folder.glob(f"*{SUFFIX}")):
-        shader = json.loads(path.read_text())
+    for shader in chain(*RecordReader(folder, SUFFIX).unread().values()):
         file, first = shader["counters"]
         shader["counters"] = counters_in(file)[first:]
         alike[json.dumps(shader["identity"])].append(shader)

@@ -113,12 +113,15 @@ def render(profile: Record) -> str:
         for term, meaning in _LEGEND.items()
         for part in (_tag("dt", term), _tag("dd", meaning.format(**profile["model"])))
     ]
+    covered = ", ".join(f"{name}: {n:,}" for name, n in profile.get("coverage", {}).items())
     body = _tag(
         "body",
         _tag("h1", "vkscope profile"),
         _tag("p", _tag("code", command), f" executed {whole:,} instructions and {ending}."),
+        *(_tag("p", _tag("strong", "Incomplete: "), x) for x in profile.get("incomplete", ())),
         _heat_map(overview, whole, "", "kernel"),
         _tag("dl", *legend),
         *(_kernel(*each) for each in kernels),
+        _tag("p", f"This covers {covered}." if covered else ""),
     )
     return f"<!doctype html>\n{_tag('html', head, body, lang='en')}\n"

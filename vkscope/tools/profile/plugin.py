@@ -1,19 +1,14 @@
 """The profiler's side in the program.
 
-Each shader is described in a file of the run's folder before it first runs, and its counters live
-in a file that is mapped into memory. So nothing is left to save, and a crash loses no count.
+Each shader gets a record before it first runs, which says where its counters are.
 """
 
 import hashlib
-import json
-import mmap
-import os
-import tempfile
-from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import vkscope
+from vkscope.running import records
 from vkscope.tools.profile.counting import Counting
 
 SUFFIX = ".kernel"
@@ -54,23 +49,24 @@ def _describe(shader: vkscope.Shader, counting: Counting) -> dict[str, Any]:
 
 class Profiler(vkscope.Plugin):
     def __init__(self) -> None:
-        self._folder = Path(os.environ["VKSCOPE_RUN_FOLDER"])
+        self._folder = records.inherited_folder()
+        self._records = records.RecordWriter(self._folder, SUFFIX) if self._folder else None
         self._file, self._used, self._counters = "", 0, memoryview(b"")
         self._launches: WeakKeyDictionary[vkscope.Shader, memoryview] = WeakKeyDictionary()
 
     def instrument(self, shader: vkscope.Shader) -> None:
-        if not self._folder.exists():  # A daemon has outlived the run.
+        if not (self._folder and self._records and records.is_open(self._folder)):
             return
         counting = Counting(shader)
         if self._used + counting.size > len(self._counters):
-            self._map_counters(max(counting.size, _FILE_COUNTERS))
+            count = max(counting.size, _FILE_COUNTERS)
+            self._file, self._counters = records.map_counters(self._folder, count)
+            self._used = 0
         first, self._used = self._used, self._used + counting.size
         counting.counters = self._counters[first : self._used]
         self._launches[shader] = counting.counters[counting.launches :]
         description = _describe(shader, counting) | {"counters": [self._file, first]}
-        draft = Path(f"{self._file}-{first:09}.draft")
-        draft.write_text(json.dumps(description))
-        draft.rename(draft.with_suffix(SUFFIX))
+        self._records.append(description)
 
     def dispatch_begin(self, dispatch: vkscope.Dispatch) -> None:
         if launches := self._launches.get(dispatch.shader):
@@ -80,12 +76,3 @@ class Profiler(vkscope.Plugin):
         if launches := self._launches.get(batch.dispatch.shader):
             launches[1] += batch.workgroups
             launches[2] += batch.lanes.count
-
-    def _map_counters(self, count: int) -> None:
-        descriptor, self._file = tempfile.mkstemp(dir=self._folder)
-        try:
-            os.posix_fallocate(descriptor, 0, 8 * count)  # A full disk is an error, not a SIGBUS.
-            self._counters = memoryview(mmap.mmap(descriptor, 8 * count)).cast("q")
-        finally:
-            os.close(descriptor)
-        self._used = 0
