@@ -4,7 +4,7 @@ import contextlib
 import traceback
 from dataclasses import dataclass
 
-from vkscope.icd.boundary import modules, registry, shim
+from vkscope.icd.boundary import interruptions, modules, registry
 from vkscope.runtime.base import messages
 from vkscope.runtime.base.errors import DriverError, Failure, failure_of
 from vkscope.runtime.base.settings import Settings
@@ -24,8 +24,7 @@ class Result:
 
 def report(command: str, error: BaseException) -> int:
     """Say what went wrong, and return its VkResult."""
-    if isinstance(error, KeyboardInterrupt):
-        shim.function("vkscope_interrupt", "void(*)(void)")()
+    if interruptions.hand_back(error):
         return registry.CONSTANTS["VK_ERROR_DEVICE_LOST"]
     if isinstance(error, DriverError):
         result = error.result

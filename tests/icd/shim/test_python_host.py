@@ -76,6 +76,21 @@ def test_ctrl_c_ends_a_wait_with_keyboard_interrupt(device):
 
 
 @harness.hosted()
+def test_what_any_signal_handler_raises_during_a_call_reaches_the_host(device):
+    def time_out(*_):
+        raise TimeoutError("mine")
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for handler, raised in ((time_out, TimeoutError), (lambda *_: sys.exit(3), SystemExit)):
+        signal.signal(signal.SIGALRM, handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        with pytest.raises(raised):
+            wait_for_nothing(device)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert vk.lib.vkDeviceWaitIdle(device.handle) == vk.VK_SUCCESS
+
+
+@harness.hosted()
 def test_a_host_may_hold_the_global_lock_while_it_calls(device):
     handle = ctypes.c_void_p(int(ffi.cast("uintptr_t", device.handle)))
     assert ctypes.PyDLL("libvulkan.so.1").vkDeviceWaitIdle(handle) == vk.VK_SUCCESS
