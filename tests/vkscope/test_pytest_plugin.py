@@ -131,3 +131,13 @@ def test_a_checked_run_without_device_work_fails(tmp_path, option, status):
     files = {"test_it.py": "import pytest\ndef test_it(): pytest.skip('no GPU')"}
     done = run_pytest(tmp_path, files, "--vkscope-check", option)
     assert (done.returncode, "no device work" in done.stdout) == (status, bool(status))
+
+
+def test_a_dispatch_that_outlasts_the_session_makes_it_incomplete(tmp_path):
+    test = """if True:
+        import vkscope
+        kept = []
+        def test_it(): kept.append(vkscope.Kernel("#version 450\\nvoid main() {}").start())
+    """
+    done = run_pytest(tmp_path, {"test_it.py": test}, "--vkscope-check")
+    assert done.returncode == 1 and "a command had not completed" in done.stdout, done.stdout

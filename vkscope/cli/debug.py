@@ -9,7 +9,7 @@ import click
 
 from vkscope.cli import verdicts
 from vkscope.cli.console import Console
-from vkscope.running import coverage
+from vkscope.running import coverage, records
 from vkscope.running.environment import driver_environment
 from vkscope.running.supervision import end_as, run_folder
 from vkscope.tools.debug import link
@@ -27,6 +27,7 @@ def _run(
     session = Session()
     Prompt(console, session).converse()
     with run_folder() as folder, socket.socket(socket.AF_UNIX) as listener:
+        environment = {**environment, **records.environment_for(link.NAME, folder)}
         session.save(folder)
         listener.bind(str(folder / link.SOCKET))
         listener.listen()

@@ -9,7 +9,7 @@ import click
 
 from vkscope.cli import output, verdicts
 from vkscope.cli.output import FILE, Output
-from vkscope.running import coverage
+from vkscope.running import coverage, records
 from vkscope.running.environment import driver_environment
 from vkscope.running.supervision import end_as, run_folder
 from vkscope.runtime.base import messages
@@ -34,6 +34,7 @@ def profile(
         for file in files:
             file.discard()
     with run_folder() as folder:
+        environment |= records.environment_for(plugin.NAME, folder)
         status, covered = coverage.supervise_tool(command, environment, folder)
         verdict = verdicts.judge(covered, "profiled", flags)
         counted = merging.merge(folder, command, status) | verdict.to_json()

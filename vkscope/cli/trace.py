@@ -14,9 +14,8 @@ import click
 
 from vkscope.cli import verdicts
 from vkscope.cli.output import FILE, TRACE, Output, keep_apart
-from vkscope.running import coverage
+from vkscope.running import coverage, records
 from vkscope.running.environment import driver_environment
-from vkscope.running.records import RecordReader
 from vkscope.running.supervision import end_as, run_folder
 from vkscope.runtime.base import messages
 from vkscope.tools import trace as tool
@@ -35,7 +34,7 @@ class Recording:
 
     def __init__(self, folder: Path) -> None:
         self.count = 0
-        self._reader = RecordReader(folder, tool.SUFFIX)
+        self._reader = records.RecordReader(folder, tool.SUFFIX)
         self._start = time.monotonic()
         self._backlog: Iterator[tool.Event] = iter(())
 
@@ -80,6 +79,7 @@ def trace(command: Sequence[str], output: Path | None, **flags: object) -> None:
         if shutil.which(command[0]):  # A mistyped name should not cost the last trace.
             file.discard()
     with run_folder() as folder:
+        environment |= records.environment_for(tool.NAME, folder)
         recording = Recording(folder)
         poll = (lambda: None) if file else (lambda: _show(recording.new_events(_BATCH)))
         status, covered = coverage.supervise_tool(command, environment, folder, poll)
@@ -91,8 +91,8 @@ def trace(command: Sequence[str], output: Path | None, **flags: object) -> None:
         if file:
             with file.open() as stream:
                 header = tool.FORMAT | {"command": command} | verdict.to_json()
-                records = itertools.chain([header], first, events)
-                stream.writelines(f"{json.dumps(each)}\n" for each in records)
+                lines = itertools.chain([header], first, events)
+                stream.writelines(f"{json.dumps(each)}\n" for each in lines)
             messages.say(f"wrote {recording.count} events to {output}")
         else:
             _show(itertools.chain(first, events))

@@ -94,12 +94,19 @@ def read(folder: Path, *, reports_invalid_usage: bool, supervised: bool = False)
         counts = records.read_counters(process["counters"])
         work = counts[Counter.DISPATCHES], counts[Counter.DRAWS], counts[Counter.TRANSFERS]
         gaps = [x["gap"] for x in unread if not (reports_invalid_usage and x["is_invalid_usage"])]
-        if process["process"] != os.getpid() and not counts[Counter.CLOSED]:
+        if process["process"] == os.getpid():
+            if _is_in_a_command(counts):
+                gaps.append("a command had not completed at the end")
+        elif not counts[Counter.CLOSED]:
             is_our_child = supervised and process["parent"] == os.getpid()
             who = f"process {process['process']} ({process['name']})"
             gaps += (f"{who} {x}" for x in _cut_short(path, counts, is_our_child))
         total += Coverage(int(any(work)), *work, counts[Counter.DEVICES_CREATED], tuple(gaps))
     return total
+
+
+def _is_in_a_command(counts: memoryview) -> bool:
+    return counts[Counter.COMMANDS_BEGUN] > counts[Counter.COMMANDS_COMPLETED]
 
 
 def _cut_short(path: Path, counts: memoryview, is_our_child: bool) -> Iterator[str]:
@@ -108,7 +115,7 @@ def _cut_short(path: Path, counts: memoryview, is_our_child: bool) -> Iterator[s
         return
     if records.has_writer(path):
         yield "was still running at the end"
-    elif counts[Counter.COMMANDS_BEGUN] > counts[Counter.COMMANDS_COMPLETED]:
+    elif _is_in_a_command(counts):
         yield "died in the middle of a command"
     elif not is_our_child:
         yield "died, or called _exit, before it had finished with the driver"

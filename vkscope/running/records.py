@@ -25,10 +25,24 @@ def is_open(folder: str | Path) -> bool:
     return os.access(folder, os.W_OK)
 
 
-def inherited_folder() -> Path | None:
-    """That of the run which this process belongs to."""
-    folder = os.environ.get(RUN_FOLDER_VARIABLE, "")
-    return Path(folder) if is_open(folder) else None
+def environment_for(tool: str, folder: Path) -> dict[str, str]:
+    """Keeps a tool in this folder, even where the program starts a run of its own."""
+    return {_variable(tool): str(folder)}
+
+
+def _variable(tool: str) -> str:
+    return f"{RUN_FOLDER_VARIABLE}_{tool.upper()}"
+
+
+def folder_of(tool: str) -> Path:
+    """That of the run which loaded this tool into this process. Raises KeyError outside a run."""
+    return Path(os.environ.get(_variable(tool)) or os.environ[RUN_FOLDER_VARIABLE])
+
+
+def inherited_folder(tool: str) -> Path | None:
+    """None outside a run, or after its end."""
+    is_in_run = RUN_FOLDER_VARIABLE in os.environ and is_open(folder_of(tool))
+    return folder_of(tool) if is_in_run else None
 
 
 class RecordWriter:

@@ -11,6 +11,7 @@ import vkscope
 from vkscope.running import records
 
 FORMAT = {"format": "vkscope-trace", "version": 1}
+NAME = "trace"
 SUFFIX = ".trace"
 DATA_LIMIT = 16  # Bytes kept of each store.
 
@@ -47,7 +48,7 @@ def _memory(memory: vkscope.Memory) -> Event:
 
 class Trace(vkscope.Plugin):
     def __init__(self) -> None:
-        folder = records.inherited_folder()
+        folder = records.inherited_folder(NAME)
         self._file = records.RecordWriter(folder, SUFFIX) if folder else None
 
     def command_begin(self, command: vkscope.Command) -> None:

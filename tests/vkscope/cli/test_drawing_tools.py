@@ -20,7 +20,9 @@ def draw_half():
 
 def test_a_fragment_that_is_discarded_in_a_call_counts_no_further(cli, tmp_path):
     cli("profile", "--json", "counts.json", *harness.python_command(draw_half))
-    fragment, vertex = json.loads((tmp_path / "counts.json").read_text())["kernels"]
+    profile = json.loads((tmp_path / "counts.json").read_text())
+    assert (profile["coverage"]["draws"], profile["coverage"]["dispatches"]) == (1, 0)
+    fragment, vertex = profile["kernels"]
     assert [(x["stage"], x["invocations"]) for x in (fragment, vertex)] == [
         ("fragment", 64 * 64),
         ("vertex", 3),

@@ -81,6 +81,10 @@ def test_a_clean_report_ends_with_what_it_covers(check, host, tmp_path):
     assert run["invocations"][0]["executionSuccessful"]
 
 
+def test_a_run_inside_the_program_hides_nothing_from_a_tool(cli, host):
+    assert "vkCmdFillBuffer" in cli("trace", sys.executable, "-m", "vkscope", "run", host).stderr
+
+
 def test_a_subgroup_size_that_the_program_skips_is_named(check, host):
     script = f'[ "$VKSCOPE_SUBGROUP_SIZE" = 4 ] || {host}'
     done, report = check("--subgroup-size", "4,32", "sh", "-c", script)

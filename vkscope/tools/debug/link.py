@@ -12,6 +12,7 @@ import socket
 from pathlib import Path
 from typing import Protocol
 
+NAME = "debug"
 SOCKET = "debugger-socket"
 INTERRUPT = "debugger-interrupt"  # a file that exists from Ctrl-C to the next stop
 

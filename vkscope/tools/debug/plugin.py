@@ -5,15 +5,14 @@ until the user says so. Lanes that reach a breakpoint together make one stop.
 """
 
 import contextlib
-import os
 from collections import defaultdict
 from dataclasses import dataclass, field
-from pathlib import Path
 from time import monotonic
 
 import numpy as np
 
 import vkscope
+from vkscope.running import records
 from vkscope.tools.debug import CommandError, display, link, sites
 from vkscope.tools.debug.evaluation import holds
 from vkscope.tools.debug.frame import Frame
@@ -52,7 +51,7 @@ class _Run:
 
 class Debugger(vkscope.Plugin):
     def __init__(self) -> None:
-        self._folder = Path(os.environ["VKSCOPE_RUN_FOLDER"])
+        self._folder = records.folder_of(link.NAME)
         self._saved, self._session = "", Session()
         self._runs: dict[vkscope.Batch, _Run] = {}
         self._watches: dict[int, Watch] = {}

@@ -11,6 +11,7 @@ import vkscope
 from vkscope.running import records
 from vkscope.tools.profile.counting import Counting
 
+NAME = "profile"
 SUFFIX = ".kernel"
 _FILE_COUNTERS = 1 << 17  # Shaders share a file, since each mapping holds a descriptor.
 
@@ -49,7 +50,7 @@ def _describe(shader: vkscope.Shader, counting: Counting) -> dict[str, Any]:
 
 class Profiler(vkscope.Plugin):
     def __init__(self) -> None:
-        self._folder = records.inherited_folder()
+        self._folder = records.inherited_folder(NAME)
         self._records = records.RecordWriter(self._folder, SUFFIX) if self._folder else None
         self._file, self._used, self._counters = "", 0, memoryview(b"")
         self._launches: WeakKeyDictionary[vkscope.Shader, memoryview] = WeakKeyDictionary()
