@@ -11,6 +11,7 @@ from functools import cached_property
 
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Engine, Settings
+from vkscope.runtime.compiler.ir.nans import canonicalize_nans
 from vkscope.runtime.compiler.ir.optimize import OPTIMIZER
 from vkscope.runtime.compiler.ir.passes import Passes, run_passes
 from vkscope.runtime.compiler.ir.program import Program
@@ -129,5 +130,6 @@ class ShaderStage:
     def prepare(self, program: Program, tools_passes: Passes) -> Program:
         """Runs these passes, and then the optimiser."""
         passes = {**tools_passes, **(OPTIMIZER if self._settings.optimize else {})}
+        passes["nans"] = canonicalize_nans
         subject = f"{self.lowered.stage} shader of {self._pipeline}"
         return run_passes(program, passes, self._settings, subject)

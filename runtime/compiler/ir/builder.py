@@ -52,7 +52,7 @@ class Builder:
         for value in values:
             if value.constant is None:
                 return self.emit(operation, values, (result,))[0]
-        content = operation.evaluator(result)(*[value.constant for value in values])
+        content = operation.fold(result, [value.constant for value in values])
         return self.constant_holding(result, content)
 
     def _values(self, operands: Sequence[Value | float]) -> Sequence[Value]:

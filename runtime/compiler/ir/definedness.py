@@ -11,10 +11,11 @@ defined, unless a probe says otherwise. The input is a freshly lowered program.
 
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from functools import cache, partial, reduce
+from functools import partial, reduce
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Atomic, Exchange, Region, Scan, Space
+from vkscope.runtime.compiler.ir.expansion import condition
 from vkscope.runtime.compiler.ir.identities import cheaper_form, known_result
 from vkscope.runtime.compiler.ir.operations import Operation, Propagation
 from vkscope.runtime.compiler.ir.program import Detail, Instruction, Origin, Program, Value
@@ -33,14 +34,6 @@ def track_definedness(program: Program, watched: Container[Origin], subgroup_siz
     for instruction in program.instructions:
         tracker.add(instruction)
     return Program(tracker.output, program.constants)
-
-
-@cache
-def _undefined_test(operation: Operation, result: Scalar) -> Operation:
-    test = operation.undefined_when
-    assert test
-    evaluate = partial(test, result.dtype) if operation.converts else test
-    return Operation(f"{operation.name}_is_undefined", lambda *_: BOOL, evaluate, cheap=False)
 
 
 class _Tracker:
@@ -133,9 +126,12 @@ class _Tracker:
                 decides = self._compute(op.EQ, operand, constant, to=BOOL)
                 tag = self._compute(op.SELECT, decides, self._compute(op.UMIN, tag, its_tag), tag)
             tag = self._computed([tag])
-        if operation.undefined_when and (own := self._own_tag()):
-            test = _undefined_test(operation, instruction.results[0].type)
-            undefined = self._compute(test, *operands, to=BOOL)
+        if operation.undefined and (own := self._own_tag()):
+            tests = [
+                condition(x, instruction, self._constants, self._compute)
+                for x in operation.undefined
+            ]
+            undefined = reduce(partial(self._compute, op.OR, to=BOOL), tests)
             # An operand that was undefined already is the first cause.
             fresh = self._compute(op.SELECT, undefined, own, self._zero)
             was_defined = self._compute(op.EQ, tag, self._zero, to=BOOL)

@@ -4,6 +4,7 @@ Every function is total, keeps its operands' width, and changes none of them. Th
 NumPy's floating-point warnings off.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,11 @@ _CLIP_LANES = 8192
 _SIGN = {size: np.dtype(f"u{size}").type(1 << 8 * size - 1) for size in (1, 2, 4, 8)}
 _ZERO = {size: sign ^ sign for size, sign in _SIGN.items()}
 _FLOAT_ZERO = {size: np.dtype(f"f{size}").type(-0.0) for size in (2, 4, 8)}
+_CANONICAL_NAN = {
+    size: np.dtype(f"u{size}").type(bits).view(f"f{size}")
+    for size, bits in ((2, 0x7E00), (4, 0x7FC0_0000), (8, 0x7FF8 << 48))
+}
+_HALF_MAGNITUDE, _HALF_INFINITY = 0x7FFF, 0x7C00
 _EXTREMES = {
     dtype: (dtype.type(np.iinfo(dtype).min), dtype.type(np.iinfo(dtype).max))
     for dtype in (np.dtype(f"{kind}{size}") for kind in "iu" for size in _SIGN)
@@ -69,20 +75,19 @@ def choosing_signed(choose: Evaluate) -> Evaluate:
 
 
 def minimum(a: Lanewise, b: Lanewise) -> Lanewise:
-    """A NaN gives way to the other operand, as in `maximum`."""
     if not (a.ndim or b.ndim):
-        return a if a < b or b != b else b
-    if a.size >= _CLIP_LANES and not b.ndim and a.dtype.kind != "f":
+        return a if a < b else b
+    if a.size >= _CLIP_LANES and not b.ndim:
         return a.clip(_EXTREMES[a.dtype][0], b)
-    return np.fmin(a, b)
+    return np.minimum(a, b)
 
 
 def maximum(a: Lanewise, b: Lanewise) -> Lanewise:
     if not (a.ndim or b.ndim):
-        return a if a > b or b != b else b
-    if a.size >= _CLIP_LANES and not b.ndim and a.dtype.kind != "f":
+        return a if a > b else b
+    if a.size >= _CLIP_LANES and not b.ndim:
         return a.clip(b, _EXTREMES[a.dtype][1])
-    return np.fmax(a, b)
+    return np.maximum(a, b)
 
 
 def signed_absolute(a: Lanewise) -> Lanewise:
@@ -163,8 +168,39 @@ def select(condition: Lanewise, chosen: Lanewise, otherwise: Lanewise) -> Lanewi
     return blended.view(chosen.dtype)
 
 
-def inverse_square_root(a: Lanewise) -> Lanewise:
-    return 1 / np.sqrt(a)
+def _has_nan(a: Lanewise) -> bool:
+    if not a.ndim:
+        return bool(a != a)
+    if a.itemsize == 2:  # NumPy's loops over halves are not vectorised.
+        return bool((a.view(np.uint16) & _HALF_MAGNITUDE).max(initial=0) > _HALF_INFINITY)
+    least = a.min(initial=0)
+    return bool(least != least)
+
+
+def canonical_nan(a: Lanewise) -> Lanewise:
+    return select(a != a, _CANONICAL_NAN[a.itemsize], a) if _has_nan(a) else a
+
+
+def _float_extreme(usual: np.ufunc, beats: Evaluate, winning_sign: bool) -> Evaluate:
+    """What NumPy makes of two zeros, or of a signalling NaN, depends on the CPU and the length."""
+
+    def evaluate(a: Lanewise, b: Lanewise) -> Lanewise:
+        if not (a.ndim or b.ndim):
+            return a if beats(a, b) or b != b or (a == b and np.signbit(a) == winning_sign) else b
+        result, tied = usual(a, b), a == b
+        if _has_nan(result):
+            result = select(b != b, a, select(a != a, b, result))
+        if tied.any():
+            bits = np.dtype(f"u{a.itemsize}")
+            merge = np.bitwise_or if winning_sign else np.bitwise_and
+            result = select(tied, merge(a.view(bits), b.view(bits)).view(a.dtype), result)
+        return result
+
+    return evaluate
+
+
+float_minimum = _float_extreme(np.minimum, operator.lt, winning_sign=True)
+float_maximum = _float_extreme(np.maximum, operator.gt, winning_sign=False)
 
 
 def significand(a: Lanewise) -> Lanewise:
@@ -203,25 +239,3 @@ def convert_to_signed(dtype: np.dtype[Any], a: Lanewise) -> Lanewise:
 
 def reinterpret(dtype: np.dtype[Any], a: Lanewise) -> Lanewise:
     return a.view(dtype)
-
-
-def divisor_is_zero(a: Lanewise, b: Lanewise) -> Lanewise:
-    return b == 0
-
-
-def zero_or_overflow(a: Lanewise, b: Lanewise) -> Lanewise:
-    return (b == 0) | (a == 1 << 8 * a.itemsize - 1) & (signed(b) == -1)
-
-
-def shift_is_oversized(a: Lanewise, count: Lanewise) -> Lanewise:
-    return count >= 8 * a.itemsize
-
-
-def outside_unsigned(dtype: np.dtype[Any], a: Lanewise) -> Lanewise:
-    whole = np.trunc(a.astype(np.float64))
-    return ~((whole >= 0) & (whole < 2.0 ** (8 * dtype.itemsize)))
-
-
-def outside_signed(dtype: np.dtype[Any], a: Lanewise) -> Lanewise:
-    whole, limit = np.trunc(a.astype(np.float64)), 2.0 ** (8 * dtype.itemsize - 1)
-    return ~((whole >= -limit) & (whole < limit))

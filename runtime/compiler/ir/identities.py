@@ -6,10 +6,11 @@ from vkscope.runtime.compiler.ir.program import Constants, Value
 from vkscope.runtime.compiler.ir.scalars import BOOL, Scalar
 
 # With this on the right, the result is the left operand. -1 stands for all ones.
+# No float is neutral, since arithmetic drops a NaN's payload.
 _NEUTRAL = {
     **dict.fromkeys((op.IADD, op.ISUB, op.OR, op.XOR, op.SHL, op.USHR, op.SSHR), 0),
     op.UMAX: 0,
-    **dict.fromkeys((op.IMUL, op.UDIV, op.SDIV, op.FMUL, op.FDIV), 1),
+    **dict.fromkeys((op.IMUL, op.UDIV, op.SDIV), 1),
     op.AND: -1,
 }
 # With this on the right, the result is that constant.
@@ -21,6 +22,8 @@ def known_result(
 ) -> Value | None:
     """An existing value that the instruction equals. A commuting constant must be on the right."""
     first, last = operands[0], operands[-1]
+    if operation.only_marks:
+        return first
     if operation is op.SELECT:
         if first.constant is not None:
             return operands[1] if first.constant else last
@@ -30,7 +33,7 @@ def known_result(
     if last.constant is None:
         return None
     if first.constant is not None:
-        content = operation.evaluator(result)(*[operand.constant for operand in operands])
+        content = operation.fold(result, [operand.constant for operand in operands])
         return constants.holding(result, content)
     if operation in _NEUTRAL and last is constants.number(result, _NEUTRAL[operation]):
         return first

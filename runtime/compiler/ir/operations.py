@@ -8,8 +8,12 @@ from functools import partial
 
 import numpy as np
 
+from vkscope.runtime.compiler.ir import elementary, routines
 from vkscope.runtime.compiler.ir import evaluation as ev
-from vkscope.runtime.compiler.ir.scalars import BOOL, I32, Scalar
+from vkscope.runtime.compiler.ir import undefined as when
+from vkscope.runtime.compiler.ir.formulas import Formula
+from vkscope.runtime.compiler.ir.scalars import BOOL, I32, Lanewise, Scalar
+from vkscope.runtime.compiler.ir.undefined import Undefined
 
 
 class Effect(enum.Enum):
@@ -38,7 +42,11 @@ def _alike(kinds: str, count: int, result: Scalar | None = None) -> Signature:
 
     def signature(types: Sequence[Scalar], _: Scalar | None) -> Scalar | None:
         first = types[0]
-        fits = len(types) == count and first is types[-1] and first.dtype.kind in kinds
+        fits = (
+            len(types) == count
+            and first is types[-1] is types[count // 2]
+            and first.dtype.kind in kinds
+        )
         return result or first if fits else None
 
     return signature
@@ -63,17 +71,32 @@ def _scaling(types: Sequence[Scalar], _: Scalar | None) -> Scalar | None:
     return types[0] if types[0].is_float and types[1] is I32 else None
 
 
+def _field(types: Sequence[Scalar], _: Scalar | None) -> Scalar | None:
+    return types[0] if types[0].is_integer and list(types[1:]) == [I32, I32] else None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Operation:
     name: str
     signature: Signature | None = None
     evaluate: ev.Evaluate | None = None
-    undefined_when: ev.Evaluate | None = None  # takes what `evaluate` takes
+    undefined: tuple[Undefined, ...] = ()  # the first that holds is the cause
     propagation: Propagation = Propagation.COMPUTES
     effect: Effect = Effect.PURE
     converts: bool = False  # `evaluate` takes the result's dtype first
     commutes: bool = False
     cheap: bool = True  # worth computing for lanes that do not need it, to save a branch
+    formula: Formula | None = None  # in terms of other operations, for every engine to follow
+    keeps_nans: bool = False  # passes a NaN's payload on; see `nans`
+    only_marks: bool = False  # is its first operand, and exists for its undefined cases
+
+    @property
+    def computes_nans(self) -> bool:
+        return self.signature is not None and not self.keeps_nans
+
+    def fold(self, result: Scalar, constants: Sequence[Lanewise]) -> Lanewise:
+        content = self.evaluator(result)(*constants)
+        return ev.canonical_nan(content) if result.is_float and self.computes_nans else content
 
     def evaluator(self, result: Scalar) -> ev.Evaluate:
         assert self.evaluate
@@ -81,6 +104,24 @@ class Operation:
 
     def __repr__(self) -> str:
         return self.name
+
+
+def named(name: str) -> Operation:
+    """How formulas refer to operations."""
+    operation: Operation = globals()[name.upper()]
+    return operation
+
+
+def _elementary(
+    name: str, signature: Signature, formula: Formula, *undefined: Undefined
+) -> Operation:
+    formula = elementary.widened(formula)
+    evaluate = routines.evaluator(formula, lambda name, result: named(name).evaluator(result))
+    return Operation(name, signature, evaluate, undefined, cheap=False, formula=formula)
+
+
+def _marker(name: str, signature: Signature, undefined: Undefined) -> Operation:
+    return Operation(name, signature, lambda value, *_: value, (undefined,), only_marks=True)
 
 
 integer_unary, integer_binary = _alike("u", 1), _alike("u", 2)
@@ -91,15 +132,20 @@ signed_ordering = _alike("u", 2, BOOL)
 _commutative = partial(Operation, commutes=True)
 _costly = partial(Operation, cheap=False)
 _converting = partial(Operation, converts=True)
+_moving = partial(Operation, keeps_nans=True)
+_UNSIGNED_DIVISION = (when.DIVISION_BY_ZERO,)
+_SIGNED_DIVISION = (when.DIVISION_BY_ZERO, when.DIVISION_OVERFLOW)
+_SIGNED_REMAINDER = (*_SIGNED_DIVISION, when.NEGATIVE_REMAINDER)
+_SHIFT = (when.OVERSIZED_SHIFT,)
 
 IADD = _commutative("iadd", integer_binary, operator.add)
 ISUB = Operation("isub", integer_binary, operator.sub)
 IMUL = _commutative("imul", integer_binary, operator.mul, propagation=Propagation.UNLESS_ZERO)
-UDIV = _costly("udiv", integer_binary, operator.floordiv, ev.divisor_is_zero)
-UREM = _costly("urem", integer_binary, ev.unsigned_remainder, ev.divisor_is_zero)
-SDIV = _costly("sdiv", integer_binary, ev.divide_toward_zero, ev.zero_or_overflow)
-SREM = _costly("srem", integer_binary, ev.signed_remainder, ev.zero_or_overflow)
-SMOD = _costly("smod", integer_binary, ev.signed_modulo, ev.zero_or_overflow)
+UDIV = _costly("udiv", integer_binary, operator.floordiv, _UNSIGNED_DIVISION)
+UREM = _costly("urem", integer_binary, ev.unsigned_remainder, _UNSIGNED_DIVISION)
+SDIV = _costly("sdiv", integer_binary, ev.divide_toward_zero, _SIGNED_DIVISION)
+SREM = _costly("srem", integer_binary, ev.signed_remainder, _SIGNED_REMAINDER)
+SMOD = _costly("smod", integer_binary, ev.signed_modulo, _SIGNED_REMAINDER)
 SABS = Operation("sabs", integer_unary, ev.signed_absolute)
 UMIN = _commutative("umin", integer_binary, ev.minimum)
 UMAX = _commutative("umax", integer_binary, ev.maximum)
@@ -110,9 +156,9 @@ AND = _commutative("and", bitwise_binary, operator.and_, propagation=Propagation
 OR = _commutative("or", bitwise_binary, operator.or_, propagation=Propagation.UNLESS_ONES)
 XOR = _commutative("xor", bitwise_binary, operator.xor)
 NOT = Operation("not", _alike("ub", 1), operator.invert)
-SHL = Operation("shl", integer_binary, ev.shift_left, ev.shift_is_oversized)
-USHR = Operation("ushr", integer_binary, ev.shift_right, ev.shift_is_oversized)
-SSHR = Operation("sshr", integer_binary, ev.on_signed(ev.shift_right), ev.shift_is_oversized)
+SHL = Operation("shl", integer_binary, ev.shift_left, _SHIFT)
+USHR = Operation("ushr", integer_binary, ev.shift_right, _SHIFT)
+SSHR = Operation("sshr", integer_binary, ev.on_signed(ev.shift_right), _SHIFT)
 BIT_COUNT = _costly("bit_count", integer_unary, ev.count_bits)
 BIT_REVERSE = _costly("bit_reverse", integer_unary, ev.reverse_bits)
 HIGHEST_BIT = _costly("highest_bit", integer_unary, ev.highest_bit)
@@ -124,19 +170,21 @@ LT = Operation("lt", ordering, operator.lt)
 LE = Operation("le", ordering, operator.le)
 SLT = Operation("slt", signed_ordering, ev.comparing_signed(operator.lt))
 SLE = Operation("sle", signed_ordering, ev.comparing_signed(operator.le))
-SELECT = Operation("select", _choice, ev.select, propagation=Propagation.CHOOSES)
+SELECT = _moving("select", _choice, ev.select, propagation=Propagation.CHOOSES)
 
 FADD = _commutative("fadd", float_binary, operator.add)
 FSUB = Operation("fsub", float_binary, operator.sub)
 FMUL = _commutative("fmul", float_binary, operator.mul)
 FDIV = Operation("fdiv", float_binary, operator.truediv)
-FREM = _costly("frem", float_binary, np.fmod, ev.divisor_is_zero)
-FMOD = _costly("fmod", float_binary, np.remainder, ev.divisor_is_zero)
-FNEG = Operation("fneg", float_unary, operator.neg)
-FABS = Operation("fabs", float_unary, abs)
-FMIN = Operation("fmin", float_binary, ev.minimum)  # a NaN gives way to the other operand
-FMAX = Operation("fmax", float_binary, ev.maximum)
-COPY_SIGN = Operation("copy_sign", float_binary, np.copysign)
+FREM = _costly("frem", float_binary, np.fmod, (when.REMAINDER_BY_ZERO,))
+FMOD = _costly("fmod", float_binary, np.remainder, (when.REMAINDER_BY_ZERO,))
+FNEG = _moving("fneg", float_unary, operator.neg)
+FABS = _moving("fabs", float_unary, abs)
+# A NaN gives way to the other operand, and -0 is below +0.
+FMIN = _commutative("fmin", float_binary, ev.float_minimum)
+FMAX = _commutative("fmax", float_binary, ev.float_maximum)
+CANONICAL_NAN = Operation("canonical_nan", float_unary, ev.canonical_nan)  # a number is unchanged
+COPY_SIGN = _moving("copy_sign", float_binary, np.copysign)
 FLOOR = Operation("floor", float_unary, np.floor)
 CEIL = Operation("ceil", float_unary, np.ceil)
 TRUNC = Operation("trunc", float_unary, np.trunc)
@@ -145,33 +193,42 @@ SIGNIFICAND = _costly("significand", float_unary, ev.significand)
 EXPONENT = _costly("exponent", _alike("f", 1, I32), ev.exponent)
 LDEXP = _costly("ldexp", _scaling, ev.scale_by_power_of_two)
 
-SQRT = _costly("sqrt", float_unary, np.sqrt, lambda x: x < 0)
-INVERSE_SQRT = _costly("inverse_sqrt", float_unary, ev.inverse_square_root, lambda x: x <= 0)
-EXP = _costly("exp", float_unary, np.exp)
-EXP2 = _costly("exp2", float_unary, np.exp2)
-LOG = _costly("log", float_unary, np.log, lambda x: x <= 0)
-LOG2 = _costly("log2", float_unary, np.log2, lambda x: x <= 0)
-POW = _costly("pow", float_binary, np.power, lambda x, y: (x < 0) | (x == 0) & (y <= 0))
-SIN = _costly("sin", float_unary, np.sin)
-COS = _costly("cos", float_unary, np.cos)
-TAN = _costly("tan", float_unary, np.tan)
-ASIN = _costly("asin", float_unary, np.arcsin, lambda x: abs(x) > 1)
-ACOS = _costly("acos", float_unary, np.arccos, lambda x: abs(x) > 1)
-ATAN = _costly("atan", float_unary, np.arctan)
-ATAN2 = _costly("atan2", float_binary, np.arctan2, lambda y, x: (y == 0) & (x == 0))
-SINH = _costly("sinh", float_unary, np.sinh)
-COSH = _costly("cosh", float_unary, np.cosh)
-TANH = _costly("tanh", float_unary, np.tanh)
-ASINH = _costly("asinh", float_unary, np.arcsinh)
-ACOSH = _costly("acosh", float_unary, np.arccosh, lambda x: x < 1)
-ATANH = _costly("atanh", float_unary, np.arctanh, lambda x: abs(x) >= 1)
+SQRT = _costly("sqrt", float_unary, np.sqrt, (when.NEGATIVE_ROOT,))
+INVERSE_SQRT = _elementary(
+    "inverse_sqrt", float_unary, elementary.inverse_sqrt, when.INVERSE_ROOT_DOMAIN
+)
+EXP = _elementary("exp", float_unary, elementary.exp)
+EXP2 = _elementary("exp2", float_unary, elementary.exp2)
+LOG = _elementary("log", float_unary, elementary.log, when.LOGARITHM_DOMAIN)
+LOG2 = _elementary("log2", float_unary, elementary.log2, when.LOGARITHM_DOMAIN)
+POW = _elementary("pow", float_binary, elementary.power, when.POWER_DOMAIN)
+SIN = _elementary("sin", float_unary, elementary.sin)
+COS = _elementary("cos", float_unary, elementary.cos)
+TAN = _elementary("tan", float_unary, elementary.tan)
+ASIN = _elementary("asin", float_unary, elementary.asin, when.ARC_DOMAIN)
+ACOS = _elementary("acos", float_unary, elementary.acos, when.ARC_DOMAIN)
+ATAN = _elementary("atan", float_unary, elementary.atan)
+ATAN2 = _elementary("atan2", float_binary, elementary.atan2, when.ANGLE_OF_ORIGIN)
+SINH = _elementary("sinh", float_unary, elementary.sinh)
+COSH = _elementary("cosh", float_unary, elementary.cosh)
+TANH = _elementary("tanh", float_unary, elementary.tanh)
+ASINH = _elementary("asinh", float_unary, elementary.asinh)
+ACOSH = _elementary("acosh", float_unary, elementary.acosh, when.ACOSH_DOMAIN)
+ATANH = _elementary("atanh", float_unary, elementary.atanh, when.ATANH_DOMAIN)
+
+# Of a result that other operations computed, and then its bounds, or its offset and count.
+CLAMPED = _marker("clamped", _alike("uf", 3), when.CROSSED_BOUNDS)
+SCLAMPED = _marker("sclamped", _alike("u", 3), when.CROSSED_SIGNED_BOUNDS)
+BIT_FIELD = _marker("bit_field", _field, when.FIELD_PAST_WIDTH)
 
 UCONVERT = _converting("uconvert", _conversion("ub", "uf"), ev.convert)
 SCONVERT = _converting("sconvert", _conversion("u", "uf"), ev.convert_signed)
 FCONVERT = _converting("fconvert", _conversion("f", "f"), ev.convert)
-F_TO_U = _converting("f_to_u", _conversion("f", "u"), ev.convert, ev.outside_unsigned)
-F_TO_S = _converting("f_to_s", _conversion("f", "u"), ev.convert_to_signed, ev.outside_signed)
-BITCAST = _converting("bitcast", _same_size, ev.reinterpret, propagation=Propagation.COPIES)
+F_TO_U = _converting("f_to_u", _conversion("f", "u"), ev.convert, (when.OUTSIDE_UNSIGNED,))
+F_TO_S = _converting("f_to_s", _conversion("f", "u"), ev.convert_to_signed, (when.OUTSIDE_SIGNED,))
+BITCAST = _moving(
+    "bitcast", _same_size, ev.reinterpret, propagation=Propagation.COPIES, converts=True
+)
 
 # The rest take their types and meaning from the instruction's `detail`; see `details`.
 _reading = partial(Operation, effect=Effect.READS, cheap=False)
@@ -242,3 +299,6 @@ SIGNED_MAXIMUM = Combiner("signed_maximum", np.fmax, is_signed=True)
 ALL_BITS = Combiner("and", np.bitwise_and)
 ANY_BITS = Combiner("or", np.bitwise_or)
 PARITY = Combiner("xor", np.bitwise_xor)
+
+# What inactive lanes hold in a scan. Unlike SPIR-V's identities, these change no zero and no NaN.
+FLOAT_NEUTRALS = {SUM: -0.0, PRODUCT: 1.0, MINIMUM: np.nan, MAXIMUM: np.nan}

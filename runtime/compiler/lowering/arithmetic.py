@@ -6,7 +6,7 @@ from functools import partial, reduce
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import Builder
 from vkscope.runtime.compiler.ir.program import Value
-from vkscope.runtime.compiler.ir.scalars import I8, I64, INTEGERS
+from vkscope.runtime.compiler.ir.scalars import I8, I32, I64, INTEGERS
 from vkscope.runtime.compiler.lowering.context import (
     Context,
     Scalars,
@@ -144,9 +144,17 @@ def _extract_field(build: Builder, base: Scalars, *field: Scalars, signed: bool)
     return [build(op.ISUB, build(op.XOR, each, sign), sign) for each in values]
 
 
-lowers_values("OpBitFieldInsert", _insert_field)
-lowers_values("OpBitFieldUExtract", partial(_extract_field, signed=False))
-lowers_values("OpBitFieldSExtract", partial(_extract_field, signed=True))
+def _within_width(lower: Callable[..., Scalars]) -> Callable[..., Scalars]:
+    def marked(build: Builder, *operands: Scalars) -> Scalars:
+        field = [build(op.UCONVERT, each[0], to=I32) for each in operands[-2:]]
+        return [build(op.BIT_FIELD, each, *field) for each in lower(build, *operands)]
+
+    return marked
+
+
+lowers_values("OpBitFieldInsert", _within_width(_insert_field))
+lowers_values("OpBitFieldUExtract", _within_width(partial(_extract_field, signed=False)))
+lowers_values("OpBitFieldSExtract", _within_width(partial(_extract_field, signed=True)))
 
 
 def _carry(build: Builder, a: Value, b: Value) -> Value:

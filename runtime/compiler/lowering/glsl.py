@@ -30,6 +30,11 @@ def _clamp(larger: op.Operation, smaller: op.Operation) -> Callable[..., Value]:
 _float_clamp, _signed_clamp = _clamp(op.FMAX, op.FMIN), _clamp(op.SMAX, op.SMIN)
 
 
+def _with_bounds(clamp: Callable[..., Value], marker: op.Operation) -> Callable[..., Value]:
+    """For bounds that the shader gives, which it may have crossed."""
+    return lambda build, x, low, high: build(marker, clamp(build, x, low, high), low, high)
+
+
 def _float_sign(build: Builder, x: Value) -> Value:
     is_nonzero = build(op.LT, 0.0, build(op.FABS, x))
     return build(op.SELECT, is_nonzero, build(op.COPY_SIGN, 1.0, x), x)
@@ -156,10 +161,10 @@ _COMPONENTWISE: dict[str, op.Operation | Callable[..., Value]] = {
     "NMax": op.FMAX,
     "UMax": op.UMAX,
     "SMax": op.SMAX,
-    "FClamp": _float_clamp,
-    "NClamp": _float_clamp,
-    "UClamp": _clamp(op.UMAX, op.UMIN),
-    "SClamp": _signed_clamp,
+    "FClamp": _with_bounds(_float_clamp, op.CLAMPED),
+    "NClamp": _with_bounds(_float_clamp, op.CLAMPED),
+    "UClamp": _with_bounds(_clamp(op.UMAX, op.UMIN), op.CLAMPED),
+    "SClamp": _with_bounds(_signed_clamp, op.SCLAMPED),
     "FMix": _mix,
     "Step": lambda build, edge, x: build(
         op.UCONVERT, build(op.NOT, build(op.LT, x, edge)), to=x.type

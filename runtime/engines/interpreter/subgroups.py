@@ -66,9 +66,33 @@ def _identity(combiner: op.Combiner, dtype: np.dtype[np.generic]) -> Lanewise:
     return limits.max if combiner.ufunc is np.fmin else limits.min
 
 
+_ON_FLOATS = {op.SUM: op.FADD, op.PRODUCT: op.FMUL, op.MINIMUM: op.FMIN, op.MAXIMUM: op.FMAX}
+
+
+def _scan_floats(detail: Scan, table: _Table, value: Lanewise) -> Lanewise:
+    """In the native engine's order: lanes half a cluster apart, then a quarter, and so on."""
+    combine, size = _ON_FLOATS[detail.combiner].evaluate, detail.cluster_size
+    assert combine
+    # With a row for each lane, every step works on adjacent memory.
+    totals = table.set_out(value, op.FLOAT_NEUTRALS[detail.combiner]).reshape(-1, size).T.copy()
+    steps = [size >> shift for shift in range(1, size.bit_length())]
+    if detail.kind == "Reduce":
+        for step in steps:
+            totals = combine(totals[:step], totals[step:])
+        return table.collect_per_row(totals[0], size)
+    if detail.kind == "ExclusiveScan":
+        totals[1:] = totals[:-1]
+        totals[0] = _identity(detail.combiner, value.dtype)
+    for step in steps:
+        totals[step:] = combine(totals[:-step], totals[step:])
+    return table.collect(totals.T)
+
+
 def scan(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> list[Lanewise]:
     detail = instruction.detail_as(Scan)
     table, ufunc = _table(lanes), detail.combiner.ufunc
+    if operands[0].dtype.kind == "f":
+        return [_scan_floats(detail, table, operands[0])]
     value = signed(operands[0]) if detail.combiner.is_signed else operands[0]
     identity = _identity(detail.combiner, value.dtype)
     clusters = table.set_out(value, identity).reshape(-1, detail.cluster_size)

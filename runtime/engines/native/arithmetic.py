@@ -4,15 +4,17 @@ A 16-bit float is held as its bits and computed in 32, as NumPy does: LLVM would
 routines for it that the process may not have.
 """
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.program import Instruction
+from vkscope.runtime.compiler.ir.formulas import CONSTANT, Routine, Step, trace
+from vkscope.runtime.compiler.ir.program import Instruction, Value
 from vkscope.runtime.compiler.ir.scalars import BOOL, F16, F32, F64, Scalar
-from vkscope.runtime.engines.native import elementary
-from vkscope.runtime.engines.native.code import Term, Type
+from vkscope.runtime.engines.native import exponents
+from vkscope.runtime.engines.native.code import Require, Term, Type
 
 _ELEMENTS = {BOOL: "i1", F32: "float", F64: "double"}
 
@@ -77,6 +79,30 @@ def _signed_modulo(a: Term, b: Term) -> Term:
     return opposed.select(remainder + b, remainder)
 
 
+def _canonical_nan(a: Term) -> Term:
+    # One NaN is as good as another to LLVM, which would drop the select after a square root.
+    opaque = a.call("arithmetic.fence")
+    return opaque.differs(opaque).select(math.nan, opaque)
+
+
+def _lesser(a: Term, b: Term) -> Term:
+    return b.differs(b).select(a, (a < b).select(a, b))
+
+
+def _greater(a: Term, b: Term) -> Term:
+    return b.differs(b).select(a, (a > b).select(a, b))
+
+
+def _ordering_zeros(choose: Callable[..., Term], merge: Callable[..., Term]) -> Callable[..., Term]:
+    """Of equal operands, only zeros have different bits."""
+
+    def extreme(a: Term, b: Term) -> Term:
+        merged = merge(a.as_integer(), b.as_integer()).cast("bitcast", a.type.element)
+        return a.equals(b).select(merged, choose(a, b))
+
+    return extreme
+
+
 _PLAIN: dict[op.Operation, Callable[..., Term]] = {
     **dict.fromkeys((op.IADD, op.FADD), operator.add),
     **dict.fromkeys((op.ISUB, op.FSUB), operator.sub),
@@ -107,12 +133,20 @@ _PLAIN: dict[op.Operation, Callable[..., Term]] = {
     op.SLE: _opcode("icmp sle"),
     op.FDIV: operator.truediv,
     op.FNEG: operator.neg,
-    op.FMIN: lambda a, b: b.differs(b).select(a, (a < b).select(a, b)),
-    op.FMAX: lambda a, b: b.differs(b).select(a, (a > b).select(a, b)),
+    op.FMIN: _ordering_zeros(_lesser, operator.or_),
+    op.FMAX: _ordering_zeros(_greater, operator.and_),
+    op.CANONICAL_NAN: _canonical_nan,
     op.COPY_SIGN: _intrinsic("copysign"),
     op.ROUND_EVEN: _intrinsic("rint"),
-    op.INVERSE_SQRT: lambda a: 1 / a.call("sqrt"),
-    **{each: partial(elementary.perform, each) for each in elementary.FUNCTIONS},
+    **{each: partial(exponents.perform, each) for each in exponents.FUNCTIONS},
+}
+# On a half's bits, since widening would change a signalling NaN.
+_HALF_SIGN, _HALF_MAGNITUDE, _HALF_INFINITY, _HALF_NAN = 0x8000, 0x7FFF, 0x7C00, 0x7E00
+_ON_HALVES: dict[op.Operation, Callable[..., Term]] = {
+    op.FNEG: lambda a: a ^ _HALF_SIGN,
+    op.FABS: lambda a: a & _HALF_MAGNITUDE,
+    op.COPY_SIGN: lambda a, b: a & _HALF_MAGNITUDE | b & _HALF_SIGN,
+    op.CANONICAL_NAN: lambda a: (a & _HALF_MAGNITUDE > _HALF_INFINITY).select(_HALF_NAN, a),
 }
 
 
@@ -140,19 +174,77 @@ _CONVERSIONS: dict[op.Operation, Callable[[Term, Scalar], Term]] = {
     op.FCONVERT: _between_floats,
 }
 
-OPERATIONS = frozenset({*_PLAIN, *_CONVERSIONS, op.SELECT, op.BITCAST})
+_DERIVED = [
+    x for x in vars(op).values() if isinstance(x, op.Operation) and (x.formula or x.only_marks)
+]
+OPERATIONS = frozenset({*_PLAIN, *_CONVERSIONS, *_DERIVED, op.SELECT, op.BITCAST})
 
 
 def perform(instruction: Instruction, terms: Sequence[Term]) -> Term:
     operation, to = instruction.operation, instruction.results[0].type
+    if operation in (op.FMIN, op.FMAX) and _wins_ties(instruction.operands[1], operation):
+        choose = _lesser if operation is op.FMIN else _greater
+        return _narrowed(choose(*[_widened(each, to) for each in terms]), to)
+    return _apply(operation, [each.type for each in instruction.operands], to, terms)
+
+
+def _wins_ties(value: Value, extreme: op.Operation) -> bool:
+    if value.constant is None:
+        return False
+    is_negative = math.copysign(1, value.constant) < 0
+    return bool(value.constant != 0) or is_negative == (extreme is op.FMIN)
+
+
+def _apply(
+    operation: op.Operation, types: Sequence[Scalar], to: Scalar, terms: Sequence[Term]
+) -> Term:
+    if operation.only_marks:
+        return terms[0]
+    if operation.formula:
+        return _call(trace(operation.formula, tuple(types)), terms, inline=True)
     if operation is op.SELECT:
         return terms[0].select(terms[1], terms[2])
     if operation is op.BITCAST:
         return terms[0].cast("bitcast", held_as(to).element)
-    terms = [_widened(term, x.type) for term, x in zip(terms, instruction.operands, strict=True)]
+    if to is F16 and operation in _ON_HALVES:
+        return _ON_HALVES[operation](*terms)
+    terms = [_widened(term, scalar) for term, scalar in zip(terms, types, strict=True)]
     if operation in _CONVERSIONS:
         return _narrowed(_CONVERSIONS[operation](terms[0], to), to)
     return _narrowed(_PLAIN[operation](*terms), to)
+
+
+def _call(routine: Routine, terms: Sequence[Term], inline: bool) -> Term:
+    """A routine is written once, however often the shader uses it."""
+    lanes = max(each.type.lanes for each in terms)
+    spread = [each.spread(lanes) for each in terms]
+    return terms[0].code.outlined(_follow, routine, *spread, inline=inline)
+
+
+def _follow(routine: Routine, *arguments: Term) -> Term:
+    code, lanes = arguments[0].code, arguments[0].type.lanes
+
+    def perform_step(step: Step, terms: list[Term]) -> Term:
+        if step.operation == CONSTANT:
+            bits = int.from_bytes(step.constant.tobytes(), "little")
+            return code.pattern(held_as(step.type).wide(lanes), bits)
+        if step.otherwise:
+            return _unless(step.otherwise, *terms)
+        types = [routine.steps[each].type for each in step.operands]
+        return _apply(op.named(step.operation), types, step.type, terms)
+
+    return routine.run(arguments, perform_step)
+
+
+def _unless(otherwise: Routine, rare: Term, usual: Term, *arguments: Term) -> Term:
+    def in_no_lane(require: Require) -> list[Term]:
+        require(rare.packed().equals(0))
+        return [usual]
+
+    def in_some() -> list[Term]:
+        return [rare.select(_call(otherwise, arguments, inline=False), usual)]
+
+    return usual.code.attempt(in_no_lane, in_some)[0]
 
 
 # For integers, and for floats.

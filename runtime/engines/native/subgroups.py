@@ -13,33 +13,43 @@ from vkscope.runtime.engines.native.code import Term
 from vkscope.runtime.engines.native.gang import Gang
 
 
+def _float(gang: Gang, number: float, scalar: Scalar) -> Term:
+    bits = int.from_bytes(np.array(number, scalar.dtype).tobytes(), "little")
+    return gang.code.pattern(held_as(scalar), bits)
+
+
 def identity(gang: Gang, combiner: op.Combiner, scalar: Scalar) -> Term:
     if scalar.is_float:
         number = {op.PRODUCT: 1, op.MINIMUM: math.inf, op.MAXIMUM: -math.inf}.get(combiner, 0)
-        bits = int.from_bytes(np.array(number, scalar.dtype).tobytes(), "little")
-        return gang.code.pattern(held_as(scalar), bits)
+        return _float(gang, number, scalar)
     sign = 1 << scalar.bits - 1
     integers = {op.PRODUCT: 1, op.MINIMUM: -1, op.ALL_BITS: -1}
     integers |= {op.SIGNED_MINIMUM: sign - 1, op.SIGNED_MAXIMUM: sign}
     return gang.code.constant(held_as(scalar), integers.get(combiner, 0))
 
 
+def _neutral(gang: Gang, combiner: op.Combiner, scalar: Scalar) -> Term:
+    if not scalar.is_float:
+        return identity(gang, combiner, scalar)
+    return _float(gang, op.FLOAT_NEUTRALS[combiner], scalar)
+
+
 def fold(gang: Gang, detail: Scan, value: Value) -> Term:
-    """In as many steps as the cluster's size has bits."""
+    """In as many steps as the cluster's size has bits. The interpreter takes the same ones."""
     combiner, scalar, size = detail.combiner, value.type, min(detail.cluster_size, gang.lanes)
-    neutral, lanes = identity(gang, combiner, scalar).spread(gang.lanes), range(gang.lanes)
+    neutral, lanes = _neutral(gang, combiner, scalar).spread(gang.lanes), range(gang.lanes)
     total = gang.where_active(gang.vector(value), neutral)
 
-    def from_below(term: Term, step: int) -> Term:
-        return term.shuffled([n - step if n >= step else gang.lanes for n in lanes], neutral)
+    def from_below(term: Term, step: int, filler: Term) -> Term:
+        return term.shuffled([n - step if n >= step else gang.lanes for n in lanes], filler)
 
     if detail.kind == "ExclusiveScan":
-        total = from_below(total, 1)
+        total = from_below(total, 1, identity(gang, combiner, scalar).spread(gang.lanes))
     for step in (size >> shift for shift in range(1, size.bit_length())):
         if detail.kind == "Reduce":
             other = total.shuffled([n ^ step for n in lanes])
         else:
-            other = from_below(total, step)
+            other = from_below(total, step, neutral)
         total = combine(combiner, scalar, other, total)
     return total.lane(0) if detail.kind == "Reduce" and size == gang.lanes else total
 

@@ -68,7 +68,11 @@ def _real(function, undefined=lambda *operands: False, overflow=lambda *operands
 
 
 def _of_numbers(choose):
-    return lambda bits, a, b: b if math.isnan(a) else a if math.isnan(b) else choose(a, b)
+    def extreme(bits, *operands):
+        numbers = [x for x in operands if not math.isnan(x)]
+        return choose(numbers, key=lambda x: (x, math.copysign(1, x)), default=math.nan)
+
+    return extreme
 
 
 def _with_sign_of_first(x, *_):
@@ -119,6 +123,12 @@ EXACT = {
     "fmod": _real(operator.mod, lambda a, b: b == 0),
     "fneg": _plain(operator.neg),
     "fabs": _plain(abs),
+    "fmin": _of_numbers(min),
+    "fmax": _of_numbers(max),
+    "canonical_nan": lambda bits, x: x,
+    "clamped": lambda bits, x, low, high: None if low > high else x,
+    "sclamped": lambda bits, x, low, high: None if signed(bits, low) > signed(bits, high) else x,
+    "bit_field": lambda bits, x, offset, count: None if offset + count > bits else x,
     "copy_sign": _plain(math.copysign),
     "floor": _whole(math.floor),
     "ceil": _whole(math.ceil),
@@ -132,8 +142,6 @@ EXACT = {
 
 # Within a few units of the last place, with a zero of either sign.
 CLOSE = {
-    "fmin": _of_numbers(min),
-    "fmax": _of_numbers(max),
     "inverse_sqrt": _real(lambda x: 1 / math.sqrt(x), lambda x: x <= 0),
     "exp": _real(math.exp),
     "exp2": _real(math.exp2),

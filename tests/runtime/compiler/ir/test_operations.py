@@ -13,9 +13,10 @@ from tests.runtime.compiler.ir import reference
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import Builder
 from vkscope.runtime.compiler.ir.details import Access, Input, Region, Space
+from vkscope.runtime.compiler.ir.expansion import condition
 from vkscope.runtime.compiler.ir.identities import cheaper_form, known_result
-from vkscope.runtime.compiler.ir.program import Constants, Value
-from vkscope.runtime.compiler.ir.scalars import BOOL, FLOATS, I8, I32, INTEGERS
+from vkscope.runtime.compiler.ir.program import Constants, Instruction, Value
+from vkscope.runtime.compiler.ir.scalars import BOOL, F64, FLOATS, I8, I32, INTEGERS
 from vkscope.runtime.engines.launch import Launch
 
 SCALARS = [BOOL, *INTEGERS.values(), *FLOATS.values()]
@@ -55,7 +56,7 @@ def edges(scalar, wide=False):
 def typings(operation):
     """Each list of operand types that the operation accepts, with the result's type."""
     counts = {op.SELECT: [3], op.LDEXP: [2]}.get(operation, [1] if operation.converts else [1, 2])
-    for count in counts:
+    for count in [3] if operation.only_marks else counts:
         for types in itertools.product(SCALARS, repeat=count):
             for to in SCALARS if operation.converts else [None]:
                 if result := operation.signature(types, to):
@@ -114,6 +115,10 @@ def cases(operation):
     found = []
     for types, result in typings(operation):
         values = [edges(scalar, wide=len(types) == 1) for scalar in types]
+        if operation.only_marks:
+            values[0] = values[0][:2]
+        if result is F64 and operation in (op.SIN, op.COS, op.TAN, op.POW):
+            continue  # which SPIR-V does not have, and which are less precise at the edges
         rows = list(itertools.product(*values))
         expected = [(row, meaning(operation, types, result, row)) for row in rows]
         found.append((types, result, values, expected))
@@ -130,16 +135,24 @@ def test_a_defined_result_is_the_references(operation):
                 assert wanted is None or agree(operation, result, got.item(), wanted), (types, row)
 
 
+def _on_arrays(operation, *operands, to):
+    assert operation.signature([each.type for each in operands], to) is to
+    return Value(to, operation.evaluator(to)(*[each.constant for each in operands]))
+
+
 @every_operation
-def test_undefined_when_holds_exactly_where_the_reference_has_no_result(operation):
-    for types, result, values, expected in cases(operation):
-        undefined = [wanted is None for _, wanted in expected]
-        if not operation.undefined_when:
-            assert not any(undefined)
-            continue
-        holds = functools.partial(operation.undefined_when, *[result.dtype][: operation.converts])
-        for results in in_each_shape(holds, types, values):
-            assert list(results) == undefined, types
+def test_an_undefined_case_holds_exactly_where_the_reference_has_no_result(operation):
+    for types, result, _, expected in cases(operation):
+        columns = zip(*[row for row, _ in expected], strict=True)
+        operands = [Value(s, np.array(c, s.dtype)) for s, c in zip(types, columns, strict=True)]
+        undefined = np.array([wanted is None for _, wanted in expected])
+        if operation in (op.SREM, op.SMOD):  # We give SPIR-V's value, though Vulkan promises none.
+            undefined |= [max(row) >> types[0].bits - 1 == 1 for row, _ in expected]
+        instruction = Instruction(operation, tuple(operands), (Value(result),))
+        holds = np.zeros_like(undefined)
+        for case in operation.undefined:
+            holds |= condition(case, instruction, Constants(), _on_arrays).constant
+        assert holds.tolist() == undefined.tolist(), types
 
 
 @pytest.mark.parametrize("operation", BINARY, ids=str)

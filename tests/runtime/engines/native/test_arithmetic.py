@@ -1,4 +1,4 @@
-"""Every pure operation, on every type that it takes, against its row in the operation table."""
+"""Every pure operation, on every type that it takes, gives the bits of its row in the table."""
 
 import itertools
 
@@ -9,18 +9,17 @@ from tests.runtime.shaders import Range
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Input, Region, Space
+from vkscope.runtime.compiler.ir.nans import canonicalize_nans
 from vkscope.runtime.compiler.ir.program import Instruction, Program, Value
-from vkscope.runtime.compiler.ir.scalars import BOOL, F16, FLOATS, I32, INTEGERS
+from vkscope.runtime.compiler.ir.scalars import BOOL, FLOATS, I32, INTEGERS
 from vkscope.runtime.engines.launch import Launch
-from vkscope.runtime.engines.native import arithmetic, elementary
+from vkscope.runtime.engines.native import arithmetic
 from vkscope.runtime.engines.native.compilation import compile_program
 from vkscope.runtime.engines.native.executable import Executable
 
 SCALARS = [*INTEGERS.values(), *FLOATS.values()]
 PURE = [each for each in vars(op).values() if isinstance(each, op.Operation) and each.signature]
-EXACT = {op.FREM, op.FMOD, op.LDEXP, op.SIGNIFICAND, op.EXPONENT}
 COUNT = 4096
-UNITS = 4  # in the last place
 
 
 def samples(scalar, seed):
@@ -31,6 +30,10 @@ def samples(scalar, seed):
         limits = np.finfo(scalar.dtype)
         edges = [0, 0.5, 1, 1.5, 2, 3, 88.5, np.inf, np.nan, limits.max, limits.smallest_subnormal]
         edges = np.array([*edges, *[-each for each in edges]], scalar.dtype)
+        signalling = (np.array([np.inf, -np.inf], scalar.dtype).view(f"u{scalar.size}") + 5).view(
+            scalar.dtype
+        )
+        edges = np.concatenate([edges, signalling])
         values[:3000] = random.normal(size=3000) * random.choice([0.01, 1, 1, 10, 3000], 3000)
     else:
         half = 1 << scalar.bits - 1
@@ -80,32 +83,19 @@ def computed(cases, inputs, width):
         outputs.append(np.zeros(COUNT, np.uint32 if result is BOOL else result.dtype))
         emit(op.STORE, (*place, *value), (), access(outputs[-1]))
     launch = Launch((COUNT // width, 1, 1), descriptors=descriptors)
-    Executable(compile_program(program, (width, 1, 1), 32)).run(
-        launch, Watchdog("test", None, lambda: None)
-    )
+    binary = compile_program(canonicalize_nans(program), (width, 1, 1), 32)
+    Executable(binary).run(launch, Watchdog("test", None, lambda: None))
     return outputs
 
 
 def agrees(operation, operands, result, got):
-    evaluate = operation.evaluator(result)
-    if operation in elementary.FUNCTIONS and operation not in EXACT:
-        expected = evaluate(*[each.astype(np.float64) for each in operands]).astype(result.dtype)
-        unit = np.spacing(abs(expected)).astype(np.float64)
-        if operation is op.POW:  # Vulkan's bound grows with the exponent too
-            unit *= np.maximum(1, abs(operands[1]).astype(np.float64) / 2)
-        if operation in (op.SIN, op.COS, op.TAN):  # and is absolute for these
-            unit += 2.0**-32 * (1 + expected.astype(np.float64) ** 2)
-        close = abs(got.astype(np.float64) - expected) <= UNITS * unit
-        return close | (got == expected) | np.isnan(got) & np.isnan(expected)
-    if operation is op.INVERSE_SQRT and result is F16:  # rounded once, where NumPy does twice
-        operands = [operands[0].astype(np.float32)]
-    expected = evaluate(*operands).astype(got.dtype)
+    expected = operation.fold(result, operands).astype(got.dtype)
     same = got.view(f"u{got.itemsize}") == expected.view(f"u{got.itemsize}")
-    if operation in (op.FMIN, op.FMAX):  # either zero will do
-        same |= got == expected
     if operation in (op.F_TO_S, op.F_TO_U):
-        same |= operation.undefined_when(result.dtype, *operands)
-    return same | (got != got) & (expected != expected)
+        low = 0 if operation is op.F_TO_U else -(2.0 ** (result.bits - 1))
+        whole = np.trunc(operands[0].astype(float))
+        same |= ~((whole >= low) & (whole < low + 2.0**result.bits))  # undefined
+    return same
 
 
 @pytest.mark.parametrize("width", [1, 8], ids=["uniform", "varying"])
