@@ -32,6 +32,11 @@ def as_integer(build: Builder, value: Value) -> Value:
     return build(op.BITCAST, value, to=INTEGERS[value.type.bits])
 
 
+def widened(build: Builder, value: Value) -> Value:
+    """A half as a float, in which products of halves are exact and CPUs need not convert."""
+    return build(op.FCONVERT, value, to=F32) if value.type is F16 else value
+
+
 def split_bits(build: Builder, value: Value, to: Scalar) -> Scalars:
     """Lowest bits first."""
     whole, piece = as_integer(build, value), INTEGERS[to.bits]

@@ -16,7 +16,7 @@ from vkscope.runtime.compiler.lowering.context import (
     lowers,
     lowers_values,
 )
-from vkscope.runtime.compiler.lowering.conversions import join_bits, split_bits
+from vkscope.runtime.compiler.lowering.conversions import join_bits, split_bits, widened
 from vkscope.runtime.compiler.lowering.linear_algebra import determinant, dot, inverse, scale
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 
@@ -38,6 +38,16 @@ def _with_bounds(clamp: Callable[..., Value], marker: op.Operation) -> Callable[
 def _float_sign(build: Builder, x: Value) -> Value:
     is_nonzero = build(op.LT, 0.0, build(op.FABS, x))
     return build(op.SELECT, is_nonzero, build(op.COPY_SIGN, 1.0, x), x)
+
+
+def _in_floats(compute: Callable[..., Value]) -> Callable[..., Value]:
+    """Halves are rounded only at the end."""
+
+    def any_width(build: Builder, *operands: Value) -> Value:
+        result = compute(build, *[widened(build, each) for each in operands])
+        return build(op.FCONVERT, result, to=operands[0].type)
+
+    return any_width
 
 
 def _mix(build: Builder, x: Value, y: Value, a: Value) -> Value:
@@ -165,12 +175,12 @@ _COMPONENTWISE: dict[str, op.Operation | Callable[..., Value]] = {
     "NClamp": _with_bounds(_float_clamp, op.CLAMPED),
     "UClamp": _with_bounds(_clamp(op.UMAX, op.UMIN), op.CLAMPED),
     "SClamp": _with_bounds(_signed_clamp, op.SCLAMPED),
-    "FMix": _mix,
+    "FMix": _in_floats(_mix),
     "Step": lambda build, edge, x: build(
         op.UCONVERT, build(op.NOT, build(op.LT, x, edge)), to=x.type
     ),
     "SmoothStep": _smooth_step,
-    "Fma": lambda build, a, b, c: build(op.FADD, build(op.FMUL, a, b), c),
+    "Fma": _in_floats(lambda build, a, b, c: build(op.FADD, build(op.FMUL, a, b), c)),
     "Ldexp": _ldexp,
     "FindILsb": _lowest_bit,
     "FindSMsb": _highest_signed_bit,

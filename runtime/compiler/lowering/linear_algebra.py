@@ -14,6 +14,7 @@ from vkscope.runtime.compiler.lowering.context import (
     lowers,
     lowers_values,
 )
+from vkscope.runtime.compiler.lowering.conversions import widened
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 
 
@@ -30,7 +31,9 @@ def _height(context: Context, matrix_id: int) -> int:
 
 
 def dot(build: Builder, a: Scalars, b: Scalars) -> Value:
-    return fold(build, op.FADD, componentwise(op.FMUL)(build, a, b))
+    wide = [[widened(build, each) for each in vector] for vector in (a, b)]
+    total = fold(build, op.FADD, componentwise(op.FMUL)(build, *wide))
+    return build(op.FCONVERT, total, to=a[0].type)
 
 
 def scale(build: Builder, values: Scalars, factor: Value) -> Scalars:

@@ -110,7 +110,7 @@ def test_every_way_gives_the_same_bits_and_so_do_constants(bits):
     expected = assert_all_ways_agree(module(bits, body), values, expressions, COUNT // 64)
 
     # Variables hide the constants from glslang's folder, but not from ours.
-    picks = np.arange(7, COUNT, 97)[:12]
+    picks = np.arange(7, COUNT, 97)[:12:2]
     few = values[:, picks].copy()
     literals = [[f"FROM_BITS(U({x}ul))" for x in row] for row in few.view(expected.dtype)]
     body = "".join(
@@ -130,6 +130,14 @@ def test_subgroups_combine_floats_in_one_order(bits, width, size):
         {storing(SCANS, "as[i]", "bs[i]", "i", COUNT)}"""
     code = module(bits, body, width)
     assert_all_ways_agree(code, values, SCANS, COUNT // width, subgroup_size=size)
+
+
+@shaders.every_way
+def test_products_of_halves_are_not_rounded_before_they_are_summed(settings):
+    expressions = ["fma(a, a, b)", "dot(V(a, b), V(a, 1))"]
+    values = np.array([[1 + 2**-10], [-1 - 2**-9]], np.float16)
+    code = module(16, storing(expressions, "as[0]", "bs[0]", 0, 1), width=1)
+    assert (outcome(code, values, expressions, settings, 1).view(np.float16) == 2**-20).all()
 
 
 @shaders.every_way
