@@ -68,6 +68,10 @@ class Monitor:
     def checkpoint(self) -> None:
         """For a queue's thread to call every few milliseconds. Raises to abandon its work."""
         self.give_way()
+        self.check_running()
+
+    def check_running(self) -> None:
+        """The checkpoint of work that does not hold the GIL, and so is in nobody's way."""
         if self.lost or self.closed:
             raise DeviceLostError
 

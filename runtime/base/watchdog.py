@@ -28,10 +28,11 @@ class Watchdog:
         timeout: float | None,
         checkpoint: Callable[[], None],
         unit: str = "workgroups",
+        started: float | None = None,
     ) -> None:
         self._unit = unit  # of progress
-        self._subject, self._timeout, self.checkpoint = subject, timeout, checkpoint
-        self._started = monotonic()
+        self.subject, self._timeout, self.checkpoint = subject, timeout, checkpoint
+        self._started = started or monotonic()
         self._next_check = self._started + CHECK_SECONDS
         self._next_progress = self._started + PROGRESS_AFTER_SECONDS
         self._done, self._total = 0, 1
@@ -43,13 +44,16 @@ class Watchdog:
     def __exit__(
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self._showing:
             messages.write(_CLEAR_LINE)
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
         """The clock stands still, as at a debugger's prompt."""
-        self.__exit__(None, None, None)
+        self.close()
         self._showing, stopped = False, monotonic()
         try:
             yield
@@ -75,10 +79,10 @@ class Watchdog:
         if self._timeout and elapsed > self._timeout:
             where = f"; it was looping at {loop.location or loop}" if loop else ""
             raise TimedOutError(
-                f"{self._subject} ran past the timeout of {self._timeout:g} s with {state}{where}"
+                f"{self.subject} ran past the timeout of {self._timeout:g} s with {state}{where}"
             )
         if now > self._next_progress and os.isatty(messages.STDERR):
             self._next_progress, self._showing = now + PROGRESS_EVERY_SECONDS, True
-            line = messages.printable(f"vkscope: {self._subject}: {state} after {elapsed:.0f} s")
+            line = messages.printable(f"vkscope: {self.subject}: {state} after {elapsed:.0f} s")
             columns = os.get_terminal_size(messages.STDERR).columns or 80
             messages.write(_CLEAR_LINE + line[: columns - 1])

@@ -1,10 +1,11 @@
 """Pipeline barriers, and setting, resetting and waiting for events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
+from vkscope.runtime.engines.native.executable import Job
 from vkscope.runtime.resources.barriers import BufferBarrier, Dependency, ImageBarrier
 from vkscope.runtime.resources.sync import Event
 
@@ -24,6 +25,9 @@ class PipelineBarrier(Command):
 
     def uses(self) -> Iterator[Named]:
         return _guarded(self.dependency)
+
+    def jobs(self, context: Context) -> Sequence[Job]:
+        return ()
 
     def execute(self, context: Context) -> None:
         if ordering := context.events.ordering:

@@ -3,21 +3,27 @@
 A device executes one command at a time, whatever its number of queues: that keeps atomics atomic
 and lets the engine and plugins do without locks. A command that must wait gives up its turn
 meanwhile, through `Context.wait`.
+
+While no plugin listens, consecutive compiled dispatches, with the barriers between them, go to the
+native engine as one list of jobs.
 """
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from vkscope.runtime.base.monitor import Monitor
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.engines.native.executable import Job, are_brief, run_briefly, run_in_order
 from vkscope.runtime.graphics.rendering.subpass import Subpass
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.resources.memory.address_space import AddressSpace
+
+_MOST_BRIEF_COMMANDS = 16
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,10 @@ class Command:
     def uses(self) -> Iterator[Named]:
         """The objects that must outlive its execution."""
         raise NotImplementedError
+
+    def jobs(self, context: Context) -> Sequence[Job] | None:
+        """What does the whole of `execute`, if native code can and no plugin listens."""
+        return None
 
     def execute(self, context: Context) -> None:
         """Runs on a queue's thread. Any exception loses the device."""
@@ -58,11 +68,39 @@ class Context:
 
     def run(self, commands: Iterable[Command]) -> None:
         """Execute `commands` in order. A command may call this for those that it contains."""
+        jobs: list[Job] = []
+        is_unobserved = not self.events.is_active
         for command in commands:
+            if is_unobserved and (planned := command.jobs(self)) is not None:
+                jobs += planned
+                continue
+            self._run_jobs(jobs)
             self.monitor.checkpoint()
             self.events.command_begin(command)
             command.execute(self)
             self.events.command_complete(command)
+        self._run_jobs(jobs)
+
+    def _run_jobs(self, jobs: list[Job]) -> None:
+        if jobs:
+            self.monitor.check_running()
+            run_in_order(jobs, self.settings.timeout, self.monitor.check_running)
+            jobs.clear()
+
+    def run_if_brief(self, commands: Sequence[Command]) -> bool:
+        """Execute `commands` on the caller's thread, if that is quicker than waking another."""
+        if len(commands) > _MOST_BRIEF_COMMANDS or self.events.is_active:
+            return False
+        jobs: list[Job] = []
+        for command in commands:
+            if (planned := command.jobs(self)) is None:
+                return False
+            jobs += planned
+        if not are_brief(jobs):
+            return False
+        if jobs:
+            run_briefly(jobs)
+        return True
 
     def wait(self, ready: Callable[[], bool]) -> None:
         """Let other queues execute until `ready()`, which is asked after each `Monitor.notify`."""

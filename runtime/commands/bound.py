@@ -22,7 +22,7 @@ Pipeline = TypeVar("Pipeline", ComputePipeline, GraphicsPipeline)
 Triple = tuple[int, int, int]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Bound(Generic[Pipeline]):
     """A pipeline and its inputs. Every binding that the pipeline uses is in `sets`."""
 
@@ -35,11 +35,12 @@ class Bound(Generic[Pipeline]):
         bound = buffer.bound[point]
         if bound.pipeline is None:
             raise InvalidUsageError(f"no {point.name.lower()} pipeline is bound in {buffer}")
+        sets = bound.sets
         for index, binding in bound.pipeline.bindings:
-            if index not in bound.sets:
+            if index not in sets:
                 raise InvalidUsageError(f"{bound.pipeline} uses set {index}, and none is bound")
-            bound.sets[index].set.binding(binding)
-        return cls(cast(Pipeline, bound.pipeline), bound.sets, buffer.push_constants)
+            sets[index].set.binding(binding)
+        return cls(cast(Pipeline, bound.pipeline), sets, buffer.push_constants)
 
     def descriptors(self) -> dict[tuple[int, int], Sequence[Descriptor]]:
         """What the pipeline uses, by set and binding, as the sets are now."""
@@ -57,12 +58,12 @@ class Bound(Generic[Pipeline]):
 
     def prepare(self, context: Context, groups: Triple, base: Triple = (0, 0, 0)) -> Launch:
         return Launch(
-            groups=groups,
-            base=base,
-            descriptors=self.descriptors(),
-            push_constants=self.push_constants,
-            push_size=self.pipeline.push_size,
-            addresses=context.addresses,
-            features=context.features,
-            checkpoint=context.monitor.checkpoint,
+            groups,
+            base,
+            self.descriptors(),
+            self.push_constants,
+            self.pipeline.push_size,
+            context.addresses,
+            context.features,
+            context.monitor.checkpoint,
         )

@@ -1,7 +1,7 @@
 """Command buffers, their pools, and the state that recording builds up.
 
-Binding is not a command. It replaces a field of an immutable `Bindings`, and a dispatch keeps the
-one that was current, so execution has no state of its own and a recording can be replayed as it is.
+Binding is not a command. It replaces a field of `Bindings`, and a dispatch keeps the values that
+were current, so execution has no state of its own and a recording can be replayed as it is.
 A reset starts a new list, and never disturbs one that a queue still holds.
 """
 
@@ -10,7 +10,7 @@ from __future__ import annotations
 import enum
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 from vkscope.runtime.base.errors import InvalidUsageError
@@ -32,12 +32,11 @@ class Lifecycle(enum.Enum):
     EXECUTABLE = "executable"
 
 
-@dataclass(frozen=True)
 class Bindings:
     """What is bound at one bind point."""
 
     pipeline: ComputePipeline | GraphicsPipeline | None = None
-    sets: Mapping[int, BoundSet] = field(default_factory=dict)
+    sets: Mapping[int, BoundSet] = {}
 
 
 @dataclass(frozen=True)
@@ -126,11 +125,11 @@ class CommandBuffer(Named):
     def bind_pipeline(self, point: int, pipeline: ComputePipeline | GraphicsPipeline) -> None:
         if point != pipeline.bind_point:
             raise InvalidUsageError(f"{pipeline} cannot be bound at bind point {point}")
-        self.bound[point] = replace(self.bound[point], pipeline=pipeline)
+        self.bound[point].pipeline = pipeline
 
     def bind_sets(self, point: int, sets: Mapping[int, BoundSet]) -> None:
         bound = self.bound[point]
-        self.bound[point] = Bindings(bound.pipeline, {**bound.sets, **sets})
+        bound.sets = {**bound.sets, **sets}
 
     def push_set(self, point: int, index: int, layout: SetLayout) -> DescriptorSet:
         """Bind a set to push into: a copy of the last, which earlier dispatches still see."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from vkscope.runtime.base.errors import InvalidUsageError
@@ -11,13 +11,32 @@ from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_WORKGROUP_COUNT
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.commands.bound import Bound, Triple
+from vkscope.runtime.engines.native.executable import Job
 from vkscope.runtime.pipelines.compute import ComputePipeline
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 INDIRECT_ARGUMENTS = struct.Struct("=3I")
+_LEAST_LIMIT = min(MAX_WORKGROUP_COUNT)
 
 
 class ComputeState(Bound[ComputePipeline]):
+    """Of one command, whose plan it keeps until one of the sets is updated."""
+
+    _jobs: Sequence[Job] | None = None
+    _updates = 0
+
+    def jobs(self, context: Context, groups: Triple, base: Triple) -> Sequence[Job] | None:
+        updates = 0
+        for each in self.sets.values():
+            updates += each.set.updates
+        if self._jobs is None or self._updates != updates:
+            self._jobs, self._updates = None, updates
+            if not all(groups):
+                self._jobs = ()
+            elif job := self.pipeline.job(self.prepare(context, groups, base)):
+                self._jobs = (job,)
+        return self._jobs
+
     def launch(self, context: Context, groups: Triple, base: Triple = (0, 0, 0)) -> None:
         if all(groups):
             self.pipeline.dispatch(self.prepare(context, groups, base), context.events)
@@ -39,6 +58,9 @@ class Dispatch(ComputeCommand):
 
     def __post_init__(self) -> None:
         _check_groups(self.groups, self.base)
+
+    def jobs(self, context: Context) -> Sequence[Job] | None:
+        return self.state.jobs(context, self.groups, self.base)
 
     def execute(self, context: Context) -> None:
         self.state.launch(context, self.groups, self.base)
@@ -66,6 +88,8 @@ class DispatchIndirect(ComputeCommand):
 
 
 def _check_groups(groups: Triple, base: Triple) -> None:
+    if max(groups) + max(base) <= _LEAST_LIMIT:
+        return
     for axis, count, first, limit in zip("xyz", groups, base, MAX_WORKGROUP_COUNT, strict=True):
         if first + count > limit:
             raise InvalidUsageError(

@@ -1,4 +1,4 @@
-"""A queue runs its submissions in order, on a thread that starts with the first of them."""
+"""A queue runs its submissions in order, on a thread that starts with the first that needs it."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,7 @@ from vkscope.runtime.observation.views import synchronization
 from vkscope.runtime.resources.sync import Point, Timeline, wait_on_host
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Submission:
     commands: Sequence[Command] = ()
     waits: Sequence[Point] = ()
@@ -38,7 +38,8 @@ class Queue(Timeline):
         self, device: Named, context: Context, lose: Callable[[BaseException], None]
     ) -> None:
         super().__init__(context.monitor)
-        self._device, self._context, self._lose = device, context, lose
+        self._device, self._lose = device, lose
+        self._context = replace(context, occlusion=Occlusion())
         self._submitted = 0
         self._last_with_work = 0
         self._pending: SimpleQueue[_Pending | None] = SimpleQueue()
@@ -52,6 +53,8 @@ class Queue(Timeline):
     def submit(self, submission: Submission) -> None:
         """Returns at once. As in Vulkan, one thread at a time may submit to a queue."""
         self.monitor.check()
+        if self._execute_if_brief(submission):
+            return
         if self._thread is None:
             self._thread = start_worker(f"vkscope {self}", self._serve)
         events = self._context.events
@@ -65,6 +68,22 @@ class Queue(Timeline):
         if submission.buffers and submission.commands:
             self._last_with_work = self._submitted
         self._pending.put((submission, observed))
+
+    def _execute_if_brief(self, submission: Submission) -> bool:
+        """Waking the queue's thread, and being woken by it, costs more than a tiny dispatch."""
+        context = self._context
+        if self.counter.value != self._submitted or not all(map(Point.reached, submission.waits)):
+            return False
+        if not context.turn.acquire(blocking=False):
+            return False
+        try:
+            if not context.run_if_brief(submission.commands):
+                return False
+        finally:
+            context.turn.release()
+        self._submitted += 1
+        self._signal(submission, self._submitted)
+        return True
 
     def wait_idle(self) -> None:
         if self._context.events.ordering and self.counter.observed < self._submitted:
@@ -88,15 +107,19 @@ class Queue(Timeline):
         if pending is None:
             return False
         submission, observed = pending
-        context = replace(self._context, occlusion=Occlusion())
-        self.monitor.wait(lambda: all(point.reached() for point in submission.waits))
+        context = self._context
+        self.monitor.wait(lambda: all(map(Point.reached, submission.waits)))
+        context.occlusion.samples = 0
         with context.turn:
-            self.monitor.checkpoint()
+            self.monitor.check_running()
             context.events.submission_begin(observed)
             context.run(submission.commands)
             context.events.submission_complete()
-        # The queue's own counter moves last: an idle queue has made all of its signals.
-        for point in (*submission.signals, Point(self, self.counter.value + 1)):
-            point.timeline.counter.advance(point.value)
-        self.monitor.notify()
+        self._signal(submission, self.counter.value + 1)
         return True
+
+    def _signal(self, submission: Submission, number: int) -> None:
+        for point in submission.signals:
+            point.timeline.counter.advance(point.value)
+        self.counter.advance(number)  # last: an idle queue has made all of its signals
+        self.monitor.notify()

@@ -83,12 +83,16 @@ class Engines:
         self._interpreted_seconds = 0.0
         if self._may_compile and recipe.entry and (stored := recipe.entry.load()):
             self._compilation = Future()
-            self._compilation.set_result(Compiled(Binary.from_plain(stored)))
+            self._compilation.set_result(Compiled(Binary.from_plain(stored), settings.cache))
 
     @property
     def engine(self) -> Engine:
         """The one that runs it now."""
         return Engine.NATIVE if self._compiled else Engine.INTERPRETER
+
+    @property
+    def compiled(self) -> Compiled | None:
+        return self._compiled
 
     @cached_property
     def _program(self) -> Program:
@@ -170,7 +174,7 @@ class Engines:
 
         recipe = self._recipe
         binary = compile_program(program, recipe.local_size, recipe.subgroup_size)
-        compiled = Compiled(binary)
+        compiled = Compiled(binary, self._settings.cache)
         if recipe.entry:
             recipe.entry.store(binary.plain())
         return compiled

@@ -13,8 +13,10 @@ class AddressSpace(Protocol):
         """The live, addressable allocation that holds `address`, after its first address."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Launch:
+    """Never changed. It is not frozen only because that would double the cost of a dispatch."""
+
     groups: tuple[int, int, int]
     base: tuple[int, int, int] = (0, 0, 0)
     # By (set, binding), with dynamic offsets applied.

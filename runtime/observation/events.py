@@ -65,7 +65,7 @@ class Events:
         self.plugins = plugins or registry.load(settings.plugins, settings.plugin_path)
         self._lock = self.plugins.lock
         self._page_tracking = settings.page_tracking
-        self._active = any(map(self.plugins.wants, interface.CALLBACKS))
+        self.is_active = any(map(self.plugins.wants, interface.CALLBACKS))
         self.watches_shaders = any(map(self.plugins.wants, interface.FROM_SHADERS))
         self._running = _Running()
         self._views: dict[Memory, MemoryView] = {}
@@ -104,14 +104,14 @@ class Events:
         _tracking.pop(self, None)
 
     def command_begin(self, command: NamedCommand) -> None:
-        if self._active:
+        if self.is_active:
             with self._lock:
                 public = Command(next(_executions), command.name, self._running.submission)
                 self._running.stack.append(_Execution(public))
                 self.plugins.send("command_begin", public)
 
     def command_complete(self, command: NamedCommand) -> None:
-        if self._active:
+        if self.is_active:
             with self._lock:
                 execution = self._running.stack.pop()
                 for tracker in execution.claimed:
@@ -119,7 +119,7 @@ class Events:
                 self.plugins.send("command_complete", execution.command)
 
     def memory_allocated(self, memory: Memory) -> None:
-        if self._active:
+        if self.is_active:
             with self._lock:
                 if self.tracks_mappings and memory.type.host_visible:
                     table = choose_page_table(enabled=self._page_tracking)
@@ -127,7 +127,7 @@ class Events:
                 self._views[memory] = MemoryView(memory)
 
     def memory_freed(self, memory: Memory) -> None:
-        if self._active:
+        if self.is_active:
             with self._lock:
                 self._look(memory)
                 self.plugins.send("memory_free", self._views[memory])
@@ -136,7 +136,7 @@ class Events:
                     tracker.release()
 
     def memory_map(self, part: MemoryRange) -> None:
-        if self._active:
+        if self.is_active:
             with self._lock:
                 memory = part.memory
                 if tracker := self._trackers.get(memory):
@@ -145,7 +145,7 @@ class Events:
                 self.plugins.send("memory_map", view, memory.base, part.offset, part.size)
 
     def memory_unmap(self, memory: Memory) -> None:
-        if self._active:
+        if self.is_active:
             with self._lock:
                 self._look(memory)
                 if tracker := self._trackers.get(memory):

@@ -8,6 +8,7 @@ from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.engines import choice
 from vkscope.runtime.engines.launch import Launch
+from vkscope.runtime.engines.native.executable import Job
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.pipelines.pipeline import BindPoint, Pipeline
 from vkscope.runtime.pipelines.stage import ShaderStage, StageSource
@@ -35,6 +36,11 @@ class ComputePipeline(Pipeline):
             self, Stage.COMPUTE, source, settings, subgroup_size or settings.subgroup_size
         )
         self.stages, self.bindings = [self.stage], self.stage.bindings
+
+    def job(self, launch: Launch) -> Job | None:
+        """The dispatch as native code takes it, with no tool watching, if it has been compiled."""
+        engines, launch = self.stage.select(launch)
+        return Job(compiled, launch, self) if (compiled := engines.compiled) else None
 
     def dispatch(self, launch: Launch, events: Events | None = None) -> None:
         runner = self.stage.runner(events)

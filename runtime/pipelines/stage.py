@@ -21,6 +21,7 @@ from vkscope.runtime.compiler.lowering.shader import lower
 from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.engines.choice import Engines, Recipe
 from vkscope.runtime.engines.code_cache import CacheEntry, Plain
+from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.observation.probes.observed import ObservedShader
 from vkscope.runtime.observation.views.reflection import Reflection
@@ -115,6 +116,10 @@ class ShaderStage:
                 stepping=stepping,
             )
         return self._observed[stepping]
+
+    def select(self, launch: Launch) -> tuple[Engines, Launch]:
+        """The variant that suits the launch's descriptors, and the launch as that takes it."""
+        return self.variant((), self.program), launch
 
     def runner(self, events: Events | None) -> ObservedShader | Engines:
         if events and events.watches_shaders:

@@ -26,6 +26,35 @@ class SharedWord(enum.IntEnum):
     LOOP = 10  # where a thread last checked, as an index into `Binary.loops`
 
 
+class JobWord(enum.IntEnum):
+    """A dispatch as the runner takes it. It starts with the `SharedWord`s up to STOP."""
+
+    MOST_HELPERS = 9
+    KERNEL = 10  # From here to the arguments, the words are the same in all of a kernel's jobs.
+    SIZE = 11  # of the job, in bytes
+    PACE = 12  # the address of the nanoseconds that a workgroup last took
+    SCRATCH_SIZE = 13  # of each thread
+    SCRATCH_OFFSETS = 14  # four words
+    ARGUMENTS = 18
+
+
+class CrewWord(enum.IntEnum):
+    """What follows the `SharedWord`s. The words that threads spin on have cache lines apart."""
+
+    JOB = 16  # the address of the one that is running
+    NUMBER = 17  # and its place in the list
+    STARTED = 18  # by the monotonic clock, in nanoseconds
+    SCRATCH = 19
+    RESOLVE = 20  # a callback, as is the next
+    REPORT = 21
+    NEXT_REPORT = 22
+    OFFERED = 23  # how many seats this job has had
+    SEATS = 24  # how many of them are free
+    HELPERS_ASLEEP = 25
+    FINISHED = 32  # how many helpers have left their seats
+    LEADER_SLEEPS = 33
+
+
 class Reach(NamedTuple):
     """Memory that a kernel uses."""
 
@@ -45,6 +74,7 @@ class Binary(NamedTuple):
     scratch_sizes: tuple[int, ...]  # of a thread's shared memory, frames, privates and caches
     loops: list[str | None]  # their locations
     polls: bool  # its workgroups may wait for one another
+    is_bounded: bool  # it has no loop that could be long, and never calls back
 
     def plain(self) -> tuple[object, ...]:
         buffers, caches = list(map(tuple, self.buffers)), list(map(tuple, self.caches))

@@ -6,9 +6,19 @@ from vkscope.runtime.engines.native import exit_guard, kernel, linker
 from vkscope.runtime.engines.native.binary import ENTRY, Binary, Reach
 from vkscope.runtime.engines.native.places import Use
 
+_PLACES_IN_EVERY_KERNEL = 2  # of `Kernel.loops`: nowhere yet, and between workgroups
+
 
 def _reach(use: Use) -> Reach:
     return Reach(use.region.binding, use.element, use.writes)
+
+
+def compile_text(text: str, *functions: str) -> linker.Block:
+    with exit_guard.holding_off_exit():
+        from vkscope.runtime.engines.native import jit
+
+        elf = jit.object_file(text)
+    return linker.link(elf, *functions)
 
 
 def compile_program(
@@ -17,16 +27,13 @@ def compile_program(
     if obstacle := kernel.obstacle(program):
         raise UnsupportedError(obstacle)
     translated = kernel.translate(program, local_size, subgroup_size)
-    with exit_guard.holding_off_exit():
-        from vkscope.runtime.engines.native import jit
-
-        elf = jit.object_file(translated.text)
     layout = translated.layout
     return Binary(
-        linker.link(elf, ENTRY),
+        compile_text(translated.text, ENTRY),
         list(map(_reach, layout.buffers)),
         list(map(_reach, layout.caches)),
         layout.scratch_sizes,
         [str(loop.location or loop) if loop else None for loop in translated.loops],
         translated.polls,
+        is_bounded=len(translated.loops) <= _PLACES_IN_EVERY_KERNEL and not layout.caches,
     )

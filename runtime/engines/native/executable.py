@@ -1,176 +1,169 @@
-"""A compiled program, and its dispatch over the cores.
+"""A compiled program in memory, and the jobs that dispatch it.
 
-The queue's thread works too, so a small dispatch wakes nobody. No thread holds the GIL while it
-runs a kernel, and a dispatch does not end, however it ends, before they have all left its memory.
+A job is a dispatch with its arguments packed. It can run any number of times, alone or in a list.
 """
 
+from __future__ import annotations
+
 import ctypes
-import math
+import itertools
 import os
 import struct
-import threading
-import time
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from vkscope.runtime.base.rounding import divide_up, round_up
-from vkscope.runtime.base.watchdog import CHECK_SECONDS, Watchdog
-from vkscope.runtime.base.workers import WorkerPool
+from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
 from vkscope.runtime.engines.launch import Launch
-from vkscope.runtime.engines.native.binary import ENTRY, POINTERS, Binary, Loop, Reach, SharedWord
+from vkscope.runtime.engines.native import crew
+from vkscope.runtime.engines.native.binary import ENTRY, Binary, JobWord, Loop
 from vkscope.runtime.engines.native.linker import MachineCode
 from vkscope.runtime.resources.descriptors.descriptor import ByteRange, Descriptor, ImageDescriptor
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 
-_WORTH_WAKING_SECONDS = 100e-6  # of work for each further thread
-_CHUNKS_PER_THREAD = 32
+_CHUNKS_PER_THREAD = 16
 _MOST_SCRATCH_BYTES = 1 << 30  # of all threads together
+_CACHE_LINE = 64
+_UNKNOWN_PACE = 1_000_000  # nanoseconds for each workgroup: slow enough to want every core
 
-_Entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(POINTERS))
-_Resolve = ctypes.CFUNCTYPE(None, ctypes.c_int32, ctypes.c_uint64, ctypes.c_void_p)
-_Watch = ctypes.CFUNCTYPE(None)
-_State = ctypes.c_uint64 * (max(SharedWord) + 1)
-
-_crew = WorkerPool("vkscope native")
+# What a thread of the host's may be lent to: no endless loop, little stack, and little to do.
+_BRIEF_BYTES = 16 << 10  # of code, and of scratch
+_BRIEF_WORKGROUPS = 64
+_BRIEF_NANOSECONDS = 20_000
 
 
 class Executable:
-    def __init__(self, binary: Binary) -> None:
+    def __init__(self, binary: Binary, cache: Path | None = None) -> None:
+        crew.load_runner(cache)
         self.binary, self._machine_code = binary, MachineCode(binary.block)
-        self.entry = _Entry(self._machine_code.functions[ENTRY])
-        self._workgroup_seconds = math.inf  # on one thread, in the last dispatch
+        # Of one workgroup on one thread, in the last dispatch. The runner keeps it.
+        self.pace = ctypes.c_uint64(_UNKNOWN_PACE)
+        *offsets, end = itertools.accumulate(binary.scratch_sizes, initial=0)
+        self.scratch_size = round_up(end + 1, _CACHE_LINE)
+        self.threads = max(
+            1, min(len(os.sched_getaffinity(0)), _MOST_SCRATCH_BYTES // self.scratch_size)
+        )
+        self.is_small = binary.is_bounded and max(len(binary.block.content), end) <= _BRIEF_BYTES
+        self.layout = struct.Struct(
+            f"{JobWord.KERNEL}Q{8 * (JobWord.ARGUMENTS - JobWord.KERNEL)}s"
+            f"{MAX_PUSH_CONSTANTS_SIZE}s{2 * len(binary.buffers)}Q"
+        )
+        kernel, pace = self._machine_code.functions[ENTRY], ctypes.addressof(self.pace)
+        words = kernel, self.layout.size, pace, self.scratch_size, *offsets
+        self.fixed_words = struct.pack(f"{len(words)}Q", *words)
 
     def run(self, launch: Launch, watchdog: Watchdog, first: int = 0) -> None:
         """Runs the workgroups from number `first` on."""
-        count = math.prod(launch.groups) - first
-        if count <= 0:
-            return
-        worthwhile = count * self._workgroup_seconds / _WORTH_WAKING_SECONDS
-        fitting = _MOST_SCRATCH_BYTES // max(1, sum(self.binary.scratch_sizes))
-        threads = max(1, int(min(len(os.sched_getaffinity(0)), count, worthwhile, fitting)))
-        chunk = 1 if self.binary.polls else divide_up(count, (threads * _CHUNKS_PER_THREAD))
-        dispatch = _Dispatch(self, launch, watchdog, first, chunk)
-        started = time.perf_counter()
-        dispatch.lead(threads)
-        self._workgroup_seconds = (time.perf_counter() - started) * threads / count
+        x, y, z = launch.groups
+        if first < x * y * z:
+            job = Job(self, launch, watchdog.subject, first)
+            crew.run([job], lambda progress: job.report(progress, watchdog))
 
 
-class _Dispatch:
+class Job:
+    """Has at least one workgroup."""
+
     def __init__(
-        self, executable: Executable, launch: Launch, watchdog: Watchdog, first: int, chunk: int
+        self, executable: Executable, launch: Launch, subject: object, first: int = 0
     ) -> None:
-        self._executable, self._launch, self._watchdog = executable, launch, watchdog
-        self._state = _State(first, math.prod(launch.groups), chunk, *launch.groups, *launch.base)
-        # By pointer and size. Holding the bytes keeps them mapped, even if their memory is freed.
-        self._in_use: dict[tuple[int, int], object] = {}
+        self.subject, self._executable, self._launch = subject, executable, launch
+        # These keep the bytes mapped, even if their memory is freed.
+        self._held: dict[tuple[int, int], object] = {}
         self._written: dict[tuple[int, int], ByteRange] = {}
-        self._error: BaseException | None = None
-        self._changed = threading.Condition()
-        self._helping, self._is_over = 0, False
-        self._threads = 1
-        layout = executable.binary
-        words = [
-            x for use in layout.buffers for x in self._take(use, self._bound(use, use.element))
-        ]
-        self._arguments = struct.pack(
-            f"{MAX_PUSH_CONSTANTS_SIZE}s{len(words)}Q", launch.push_constants, *words
+        x, y, z = launch.groups
+        self._workgroups = count = x * y * z - first
+        threads = min(executable.threads, count)
+        self.helpers, self.scratch_size = threads - 1, threads * executable.scratch_size
+        chunk = 1 if executable.binary.polls else divide_up(count, threads * _CHUNKS_PER_THREAD)
+        buffers: list[int] = []
+        for binding, element, writes in executable.binary.buffers:
+            buffers += self._take(self._bound(binding, element), writes)
+        self.packed = executable.layout.pack(
+            *(first, first + count, chunk, x, y, z, *launch.base, self.helpers),
+            executable.fixed_words,
+            launch.push_constants,
+            *buffers,
         )
 
-    def _bound(self, use: Reach, element: int) -> Descriptor:
-        assert use.binding
-        descriptors = self._launch.descriptors.get(use.binding, ())
+    def _bound(self, binding: tuple[int, int] | None, element: int) -> Descriptor:
+        assert binding
+        descriptors = self._launch.descriptors.get(binding, ())
         return descriptors[element] if element < len(descriptors) else None
 
-    def _take(self, use: Reach, source: Descriptor) -> tuple[int, int]:
+    def _take(self, source: Descriptor, writes: bool) -> tuple[int, int]:
         """Its pointer and its size."""
-        if source is None or isinstance(source, ImageDescriptor):
+        if isinstance(source, MemoryRange):
+            self._held[place := source.place()] = source
+        elif source is None or isinstance(source, ImageDescriptor):
             return 0, 0
-        data = source.data
-        self._in_use[place := (data.ctypes.data, data.size)] = data
-        if use.writes:
+        else:
+            data = source.data
+            self._held[place := (data.ctypes.data, data.size)] = data
+        if writes:
             self._written[place] = source
         return place
 
-    def _entry(self, cache: int, key: int) -> tuple[int, int, int, int]:
-        use, addresses = self._executable.binary.caches[cache], self._launch.addresses
-        if use.binding:
-            return key, 1, *self._take(use, self._bound(use, key))
+    def resolve(self, cache: int, key: int) -> tuple[int, int, int, int]:
+        binding, _, writes = self._executable.binary.caches[cache]
+        if binding:
+            return key, 1, *self._take(self._bound(binding, key), writes)
+        addresses = self._launch.addresses
         if not (found := addresses and addresses.resolve(key)):
             return key, 1, 0, 0
-        pointer, size = self._take(use, found[1])
+        pointer, size = self._take(found[1], writes)
         return found[0], size, pointer, size
 
-    def _resolve(self, cache: int, key: int, address: int) -> None:
-        entry = (ctypes.c_uint64 * 4).from_address(address)
-        try:
-            entry[:] = list(self._entry(cache, key))
-        except BaseException as error:
-            entry[:] = [key, 1, 0, 0]
-            self._stop(error)
-
-    def _stop(self, error: BaseException) -> None:
-        """Nothing may be raised through a kernel, so it is kept for later."""
-        self._error = self._error or error
-        self._state[SharedWord.STOP] = 1
-
-    def _watch(self) -> None:
-        state = self._state
-        try:
-            running = state[SharedWord.CHUNK] * self._threads
-            done = max(0, min(state[SharedWord.CLAIMED], state[SharedWord.TOTAL]) - running)
-            location = self._executable.binary.loops[state[SharedWord.LOOP]]
-            loop = Loop(location) if location else None
-            self._watchdog.progress(done, state[SharedWord.TOTAL], loop)
-        except BaseException as error:
-            self._stop(error)
-
-    def _work(self, watch: object) -> None:
-        layout = self._executable.binary
-        try:
-            sizes = layout.scratch_sizes
-            scratch = np.empty(sum(sizes) + 64, np.uint8)
-            start = round_up(scratch.ctypes.data, 64)
-            parts = [start + sum(sizes[:number]) for number in range(len(sizes))]
-            resolve = _Resolve(self._resolve) if layout.caches else None
-            self._executable.entry(self._arguments, *parts, self._state, resolve, watch)
-        except BaseException as error:
-            self._stop(error)
-
-    def _help(self) -> None:
-        with self._changed:
-            if self._is_over:
-                return
-            self._helping += 1
-        self._work(None)
-        with self._changed:
-            self._helping -= 1
-            self._is_over = True  # A thread only returns when nothing is left to claim.
-            self._changed.notify()
-
-    def _has_ended(self) -> bool:
-        with self._changed:
-            self._is_over |= bool(self._error)
-            return self._changed.wait_for(
-                lambda: self._is_over and not self._helping, CHECK_SECONDS
-            )
-
-    def lead(self, threads: int) -> None:
-        # Signal handlers run on the main thread, and a kernel would swallow what they raise.
-        joins_in = threading.current_thread() is not threading.main_thread()
-        self._threads = threads
-        try:
-            _crew.offer(self._help, threads - joins_in)
-            if joins_in:
-                self._work(_Watch(self._watch))
-                self._is_over = True
-            while not self._has_ended():
-                self._watch()
-        except BaseException as error:
-            self._stop(error)
-            while not self._has_ended():
-                pass
+    def finish(self) -> None:
         for written in self._written.values():
             written.note_device_write()
-        self._in_use.clear()
-        if self._error:
-            raise self._error
+
+    def report(self, progress: crew.Progress, watchdog: Watchdog) -> None:
+        location = self._executable.binary.loops[progress.loop]
+        watchdog.progress(progress.done, progress.total, Loop(location) if location else None)
+
+    def brief_nanoseconds(self) -> int | None:
+        """How long it should take, if it cannot take much longer."""
+        if self._executable.is_small and self._workgroups <= _BRIEF_WORKGROUPS:
+            return self._executable.pace.value * self._workgroups
+        return None
+
+
+def are_brief(jobs: Sequence[Job]) -> bool:
+    """Whether running them takes less time than waking another thread to do so."""
+    total = 0
+    for job in jobs:
+        if (nanoseconds := job.brief_nanoseconds()) is None:
+            return False
+        total += nanoseconds
+    return total < _BRIEF_NANOSECONDS
+
+
+def run_briefly(jobs: Sequence[Job]) -> None:
+    crew.run(jobs, lambda progress: None, is_brief=True)
+
+
+def run_in_order(
+    jobs: Sequence[Job], timeout: float | None, checkpoint: Callable[[], None]
+) -> None:
+    """The timeout is each job's. Only a job that is found running is given a watchdog."""
+    watched: dict[int, Watchdog] = {}
+
+    def watch(progress: crew.Progress) -> None:
+        checkpoint()
+        job = jobs[progress.job]
+        if progress.job not in watched:
+            close()
+            watched[progress.job] = Watchdog(
+                job.subject, timeout, checkpoint, started=progress.started
+            )
+        job.report(progress, watched[progress.job])
+
+    def close() -> None:
+        if watched:
+            watched.popitem()[1].close()
+
+    try:
+        crew.run(jobs, watch)
+    finally:
+        close()

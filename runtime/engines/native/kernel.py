@@ -2,7 +2,7 @@
 
 A thread claims workgroups from a common counter, in order, until none are left. So a workgroup that
 polls an earlier one's flag waits for one that is running. After each so many instructions a thread
-notes its loop and looks whether to stop; the queue's own thread first calls back, for the watchdog.
+notes its loop and looks whether to stop; the thread that leads first calls `watch`.
 """
 
 import enum
@@ -97,7 +97,7 @@ def _word(state: Term, word: int) -> Term:
 def _check(state: Term, watch: Term, loop: Term) -> Term:
     _word(state, SharedWord.LOOP).store(loop, volatile=True)
     with state.code.unless(watch.cast("ptrtoint", "i64").equals(0)):
-        state.code.call(VOID, watch.text)
+        state.code.call(VOID, watch.text, state)
     return _word(state, SharedWord.STOP).load(LONG, volatile=True).differs(0)
 
 

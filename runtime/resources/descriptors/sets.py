@@ -55,6 +55,7 @@ class DescriptorSet(Named):
     def __init__(self, layout: SetLayout, variable_count: int = 0) -> None:
         super().__init__()
         self.layout = layout
+        self.updates = 0  # so far. What was made from the set holds until this changes.
         # Lists of descriptors, and a bytearray for an inline uniform block.
         self._arrays: dict[int, Any] = {
             number: _unwritten(layout.bindings[number], count)
@@ -62,6 +63,17 @@ class DescriptorSet(Named):
         }
 
     def write(self, binding: int, element: int, type: DescriptorType, values: Elements) -> None:
+        declared, end = self.binding(binding), element + len(values)
+        array = self._arrays[binding]
+        if declared.type is type and end <= len(array) and not declared.immutable_samplers:
+            array[element:end] = values
+        else:
+            self._write_spans(binding, element, type, values)
+        self.updates += 1
+
+    def _write_spans(
+        self, binding: int, element: int, type: DescriptorType, values: Elements
+    ) -> None:
         taken = 0
         for number, span in list(self._spans(binding, element, len(values), type)):
             part = values[taken : taken + span.stop - span.start]
@@ -141,7 +153,7 @@ def _unwritten(binding: Binding, count: int) -> Elements:
     return [UNWRITTEN] * count
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class BoundSet:
     set: DescriptorSet
     dynamic: Mapping[int, Sequence[Descriptor]]  # by binding, with their offsets applied
@@ -151,6 +163,8 @@ class BoundSet:
 
 
 def bind_sets(sets: Mapping[int, DescriptorSet], offsets: Sequence[int]) -> dict[int, BoundSet]:
+    if not offsets and not any(each.layout.dynamic for each in sets.values()):
+        return {index: BoundSet(each, {}) for index, each in sets.items()}
     needed = sum(each.dynamic_count() for each in sets.values())
     if len(offsets) != needed:
         raise InvalidUsageError(f"{len(offsets)} dynamic offsets for {needed} dynamic descriptors")

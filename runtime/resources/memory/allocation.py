@@ -91,7 +91,7 @@ class Memory(Named):
                 self._device_pages, self.host_pages = Pages.twice(size)
             else:
                 self._device_pages = self.host_pages = Pages(size)
-            self.data = self._device_pages.array()
+            self.data, self.pointer = self._device_pages.array(), self._device_pages.address
             self.events.memory_allocated(self)
         except OSError as error:
             self._addresses.remove(self)
@@ -171,6 +171,13 @@ class MemoryRange:
         if self.memory.events.tracks_mappings:
             self.memory.events.device_use(self)
         return self.memory.data[self.offset : self.offset + self.size]
+
+    def place(self) -> tuple[int, int]:
+        """The pointer and size of `data`, for native code, and taken on the same terms."""
+        memory = self.memory
+        if memory.events.tracks_mappings:
+            memory.events.device_use(self)
+        return memory.pointer + self.offset, self.size
 
     def uses(self) -> Iterator[Named]:
         yield self.memory
