@@ -11,6 +11,7 @@ from vkscope.runtime.resources.images.sampler import (
     Filter,
     Reduction,
     Sampler,
+    SamplerState,
 )
 
 _BORDERS = {
@@ -45,7 +46,7 @@ def _border(info: Struct) -> tuple[float, ...]:
 def vkCreateSampler(device: Device, info: Struct) -> Sampler:
     modes = tuple(map(AddressMode, (info.addressModeU, info.addressModeV, info.addressModeW)))
     reduction = info.find("VkSamplerReductionModeCreateInfo")
-    return Sampler(
+    state = SamplerState(
         mag_filter=filter_of(info.magFilter),
         min_filter=filter_of(info.minFilter),
         mipmap_mode=Filter(info.mipmapMode),
@@ -59,3 +60,4 @@ def vkCreateSampler(device: Device, info: Struct) -> Sampler:
         unnormalized=bool(info.unnormalizedCoordinates),
         reduction=Reduction(reduction.reductionMode) if reduction else Reduction.WEIGHTED_AVERAGE,
     )
+    return Sampler(state)

@@ -5,15 +5,26 @@ from collections.abc import Callable
 import numpy as np
 
 from vkscope.runtime.capabilities.limits import SAMPLE_LOCATIONS
+from vkscope.runtime.compiler.ir.numbers import EVALUATOR
 from vkscope.runtime.graphics.fragments import Scene
 from vkscope.runtime.graphics.scan import Pixels
 from vkscope.runtime.graphics.targets import Samples, Target
 from vkscope.runtime.pipelines.fixed_state import Face, FixedState, StencilOperation
 from vkscope.runtime.resources.images import texels
-from vkscope.runtime.resources.images.footprint import COMPARISONS, confine
 from vkscope.runtime.resources.images.formats import Numeric
+from vkscope.runtime.resources.images.sampler import Compare
 from vkscope.runtime.resources.images.texels import Array
 
+_COMPARISONS: dict[Compare, Callable[[Array, Array], Array]] = {
+    Compare.NEVER: lambda _, stored: np.zeros(stored.shape, bool),
+    Compare.LESS: np.less,
+    Compare.EQUAL: np.equal,
+    Compare.LESS_OR_EQUAL: np.less_equal,
+    Compare.GREATER: np.greater,
+    Compare.NOT_EQUAL: np.not_equal,
+    Compare.GREATER_OR_EQUAL: np.greater_equal,
+    Compare.ALWAYS: lambda _, stored: np.ones(stored.shape, bool),
+}
 # From the stored values and the reference. The arithmetic is in bytes, so it wraps.
 _OPERATIONS: dict[StencilOperation, Callable[[Array, int], Array | int]] = {
     StencilOperation.KEEP: lambda stored, _: stored,
@@ -65,7 +76,8 @@ class DepthStencil:
         if state.depth_clamp:
             low, high = sorted((state.viewport.min_depth, state.viewport.max_depth))
             depths = depths.clip(low, high)
-        return texels.encode(self._depth.format, confine(depths.astype(np.float32), 0, 1)[None])
+        confined = EVALUATOR.number(depths.astype(np.float32)).clamp(0, 1)
+        return texels.encode(self._depth.format, confined.held[None])
 
     def _comparable(self, blocks: Array) -> Array:
         assert self._depth
@@ -83,7 +95,7 @@ class DepthStencil:
                 (values,), (low, high) = texels.decode(depth.format, stored), state.depth_bounds
                 tested = passed = (low <= values) & (values <= high)
             if state.depth_test:
-                compare = COMPARISONS[state.depth_compare]
+                compare = _COMPARISONS[state.depth_compare]
                 passed = tested & compare(self._comparable(depths), self._comparable(stored))
         if self._stencil:
             passed = passed.copy()
@@ -100,7 +112,7 @@ class DepthStencil:
         test, reference = state.stencil[face], state.stencil_reference[face] & 255
         compared, written = state.stencil_compare_mask[face], state.stencil_write_mask[face] & 255
         masked = np.full_like(stored, reference & compared)
-        passed = COMPARISONS[test.compare](masked, stored & (compared & 255))
+        passed = _COMPARISONS[test.compare](masked, stored & (compared & 255))
         if written:
             failed, depth_failed, both_passed = (
                 np.asarray(_OPERATIONS[each](stored, reference), np.uint8)

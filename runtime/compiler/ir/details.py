@@ -134,6 +134,8 @@ class ImageAccess:
     arguments: tuple[tuple[str, int], ...]
     update: Combiner | Exchange | None = None
     coherent: bool = False
+    scope: str = "Invocation"  # of an atomic, as are the semantics
+    semantics: int = 0
 
 
 @dataclass(frozen=True)

@@ -48,13 +48,13 @@ def _atomic(context: Context, instruction: Instruction) -> Scalars | None:
     if not fits or [each.type for each in values] != [scalar] * expected:
         raise OperandError(f"the operands do not make an atomic on {scalar}")
     types = [scalar] if instruction.type_id else []
+    ordering = SCOPES[context.integer(scope)], context.integer(semantics)
 
     if isinstance(texel := context.item(pointer_id), TexelPointer):
-        return images.atomic(context, texel, update, values, types) or None
+        return images.atomic(context, texel, update, ordering, values, types) or None
     pointer = context.pointer(pointer_id)
     if pointer.pointee.scalars != [scalar]:
         raise OperandError(f"the pointer does not point at {scalar}")
-    ordering = SCOPES[context.integer(scope)], context.integer(semantics)
 
     def in_region(region: Region) -> Scalars:
         if region.read_only and update is not Exchange.NEVER:

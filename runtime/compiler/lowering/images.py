@@ -82,6 +82,7 @@ def _emit(
     types: Sequence[Scalar],
     *,
     update: op.Combiner | Exchange | None = None,
+    ordering: tuple[str, int] = ("Invocation", 0),
     coherent: bool = False,
 ) -> Scalars:
     image, sampler = handle.descriptor, handle.sampler
@@ -94,6 +95,7 @@ def _emit(
         tuple((name, len(scalars)) for name, scalars in arguments.items()),
         update,
         coherent or image.coherent,
+        *ordering,
     )
     return context.builder.emit(operation, operands, types, detail)
 
@@ -251,9 +253,12 @@ def atomic(
     context: Context,
     texel: TexelPointer,
     update: op.Combiner | Exchange,
+    ordering: tuple[str, int],
     values: Scalars,
     types: Sequence[Scalar],
 ) -> Scalars:
     arguments = {"coordinates": texel.coordinates, "sample": [texel.sample], "texel": values}
     handle = Handle(texel.image, texel.image)
-    return _emit(context, op.IMAGE_ATOMIC, handle, arguments, types, update=update)
+    return _emit(
+        context, op.IMAGE_ATOMIC, handle, arguments, types, update=update, ordering=ordering
+    )

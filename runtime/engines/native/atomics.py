@@ -17,6 +17,7 @@ from vkscope.runtime.engines.native.code import (
 )
 
 _WITHIN_THREAD = ("Workgroup", "Subgroup", "Invocation")
+_BETWEEN_THREADS = Semantics.UNIFORM_MEMORY | Semantics.IMAGE_MEMORY
 
 _OPCODES = {
     Exchange.ALWAYS: "xchg",
@@ -32,7 +33,7 @@ _OPCODES = {
 
 
 def fence(code: Function, barrier: Barrier) -> None:
-    if barrier.memory_scope not in _WITHIN_THREAD and barrier.semantics & Semantics.UNIFORM_MEMORY:
+    if barrier.memory_scope not in _WITHIN_THREAD and barrier.semantics & _BETWEEN_THREADS:
         code.do("fence seq_cst")
 
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Region, Space
+from vkscope.runtime.compiler.ir.numbers import EVALUATOR
 from vkscope.runtime.compiler.ir.program import Value
-from vkscope.runtime.compiler.ir.scalars import I32, Lanewise
+from vkscope.runtime.compiler.ir.scalars import I32, Lanewise, signed
 from vkscope.runtime.compiler.lowering import images
 from vkscope.runtime.compiler.lowering.context import (
     Context,
@@ -16,7 +17,6 @@ from vkscope.runtime.compiler.lowering.context import (
 )
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 from vkscope.runtime.engines.interpreter import lanes as engine
-from vkscope.runtime.engines.interpreter.images import named_arguments
 from vkscope.runtime.engines.interpreter.memory import allocation_starts, byte_address
 from vkscope.runtime.observation.probes.observer import Observer
 from vkscope.runtime.observation.views.access import Access, LaneAddresses
@@ -24,7 +24,8 @@ from vkscope.runtime.observation.views.arguments import AddressOf
 from vkscope.runtime.observation.views.reflection import Reflection
 from vkscope.runtime.observation.views.types import Segment
 from vkscope.runtime.resources.descriptors.descriptor import ImageDescriptor
-from vkscope.runtime.resources.images import access as texels
+from vkscope.runtime.resources.images.access import operands_of
+from vkscope.runtime.resources.images.arrays import texel_offsets
 from vkscope.runtime.resources.images.view import TexelBufferView
 
 
@@ -110,16 +111,16 @@ class AddressCapture:
         descriptor: object,
         operands: list[Lanewise],
     ) -> None:
-        place = named_arguments(self._place, lanes, operands)
+        place = operands_of(self._place, [EVALUATOR.number(each) for each in operands])
         access.size = access.limit
-        if place:
-            access.coordinates = np.stack(place["coordinates"], axis=-1)
+        if place.coordinates:
+            coordinates = [lanes.spread(signed(each.held)) for each in place.coordinates]
+            access.coordinates = np.stack(coordinates, axis=-1)
         if not (isinstance(descriptor, ImageDescriptor) and descriptor.view):
             narrow.valid = np.False_
-        elif place:
-            _, offsets, valid = texels.texel_bytes(descriptor.view, **place)
-            narrow.offsets = lanes.shaped(offsets.astype(np.uint64))
-            narrow.valid, access.size = lanes.shaped(valid), descriptor.view.format.size
+        elif place.coordinates:
+            offsets, narrow.valid = texel_offsets(descriptor.view, place)
+            narrow.offsets, access.size = offsets.astype(np.uint64), descriptor.view.format.size
             access.components = descriptor.view.format.components
             access.is_texel_buffer = isinstance(descriptor.view, TexelBufferView)
 

@@ -1,6 +1,12 @@
-"""Images: formats, their layout in memory, views, samplers and lane-wide texel access.
+"""Images: formats, their layout in memory, views, samplers and texel access.
 
-`formats` is the one table. `texels` converts by it, `image` lays texel blocks out in memory, `view`
-finds them, and `access` is what a shader's image instructions call. `region` serves the transfer
-commands. Within the package, texels travel as one array of shape (stored components, lanes).
+Each rule is written once, on the `Number`s of `compiler.ir.numbers`, so it is either evaluated on
+NumPy arrays or emitted as IR, with the same bits.
+
+    formats, image, view, sampler       what the application made
+    packing, compressed, bptc           between a texel's bits and its components
+    texture                             what the rules need of a view
+    access, sampling, footprint, cube   the image instructions
+    texels, arrays                      the rules on arrays: for the interpreter, draws and copies
+    region, transfers                   the transfer commands
 """

@@ -1,131 +1,114 @@
-"""What a shader's image instructions do, for many lanes at once.
+"""What a shader's image instructions do.
 
-Operands are flat arrays of one length, for the active lanes only, and are never modified.
-Coordinates come in SPIR-V's order, with the array layer or cube face last. A texel is four arrays
-of the view's `format.texel_type`. Whatever the operands hold, no call raises, warns or touches
-memory outside the view: accesses out of range behave as robustImageAccess2 requires.
+Whatever the operands hold, nothing touches memory outside the view: accesses out of range behave
+as robustImageAccess2 requires. Where a shader and a view disagree on a type or on how many
+coordinates there are, the result is undefined, but nothing fails.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import islice
 
-import numpy as np
-from numpy.typing import NDArray
-
-from vkscope.runtime.resources.images import texels
-from vkscope.runtime.resources.images.sampling import gather, query_level, sample
-from vkscope.runtime.resources.images.texels import Array, Lanes
-from vkscope.runtime.resources.images.view import CUBE_FACES, Grid, View
-
-__all__ = [
-    "gather",
-    "levels",
-    "query_level",
-    "read",
-    "sample",
-    "samples",
-    "size",
-    "texel_bytes",
-    "write",
-]
+from vkscope.runtime.compiler.ir import operations as op
+from vkscope.runtime.compiler.ir.numbers import Number, Numbers
+from vkscope.runtime.compiler.ir.scalars import I32, Scalar
+from vkscope.runtime.resources.images import packing, sampling
+from vkscope.runtime.resources.images.sampler import SamplerState
+from vkscope.runtime.resources.images.texture import Operands, Position, Texture
+from vkscope.runtime.resources.images.view import CUBE_FACES, Grid
 
 
-@dataclass(frozen=True)
-class _Location:
-    grid: Grid
-    position: tuple[Array, Lanes, Lanes, Lanes]  # x, y, slice, sample
-    valid: NDArray[np.bool_]
+def operands_of(names: Sequence[tuple[str, int]], numbers: Numbers) -> Operands:
+    """`names` are an `ImageAccess`'s arguments."""
+    remaining = iter(numbers)
+    return Operands(**{name: list(islice(remaining, count)) for name, count in names})
 
 
-def read(
-    view: View,
-    coordinates: Sequence[Array],
-    *,
-    level: Array | None = None,
-    sample: Array | None = None,
-) -> list[Array]:
-    """OpImageRead and OpImageFetch. The stored components of a texel out of range are zero."""
-    location = _locate(view, coordinates, level, sample)
-    values = view.fetch(location.grid, *location.position)
-    return view.present(values if location.valid.all() else np.where(location.valid, values, 0))
+def perform(
+    operation: op.Operation,
+    texture: Texture,
+    sampler: SamplerState | None,
+    operands: Operands,
+    types: Sequence[Scalar],
+) -> Numbers:
+    """Any image operation but an atomic, for which there is `locate`."""
+    if operation in SAMPLING:
+        assert sampler
+        results = SAMPLING[operation](texture, sampler, operands)
+    else:
+        results = _WITHOUT_SAMPLER[operation](texture, operands)
+    return [
+        _as(scalar, results[n]) if n < len(results) else texture.calculator.constant(scalar, 0)
+        for n, scalar in enumerate(types)
+    ]
 
 
-def write(
-    view: View,
-    coordinates: Sequence[Array],
-    texel: Sequence[Array],
-    *,
-    level: Array | None = None,
-    sample: Array | None = None,
-) -> None:
-    """OpImageWrite. A write out of range is dropped."""
-    format = view.format
-    if format.compression:  # never a storage image
-        return
-    location = _locate(view, coordinates, level, sample)
-    index = view.index(location.grid, *location.position)
-    values = np.zeros((format.components, len(index)), format.texel_type)
-    with np.errstate(all="ignore"):
-        for row, component in zip(values, texel, strict=False):
-            row[...] = component
-    blocks = texels.encode(format, values)
-    if not location.valid.all():
-        index, blocks = index[location.valid], blocks[location.valid]
-    view.blocks[index] = blocks
+def locate(texture: Texture, operands: Operands) -> tuple[Number, Number]:
+    """The index of a texel's block, and whether it is inside the view."""
+    grid, position, is_inside = _position(texture, operands)
+    return texture.index(grid, position), is_inside
 
 
-def texel_bytes(
-    view: View,
-    coordinates: Sequence[Array],
-    sample: Array | None = None,
-    level: Array | None = None,
-) -> tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.bool_]]:
-    """OpImageTexelPointer: the view's bytes, each texel's offset, and whether it is in range."""
-    location = _locate(view, coordinates, level, sample)
-    index = np.where(location.valid, view.index(location.grid, *location.position), 0)
-    return view.range.data, index * view.format.size, location.valid
+def _read(texture: Texture, operands: Operands) -> Numbers:
+    return texture.present(texture.fetch(*_position(texture, operands)))
 
 
-def size(view: View, level: Array | None = None) -> list[Lanes]:
-    """OpImageQuerySize and OpImageQuerySizeLod. A level that the view lacks has no texels."""
-    chosen, exists = _choose_level(view, level)
-    grid = view.grid(chosen)
-    sides = [grid.width, grid.height, grid.slices][: view.dimensions]
-    if view.is_array:
-        sides.append(grid.slices // CUBE_FACES if view.is_cube else grid.slices)
-    if level is None:
-        return sides
-    return [np.broadcast_to(side * exists, np.shape(level)).astype(np.int32) for side in sides]
+def _write(texture: Texture, operands: Operands) -> Numbers:
+    format = texture.format
+    if not format.compression:  # never a storage image
+        texel = [_as(format.texel_scalar, each) for each in operands.texel]
+        texel += [texel[0].like(0)] * (format.components - len(texel))
+        words = packing.pack(format, texel[: format.components], texture.word)
+        texture.store(*locate(texture, operands), words)
+    return ()
 
 
-def levels(view: View) -> int:
-    return len(view.grids)
+def _size(texture: Texture, operands: Operands) -> Numbers:
+    """A level that the view lacks has no texels."""
+    traits, (grid, has_level) = texture.traits, _level(texture, operands)
+    sides = list(grid.sides[: traits.dimensions])
+    if traits.is_array:
+        sides.append(grid.slices.unsigned_quotient(CUBE_FACES) if traits.is_cube else grid.slices)
+    return sides if has_level is None else [(~has_level).select(0, side) for side in sides]
 
 
-def samples(view: View) -> int:
-    return view.samples
+SAMPLING = {
+    op.IMAGE_SAMPLE: sampling.sample,
+    op.IMAGE_GATHER: sampling.gather,
+    op.IMAGE_LOD: sampling.query_level,
+}
+_WITHOUT_SAMPLER = {
+    op.IMAGE_READ: _read,
+    op.IMAGE_WRITE: _write,
+    op.IMAGE_SIZE: _size,
+    op.IMAGE_LEVELS: lambda texture, _: [texture.levels()],
+    op.IMAGE_SAMPLES: lambda texture, _: [texture.integer(texture.traits.samples)],
+}
+OPERATIONS = frozenset({*SAMPLING, *_WITHOUT_SAMPLER, op.IMAGE_ATOMIC})
 
 
-def _choose_level(view: View, level: Array | None) -> tuple[Lanes, NDArray[np.bool_] | bool]:
-    """A level that the view has, and whether it is the one asked for."""
-    if level is None or not np.any(level):
-        return 0, True
-    exists = (level >= 0) & (level < len(view.grids))
-    return np.where(exists, level, 0).astype(np.intp), exists
+def _as(scalar: Scalar, number: Number) -> Number:
+    """Between a float and an integer, GPUs give the bits."""
+    return number.bits_as(scalar) if number.type.size == scalar.size else number.to(scalar)
 
 
-def _locate(
-    view: View, coordinates: Sequence[Array], level: Array | None, sample: Array | None
-) -> _Location:
-    chosen, exists = _choose_level(view, level)
-    grid = view.grid(chosen)
-    x, *rest = (coordinate.astype(np.int64) for coordinate in coordinates)
-    padded: list[Lanes] = [0, *rest, 0] if view.dimensions == 1 else [*rest, 0, 0]
-    y, slice = padded[:2]
-    position = x, y, slice, 0 if sample is None else sample.astype(np.int64)
-    valid = np.full(len(x), exists)
-    limits = grid.width, grid.height, grid.slices, view.samples
-    for value, limit in zip(position, limits, strict=True):
-        if not isinstance(value, int):
-            valid &= value.view(np.uint64) < limit  # negative numbers become huge
-    return _Location(grid, position, valid)
+def _level(texture: Texture, operands: Operands) -> tuple[Grid[Number], Number | None]:
+    """A level that the view has and, if one was asked for, whether it is that one."""
+    if not operands.level:
+        return texture.grid(), None
+    level = operands.level[0].to(I32)
+    exists = level.unsigned_below(texture.levels())
+    return texture.grid((~exists).select(0, level) if texture.traits.has_mipmaps else None), exists
+
+
+def _position(texture: Texture, operands: Operands) -> tuple[Grid[Number], Position, Number]:
+    grid, has_level = _level(texture, operands)
+    x, *rest = (each.to(I32) for each in operands.coordinates)
+    others = [None, *rest, None] if texture.traits.dimensions == 1 else [*rest, None, None]
+    y, slice = others[:2]
+    sample = operands.sample[0].to(I32) if operands.sample else None
+    is_inside = x.unsigned_below(grid.width)
+    for value, limit in ((y, grid.height), (slice, grid.slices), (sample, texture.traits.samples)):
+        if value is not None:
+            is_inside &= value.unsigned_below(limit)
+    position = Position(x, y, slice, sample)
+    return grid, position, is_inside if has_level is None else is_inside & has_level

@@ -6,7 +6,7 @@ them. BC6H and BC7 are in `bptc`.
 
 import numpy as np
 
-from vkscope.runtime.resources.images import bptc, texels
+from vkscope.runtime.resources.images import bptc, packing, texels
 from vkscope.runtime.resources.images.formats import FORMATS, Format, Numeric
 from vkscope.runtime.resources.images.texels import Array
 
@@ -36,7 +36,7 @@ def decode(format: Format, blocks: Array, texel: Array) -> Array:
         case _:
             values = bptc.decode_bc7(words, texel)
     if format.numeric is Numeric.SRGB:
-        values[:3] = texels.srgb_to_linear(values[:3])
+        values[:3] = packing.srgb_to_linear(values[:3])
     return values
 
 

@@ -1,59 +1,72 @@
 """Cube map geometry: from directions to faces, and from one face across its edge to the next."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-import numpy as np
-
-from vkscope.runtime.resources.images.texels import Array, Lanes
-
-# The specification's face selection table. For each face, +X to -Z: which of x, y and z becomes
-# sc, tc and the major axis, and with which sign.
-_AXES = np.array([(2, 1, 0), (2, 1, 0), (0, 2, 1), (0, 2, 1), (0, 1, 2), (0, 1, 2)]).T
-_SIGNS = np.array(
-    [(-1, -1, 1), (1, -1, -1), (1, 1, 1), (1, -1, -1), (1, -1, 1), (-1, -1, -1)], np.int8
-).T
+from vkscope.runtime.compiler.ir.numbers import Number, Numbers
+from vkscope.runtime.compiler.ir.scalars import I32
 
 
-def select_face(direction: Sequence[Array]) -> Array:
-    """In a tie, z wins over y and y over x."""
-    x, y, z = direction
-    is_z = abs(z) >= np.maximum(abs(x), abs(y))
-    return np.where(is_z, 4 + (z < 0), np.where(abs(y) >= abs(x), 2 + (y < 0), x < 0))
+class Face:
+    """The face that a direction points at. In a tie, z wins over y and y over x."""
 
+    def __init__(self, direction: Numbers) -> None:
+        x, y, z = direction
+        self._is_z = abs(z) >= abs(x).maximum(abs(y))
+        self._is_y = abs(y) >= abs(x)  # unless it is z
+        self._is_negative = self._by_axis(x, y, z) < 0
 
-def project(face: Array, direction: Sequence[Array]) -> tuple[Array, Array]:
-    """The normalised coordinates (s, t) on a face."""
-    sc, tc, major = _orient(face, direction)
-    return 0.5 * sc / major + 0.5, 0.5 * tc / major + 0.5
+    def layer(self) -> Number:
+        """From 0 for +X to 5 for -Z."""
+        half = self._is_negative.to(I32)
+        return self._by_axis(half, half + 2, half + 4)
 
+    def project(self, direction: Numbers) -> list[Number]:
+        """The normalised coordinates (s, t) on the face."""
+        *minors, major = self._orient(direction)
+        return [0.5 * minor / major + 0.5 for minor in minors]
 
-def project_gradient(
-    face: Array, direction: Sequence[Array], gradient: Sequence[Array]
-) -> list[Array]:
-    """The derivatives of (s, t), from the direction's."""
-    *minors, major = _orient(face, direction)
-    *changes, major_change = _orient(face, gradient)
-    return [
-        0.5 * (change - minor / major * major_change) / major
-        for minor, change in zip(minors, changes, strict=True)
-    ]
+    def project_gradient(self, direction: Numbers, gradient: Numbers) -> list[Number]:
+        """The derivatives of (s, t), from the direction's."""
+        *minors, major = self._orient(direction)
+        *changes, major_change = self._orient(gradient)
+        return [
+            0.5 * (change - minor / major * major_change) / major
+            for minor, change in zip(minors, changes, strict=True)
+        ]
 
+    def cross_edge(self, x: Number, y: Number, side: Number) -> tuple[Face, Number, Number]:
+        """The face, x and y of a texel that may lie one step beyond one edge of this face.
 
-def cross_edge(face: Array, x: Array, y: Array, side: Lanes) -> tuple[Array, Array, Array]:
-    """The face, x and y of a texel that may lie one step beyond one edge of `face`.
+        Measured in half texels from the cube's centre, a texel's centre is a vector of integers,
+        and the coordinate that went over the edge has become its largest: it selects the next face.
+        """
+        direction = self._direction(2 * x + 1 - side, 2 * y + 1 - side, side)
+        face = Face(direction)
+        x, y = (
+            (each + side - 1).signed_shift_right(1).clamp(0, side - 1)
+            for each in face._orient(direction)[:2]
+        )
+        return face, x, y
 
-    Measured in half texels from the cube's centre, a texel's centre is a vector of integers, and
-    the coordinate that went over the edge has become its largest: it selects the next face.
-    """
-    local = np.stack(np.broadcast_arrays(2 * x + 1 - side, 2 * y + 1 - side, side))
-    direction = np.empty_like(local)
-    np.put_along_axis(direction, _AXES[:, face], local * _SIGNS[:, face], axis=0)
-    face = select_face(list(direction))
-    x, y = ((_orient(face, list(direction))[:2] + side - 1) // 2).clip(0, side - 1)
-    return face, x, y
+    def _by_axis(self, for_x: Number, for_y: Number, for_z: Number) -> Number:
+        return self._is_z.select(for_z, self._is_y.select(for_y, for_x))
 
+    def _signed(self, value: Number) -> Number:
+        return self._is_negative.select(-value, value)
 
-def _orient(face: Array, vector: Sequence[Array]) -> Array:
-    """A vector as (sc, tc, major axis)."""
-    oriented: Array = np.take_along_axis(np.stack(vector), _AXES[:, face], 0) * _SIGNS[:, face]
-    return oriented
+    def _orient(self, vector: Numbers) -> Numbers:
+        """A vector as (sc, tc, major axis), by the specification's face selection table."""
+        x, y, z = vector
+        return (
+            self._by_axis(-self._signed(z), x, self._signed(x)),
+            self._by_axis(-y, self._signed(z), -y),
+            self._signed(self._by_axis(x, y, z)),
+        )
+
+    def _direction(self, sc: Number, tc: Number, major: Number) -> Numbers:
+        """The inverse of `_orient`."""
+        return (
+            self._by_axis(self._signed(major), sc, self._signed(sc)),
+            self._by_axis(-tc, self._signed(major), -tc),
+            self._by_axis(-self._signed(sc), self._signed(tc), self._signed(major)),
+        )

@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from vkscope.runtime.compiler.ir.scalars import F32, I32, I64, INTEGERS, Scalar
+
 
 class Aspect(enum.IntFlag):
     """VkImageAspectFlagBits."""
@@ -69,7 +71,7 @@ class Field:
     bits: int
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Format:
     name: str  # without VK_FORMAT_
     numeric: Numeric
@@ -81,7 +83,7 @@ class Format:
     compression: str | None = None  # "BC1" to "BC7"
     parts: tuple[Format, ...] = ()  # of a combined depth/stencil format
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return f"VK_FORMAT_{self.name}"
 
     @property
@@ -101,12 +103,35 @@ class Format:
     def is_signed(self) -> bool:
         return self.numeric in (Numeric.SNORM, Numeric.SINT, Numeric.SFLOAT)
 
+    @property
+    def is_normalized(self) -> bool:
+        return self.numeric in (Numeric.UNORM, Numeric.SNORM, Numeric.SRGB)
+
     @cached_property
-    def texel_type(self) -> np.dtype[Any]:
+    def texel_scalar(self) -> Scalar:
         """The type of a component as a shader sees it."""
         if not self.is_integer:
-            return np.dtype(np.float32)
-        return np.dtype(f"{'i' if self.is_signed else 'u'}{8 if self._is_64_bit else 4}")
+            return F32
+        return I64 if self._is_64_bit else I32
+
+    @cached_property
+    def texel_type(self) -> np.dtype[Any]:
+        """The same, with its sign."""
+        scalar = self.texel_scalar
+        return np.dtype(f"i{scalar.size}") if self.numeric is Numeric.SINT else scalar.dtype
+
+    @cached_property
+    def narrowest_word(self) -> Scalar:
+        """Of the integers that a texel block can be cut into without cutting a field."""
+        size = min(self.size, 8) if self.field_type is None else self.field_type.itemsize
+        return INTEGERS[8 * size]
+
+    @cached_property
+    def natural_word(self) -> Scalar:
+        """Of those, the one that vector code handles best: the nearest to 32 bits."""
+        if self.size.bit_count() > 1:
+            return self.narrowest_word
+        return INTEGERS[8 * max(min(self.size, I32.size), self.narrowest_word.size)]
 
     @cached_property
     def block_type(self) -> np.dtype[Any]:

@@ -38,10 +38,8 @@ class Reduction(enum.Enum):
     MAX = 2
 
 
-@dataclass(eq=False)
-class Sampler(Named):
-    kind = "sampler"
-
+@dataclass(frozen=True)
+class SamplerState:
     mag_filter: Filter = Filter.NEAREST
     min_filter: Filter = Filter.NEAREST
     mipmap_mode: Filter = Filter.NEAREST
@@ -55,5 +53,19 @@ class Sampler(Named):
     unnormalized: bool = False
     reduction: Reduction = Reduction.WEIGHTED_AVERAGE
 
-    def __post_init__(self) -> None:
+    @property
+    def is_anisotropic(self) -> bool:
+        return self.max_anisotropy > 1 and self.min_filter is Filter.LINEAR
+
+    @property
+    def depends_on_scale(self) -> bool:
+        """Whether the level of detail matters even in a view of one level."""
+        return self.mag_filter is not self.min_filter or self.is_anisotropic
+
+
+class Sampler(Named):
+    kind = "sampler"
+
+    def __init__(self, state: SamplerState | None = None) -> None:
         super().__init__()
+        self.state = state or SamplerState()

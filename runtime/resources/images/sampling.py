@@ -1,155 +1,162 @@
 """Sampling and gathering, as in the specification's chapter on sampling.
 
-This half picks the levels of detail and the filter; `footprint` filters within a level. Whatever
-is the same for every lane is reduced to a Python number first, so the common case of one level and
-one filter pays for nothing else. See `access` for the calling conventions.
+This half picks the levels of detail and the filter; `footprint` filters within a level.
 """
 
-from collections.abc import Sequence
-
-import numpy as np
+import math
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 from vkscope.runtime.capabilities.limits import MAX_LOD_BIAS
-from vkscope.runtime.resources.images import cube
-from vkscope.runtime.resources.images.footprint import Footprint, blend, confine
-from vkscope.runtime.resources.images.sampler import Filter, Sampler
-from vkscope.runtime.resources.images.texels import Array, Lanes
-from vkscope.runtime.resources.images.view import View
-
-Vector = Sequence[Array]
+from vkscope.runtime.compiler.ir import operations as op
+from vkscope.runtime.compiler.ir.numbers import Number, Numbers
+from vkscope.runtime.compiler.ir.scalars import F32, I32
+from vkscope.runtime.resources.images.cube import Face
+from vkscope.runtime.resources.images.footprint import Footprint
+from vkscope.runtime.resources.images.sampler import Filter, SamplerState
+from vkscope.runtime.resources.images.texture import Operands, Texture
 
 _GATHER_ORDER = ((0, 1), (1, 1), (1, 0), (0, 0))
 
 
-@np.errstate(all="ignore")
-def sample(
-    view: View,
-    sampler: Sampler,
-    coordinates: Vector,
-    *,
-    level: Array | None = None,
-    gradients: tuple[Vector, Vector] | None = None,
-    reference: Array | None = None,
-    offset: Vector | None = None,
-    min_level: Array | None = None,
-    bias: Array | float = 0.0,
-) -> list[Array]:
+@dataclass(frozen=True)
+class _Anisotropy:
+    probes: Number  # how many isotropic samples to take, as a float
+    major: Numbers  # the gradient along which they lie
+
+
+def sample(texture: Texture, sampler: SamplerState, operands: Operands) -> Numbers:
     """OpImageSample*, after any projection. A comparison's result is the first component."""
-    coordinates = _floats(coordinates, 4)
-    lod = np.asarray(0 if level is None else level, np.float32)
-    probes, major = np.ones(1, np.float32), list[Array]()
-    if gradients is not None and _depends_on_scale(view, sampler):
-        lod, probes, major = _scale(view, sampler, coordinates, gradients)
-    lod = lod + _bias(sampler, bias)
-    if min_level is not None:
-        lod = np.fmax(lod, min_level)
-    lod = confine(lod, sampler.min_lod, sampler.max_lod)
+    coordinates = _floats(operands.coordinates, 4)
+    lod, anisotropy = texture.calculator.constant(F32, 0), None
+    if texture.traits.has_mipmaps or sampler.depends_on_scale:
+        if operands.gradient_x:
+            lod, anisotropy = _scale(texture, sampler, coordinates, operands)
+        elif operands.level:
+            lod = operands.level[0].to(F32)
+        lod = _clamped(sampler, _biased(sampler, lod, operands), operands)
 
-    def probe(index: int) -> Array:
-        """One of the isotropic samples that lie along the footprint's major axis."""
-        along = (index + 1) / (probes + 1) - 0.5
-        moved = [at + along * step for at, step in zip(coordinates, major, strict=False)]
-        where = [*moved, *coordinates[len(moved) :]]
-        return _mipmap(Footprint(view, sampler, where, reference), lod, offset)
+    def footprint_at(where: Numbers) -> Footprint:
+        return Footprint(texture, sampler, where, operands.reference)
 
-    values = probe(0)
-    for index in range(1, int(probes.max())):  # a running mean
-        values = blend(sampler, values, probe(index), (index < probes) / np.float32(index + 1))
-    return view.present(values) if reference is None else _compared(values)
-
-
-@np.errstate(all="ignore")
-def gather(
-    view: View,
-    sampler: Sampler,
-    coordinates: Vector,
-    *,
-    component: int = 0,
-    reference: Array | None = None,
-    offset: Vector | None = None,
-    offsets: Sequence[Vector] | None = None,
-) -> list[Array]:
-    """OpImageGather and OpImageDrefGather."""
-    footprint = Footprint(view, sampler, _floats(coordinates, 4), reference)
-    if offsets is None:
-        gathered = footprint.corners(offset, _GATHER_ORDER)
+    if anisotropy is None:
+        texel = _mipmap(footprint_at(coordinates), lod, operands.offset)
     else:
-        gathered = [footprint.corners(each, [(0, 0)])[0] for each in offsets]
-    if reference is not None:
-        return [values[0] for values in gathered]
-    return [view.present(values)[component & 3] for values in gathered]
+        probes, major = anisotropy.probes, anisotropy.major
+
+        def running_mean(index: Number, mean: Numbers) -> Numbers:
+            taken = (index + 1).to(F32)
+            along = taken / (probes + 1) - 0.5
+            moved = [at + along * step for at, step in zip(coordinates, major, strict=False)]
+            footprint = footprint_at([*moved, *coordinates[len(moved) :]])
+            probe = _mipmap(footprint, lod, operands.offset)
+            return texture.calculator.either(
+                index.equals(0), lambda: probe, lambda: footprint.blend(mean, probe, lod.like(1) / taken)
+            )
+
+        format = texture.format
+        types = [F32] if operands.reference else [format.texel_scalar] * format.components
+        nothing = [texture.calculator.constant(each, 0) for each in types]
+        texel = texture.calculator.repeat(probes.to(I32), nothing, running_mean)
+    if operands.reference:
+        return [texel[0], *(texel[0].like(each) for each in (0, 0, 1))]
+    return texture.present(texel)
 
 
-@np.errstate(all="ignore")
-def query_level(
-    view: View, sampler: Sampler, coordinates: Vector, gradients: tuple[Vector, Vector]
-) -> list[Array]:
+def gather(texture: Texture, sampler: SamplerState, operands: Operands) -> Numbers:
+    """OpImageGather and OpImageDrefGather."""
+    footprint = Footprint(texture, sampler, _floats(operands.coordinates, 4), operands.reference)
+    if offsets := operands.offsets:
+        pairs = [offsets[n : n + 2] for n in range(0, len(offsets), 2)]
+        texels = [footprint.corners(pair, [(0, 0)])[0] for pair in pairs]
+    else:
+        texels = footprint.corners(operands.offset, _GATHER_ORDER)
+    if operands.reference:
+        return [texel[0] for texel in texels]
+    component = int(texture.calculator.known(operands.component[0]))
+    return [texture.present(texel)[component] for texel in texels]
+
+
+def query_level(texture: Texture, sampler: SamplerState, operands: Operands) -> Numbers:
     """OpImageQueryLod: the mip level that sampling would use, and the unclamped level of detail."""
-    lod = _scale(view, sampler, _floats(coordinates, 4), gradients)[0] + _bias(sampler, 0.0)
-    level = confine(lod, sampler.min_lod, sampler.max_lod).clip(0, len(view.grids) - 1)
-    return [np.ceil(level + 0.5) - 1 if sampler.mipmap_mode is Filter.NEAREST else level, lod]
+    lod, _ = _scale(texture, sampler, _floats(operands.coordinates, 4), operands)
+    lod = _biased(sampler, lod, operands)
+    return [_level(texture, sampler, _clamped(sampler, lod, operands)), lod]
 
 
-def _bias(sampler: Sampler, bias: Array | float) -> Array:
-    return np.asarray(bias + sampler.lod_bias, np.float32).clip(-MAX_LOD_BIAS, MAX_LOD_BIAS)
-
-
-def _depends_on_scale(view: View, sampler: Sampler) -> bool:
-    one_filter = sampler.mag_filter is sampler.min_filter and sampler.max_anisotropy <= 1
-    return len(view.grids) > 1 or not one_filter
-
-
-def _floats(vector: Vector, length: int) -> list[Array]:
+def _floats(vector: Numbers, length: int) -> list[Number]:
     """Padded with zeros, since a shader's image type need not match the view that it is given."""
-    floats = [np.asarray(component, np.float32) for component in vector]
-    return floats + [np.zeros_like(floats[0])] * (length - len(floats))
+    floats = [each.to(F32) for each in vector[:length]]
+    return floats + [floats[0].like(0)] * (length - len(floats))
 
 
-def _compared(values: Array) -> list[Array]:
-    zeros = np.zeros_like(values[0])
-    return [values[0], zeros, zeros, zeros + 1]
+def _biased(sampler: SamplerState, lod: Number, operands: Operands) -> Number:
+    bias = lod.like(sampler.lod_bias)
+    if operands.bias:
+        bias += operands.bias[0].to(F32)
+    return lod + bias.clamp(-MAX_LOD_BIAS, MAX_LOD_BIAS)
+
+
+def _clamped(sampler: SamplerState, lod: Number, operands: Operands) -> Number:
+    if operands.min_level:
+        lod = lod.maximum(operands.min_level[0].to(F32))
+    return lod.clamp(sampler.min_lod, sampler.max_lod)
+
+
+def _level(texture: Texture, sampler: SamplerState, lod: Number) -> Number:
+    """It has a fraction only if the sampler blends levels."""
+    level = lod.clamp(0, (texture.levels() - 1).to(F32))
+    return (level + 0.5).apply(op.CEIL) - 1 if sampler.mipmap_mode is Filter.NEAREST else level
 
 
 def _scale(
-    view: View, sampler: Sampler, coordinates: Vector, gradients: tuple[Vector, Vector]
-) -> tuple[Array, Array, list[Array]]:
-    """The base level of detail, how many probes to take, and the gradient to spread them on."""
-    axes = 3 if view.is_cube else view.dimensions
-    dx, dy = on_image = [_floats(gradient, axes)[:axes] for gradient in gradients]
-    if view.is_cube:
-        face = cube.select_face(coordinates[:3])
-        on_image = [cube.project_gradient(face, coordinates[:3], each) for each in (dx, dy)]
-    base = view.grid(0)
-    sides = np.array([[base.width], [base.height], [base.slices]], np.float32)[: view.dimensions]
-    rho_x, rho_y = (np.linalg.norm(np.stack(each) * sides, axis=0) for each in on_image)
-    longest = np.maximum(rho_x, rho_y)
-    if sampler.max_anisotropy <= 1 or sampler.min_filter is Filter.NEAREST:
-        return np.log2(longest), np.ones(1, np.float32), []
+    texture: Texture, sampler: SamplerState, coordinates: Numbers, operands: Operands
+) -> tuple[Number, _Anisotropy | None]:
+    """The base level of detail, and the probes if there may be several."""
+    traits = texture.traits
+    axes = 3 if traits.is_cube else traits.dimensions
+    dx, dy = on_image = [_floats(x, axes) for x in (operands.gradient_x, operands.gradient_y)]
+    if traits.is_cube:
+        face = Face(coordinates[:3])
+        on_image = [face.project_gradient(coordinates[:3], each) for each in (dx, dy)]
+    sides = [side.to(F32) for side in texture.grid().sides[: traits.dimensions]]
+
+    def length(gradient: Numbers) -> Number:
+        in_texels = [change * side for change, side in zip(gradient, sides, strict=True)]
+        return reduce(add, [each * each for each in in_texels]).apply(op.SQRT)
+
+    rho_x, rho_y = map(length, on_image)
+    longest = rho_x.maximum(rho_y)
+    if not sampler.is_anisotropic:
+        return longest.apply(op.LOG2), None
     # A footprint thinner than a texel gains nothing from more probes than it has texels.
-    ratio = confine(longest / np.maximum(np.minimum(rho_x, rho_y), 1), 1, sampler.max_anisotropy)
-    major = [np.nan_to_num(np.where(rho_x > rho_y, x, y)) for x, y in zip(dx, dy, strict=True)]
-    return np.log2(longest / ratio), np.ceil(ratio), major
+    ratio = (longest / rho_x.minimum(rho_y).maximum(1)).clamp(1, sampler.max_anisotropy)
+    major = [(rho_x > rho_y).select(x, y) for x, y in zip(dx, dy, strict=True)]
+    major = [(abs(each) < math.inf).select(each, each.like(0)) for each in major]
+    return (longest / ratio).apply(op.LOG2), _Anisotropy(ratio.apply(op.CEIL), major)
 
 
-def _mipmap(footprint: Footprint, lod: Array, offset: Vector | None) -> Array:
-    sampler, last = footprint.sampler, len(footprint.view.grids) - 1
-    if lod.size and lod.min() == lod.max():
-        lod = lod.reshape(-1)[:1]
-    magnified = lod <= 0
+def _mipmap(footprint: Footprint, lod: Number, offset: Numbers) -> Numbers:
+    texture, sampler = footprint.texture, footprint.sampler
+    either = texture.calculator.either
 
-    def filtered(level: Array) -> Array:
-        chosen: Lanes = int(level[0]) if level.size == 1 else level.astype(np.intp)
-        if magnified.all() or sampler.mag_filter is sampler.min_filter:
-            return footprint.filter(chosen, sampler.mag_filter, offset)
-        minified = footprint.filter(chosen, sampler.min_filter, offset)
-        if not magnified.any():
-            return minified
-        return np.where(magnified, footprint.filter(0, sampler.mag_filter, offset), minified)
+    def minified() -> Numbers:
+        if not texture.traits.has_mipmaps:
+            return footprint.filter(None, sampler.min_filter, offset)
+        level = _level(texture, sampler, lod)
+        finer = level.to(I32)
+        texel = footprint.filter(finer, sampler.min_filter, offset)
+        if sampler.mipmap_mode is Filter.NEAREST:
+            return texel
+        weight = level - finer.to(F32)
 
-    depth = lod.clip(0, last) if last else np.zeros(1, np.float32)
-    if sampler.mipmap_mode is Filter.NEAREST:
-        return filtered(np.ceil(depth + 0.5) - 1)
-    finer = np.floor(depth)
-    if (finer == depth).all():
-        return filtered(finer)
-    return blend(sampler, filtered(finer), filtered(np.minimum(finer + 1, last)), depth - finer)
+        def blended() -> Numbers:
+            coarser = (finer + 1).minimum(texture.levels() - 1)
+            return footprint.blend(texel, footprint.filter(coarser, sampler.min_filter, offset), weight)
+
+        return either(weight > 0, blended, lambda: texel)
+
+    if sampler.mag_filter is sampler.min_filter:
+        return minified()
+    return either(lod <= 0, lambda: footprint.filter(None, sampler.mag_filter, offset), minified)

@@ -12,12 +12,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
-from vkscope.runtime.resources.images import access, texels
+from vkscope.runtime.compiler.ir.numbers import EVALUATOR
+from vkscope.runtime.resources.images import packing, sampling, texels
+from vkscope.runtime.resources.images.arrays import ArrayTexture
 from vkscope.runtime.resources.images.formats import Aspect, Format, Numeric
 from vkscope.runtime.resources.images.image import Subresources, Triple
 from vkscope.runtime.resources.images.region import Layers, Region
-from vkscope.runtime.resources.images.sampler import Filter, Sampler
+from vkscope.runtime.resources.images.sampler import Filter, SamplerState
 from vkscope.runtime.resources.images.texels import Array
+from vkscope.runtime.resources.images.texture import Operands
 from vkscope.runtime.resources.images.view import ImageView, ViewType
 
 _BAND = 1 << 15  # texels
@@ -129,7 +132,7 @@ class Blit:
             source.image.format,
             Subresources(source.aspect, range(source.level, source.level + 1), source.layers),
         )
-        self._sampler = Sampler(filter, filter, unnormalized=True)
+        self._sampler = SamplerState(filter, filter, unnormalized=True)
         # Where each of the destination's columns, rows and slices takes its sample.
         self._u, self._v, self._w = (
             start + (np.arange(min(a, b), max(a, b)) + 0.5 - a) * (end - start) / (b - a)
@@ -138,16 +141,17 @@ class Blit:
         if source.image.dimensions < 3:
             self._w = np.arange(self.destination.shape.slices)
 
+    @np.errstate(all="ignore")
     def run(self, checkpoint: Checkpoint) -> None:
-        format = self.destination.format
+        format, texture = self.destination.format, ArrayTexture(self._view)
         self.source.note_load()
         destination = self.destination.blocks
         for z, rows in _bands(checkpoint, self.destination):
-            u, v = (axis.ravel() for axis in np.meshgrid(self._u, self._v[rows]))
-            w = np.full_like(u, self._w[z % len(self._w)])
-            texel = access.sample(self._view, self._sampler, [u, v, w])
-            blocks = texels.encode(format, np.stack(texel[: format.components]))
-            destination[z, rows] = blocks.reshape(-1, len(self._u), 1)
+            axes = self._u, self._v[rows, None], self._w[z % len(self._w)]
+            where = Operands([EVALUATOR.number(each.astype(np.float32)) for each in axes])
+            texel = sampling.sample(texture, self._sampler, where)[: format.components]
+            words = packing.pack(format, texel, format.narrowest_word)
+            destination[z, rows, :, 0] = texels.blocks_of(format, words)
         self.destination.note_store()
 
 

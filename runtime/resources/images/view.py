@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
-from vkscope.runtime.resources.images import compressed, texels
 from vkscope.runtime.resources.images.formats import Format
 from vkscope.runtime.resources.images.image import Image, Level, Subresources
-from vkscope.runtime.resources.images.texels import Array, Lanes
+from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 
@@ -49,16 +50,44 @@ IDENTITY = (Swizzle.IDENTITY,) * 4
 CUBE_FACES = 6
 
 
-@dataclass(frozen=True)
-class Grid:
-    """The mip level that each lane uses. The last three count texel blocks."""
+_Count = TypeVar("_Count")
 
-    width: Lanes
-    height: Lanes
-    slices: Lanes
-    columns: Lanes
-    rows: Lanes
-    start: Lanes
+
+@dataclass(frozen=True)
+class Grid(Generic[_Count]):
+    """A mip level of a view."""
+
+    width: _Count
+    height: _Count
+    slices: _Count
+    start: _Count  # texel blocks before it in the view's memory
+
+    @property
+    def sides(self) -> tuple[_Count, _Count, _Count]:
+        return self.width, self.height, self.slices
+
+
+@dataclass(frozen=True)
+class ViewTraits:
+    """All of a view that code is specialised on, which its size is not."""
+
+    format: Format  # of the plane that shaders see
+    type: ViewType
+    samples: int
+    has_mipmaps: bool
+    swizzle: tuple[Swizzle, ...]  # constants and stored components only
+
+    @property
+    def is_cube(self) -> bool:
+        return self.type in (ViewType.CUBE, ViewType.CUBE_ARRAY)
+
+    @property
+    def is_array(self) -> bool:
+        return self.type in (ViewType.D1_ARRAY, ViewType.D2_ARRAY, ViewType.CUBE_ARRAY)
+
+    @property
+    def dimensions(self) -> int:
+        return {ViewType.D1: 1, ViewType.D1_ARRAY: 1, ViewType.D3: 3}.get(self.type, 2)
 
 
 class View(Named):
@@ -66,22 +95,22 @@ class View(Named):
         self,
         format: Format,
         type: ViewType,
-        grids: list[Grid],
+        grids: list[Grid[int]],
         samples: int = 1,
         swizzle: tuple[Swizzle, ...] = IDENTITY,
     ) -> None:
         super().__init__()
-        self.format = format  # of the plane that shaders see
-        self.type = type
-        self.grids = grids
-        self.samples = samples
-        self.is_cube = type in (ViewType.CUBE, ViewType.CUBE_ARRAY)
-        self.is_array = type in (ViewType.D1_ARRAY, ViewType.D2_ARRAY, ViewType.CUBE_ARRAY)
-        self.dimensions = {ViewType.D1: 1, ViewType.D1_ARRAY: 1, ViewType.D3: 3}.get(type, 2)
-        self._sources = [
+        self.format, self.grids = format, grids
+        sources = tuple(
             _source(Swizzle(Swizzle.R + index) if chosen is Swizzle.IDENTITY else chosen, format)
             for index, chosen in enumerate(swizzle)
-        ]
+        )
+        self.traits = ViewTraits(format, type, samples, len(grids) > 1, sources)
+
+    @cached_property
+    def geometry(self) -> Array:
+        """The grids as rows of 32-bit words."""
+        return np.array([(*grid.sides, grid.start) for grid in self.grids], np.uint32)
 
     @property
     def range(self) -> MemoryRange:
@@ -96,41 +125,12 @@ class View(Named):
         self.range.note_device_write()
 
     @property
+    def data(self) -> Array:
+        return self.range.data
+
+    @property
     def blocks(self) -> Array:
-        return self.range.data.view(self.format.block_type)
-
-    def grid(self, level: Lanes) -> Grid:
-        """Of a level that the view has."""
-        if isinstance(level, int):
-            return self.grids[level]
-        columns = ([getattr(grid, field.name) for grid in self.grids] for field in fields(Grid))
-        return Grid(*(np.take(column, level) for column in columns))
-
-    def index(self, grid: Grid, x: Array, y: Lanes, slice: Lanes, sample: Lanes = 0) -> Array:
-        """Where in `blocks` each texel is."""
-        if self.format.compression:
-            x, y = x // self.format.block, y // self.format.block
-        row = y if _is_zero(slice) else slice * grid.rows + y
-        index = x if _is_zero(row) else row * grid.columns + x
-        if self.samples > 1:
-            index = index * self.samples + sample
-        return index if _is_zero(grid.start) else index + grid.start
-
-    def fetch(self, grid: Grid, x: Array, y: Lanes, slice: Lanes, sample: Lanes = 0) -> Array:
-        """The stored components of texels. One outside the grid gives some other texel."""
-        blocks = self.blocks.take(self.index(grid, x, y, slice, sample), mode="clip")
-        if self.format.compression:
-            return compressed.decode(self.format, blocks, (y & 3) * 4 + (x & 3))
-        return texels.decode(self.format, blocks)
-
-    def present(self, values: Array) -> list[Array]:
-        """Stored components as a shader receives them: completed to four, then swizzled."""
-        return [
-            values[source - Swizzle.R]
-            if source >= Swizzle.R
-            else np.full(values.shape[1], source is Swizzle.ONE, values.dtype)
-            for source in self._sources
-        ]
+        return self.data.view(self.format.block_type)
 
 
 class ImageView(View):
@@ -165,7 +165,7 @@ class ImageView(View):
             swizzle,
         )
         width, height, _ = image.extent
-        if self.is_cube and (len(subresources.layers) % CUBE_FACES or width != height):
+        if self.traits.is_cube and (len(subresources.layers) % CUBE_FACES or width != height):
             raise InvalidUsageError(
                 f"a cube view needs square faces in sixes, not {len(subresources.layers)} layers "
                 f"of {width}x{height}"
@@ -175,7 +175,7 @@ class ImageView(View):
     def range(self) -> MemoryRange:
         return self.image.range.slice(*self._span)
 
-    def _grid(self, level: Level, type: ViewType, format: Format) -> Grid:
+    def _grid(self, level: Level, type: ViewType, format: Format) -> Grid[int]:
         slices = range(level.slices) if type is ViewType.D3 else self.subresources.layers
         if not slices or slices.stop > level.slices:
             raise InvalidUsageError(
@@ -185,7 +185,7 @@ class ImageView(View):
         # An uncompressed view of a compressed image has a texel for each block.
         width, height = level.extent[:2] if format.compression else (level.columns, level.rows)
         start = (level.offset - self._span[0] + slices.start * level.slice_pitch) // format.size
-        return Grid(width, height, len(slices), level.columns, level.rows, start)
+        return Grid(width, height, len(slices), start)
 
 
 class TexelBufferView(View):
@@ -195,7 +195,7 @@ class TexelBufferView(View):
         elements = range.size // format.size
         if not elements:
             raise InvalidUsageError(f"{range.size} bytes hold no texel of {format}")
-        super().__init__(format, ViewType.D1, [Grid(elements, 1, 1, elements, 1, 0)])
+        super().__init__(format, ViewType.D1, [Grid(elements, 1, 1, 0)])
         self._range = range.slice(0, elements * format.size)
 
     @property
@@ -208,7 +208,3 @@ def _source(swizzle: Swizzle, format: Format) -> Swizzle:
     if swizzle - Swizzle.R < format.components:
         return swizzle
     return Swizzle.ONE if swizzle is Swizzle.A else Swizzle.ZERO
-
-
-def _is_zero(value: Lanes) -> bool:
-    return isinstance(value, int) and value == 0

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
+from tests.runtime.resources.images import on_arrays as access
 from tests.runtime.resources.images.fixtures import GUARD, bound_image, float_view, lanes, view_of
 from vkscope.runtime.base.errors import InvalidUsageError
-from vkscope.runtime.resources.images import access
 from vkscope.runtime.resources.images.formats import FORMATS, Aspect
 from vkscope.runtime.resources.images.image import Subresources
 from vkscope.runtime.resources.images.sampler import (
@@ -15,7 +15,7 @@ from vkscope.runtime.resources.images.sampler import (
     Compare,
     Filter,
     Reduction,
-    Sampler,
+    SamplerState,
 )
 from vkscope.runtime.resources.images.view import ImageView, Swizzle, ViewType
 
@@ -85,7 +85,7 @@ def test_garbage_sampling_operands_give_texels_of_the_view(type):
         )
 
     for mode, filter in itertools.product(AddressMode, Filter):
-        sampler = Sampler(filter, LINEAR, filter, (mode,) * 3, max_anisotropy=2, border=(1,) * 4)
+        sampler = SamplerState(filter, LINEAR, filter, (mode,) * 3, max_anisotropy=2, border=(1,) * 4)
         offset = [each.view(np.int32) for each in garbage(3)]
         results = [
             access.sample(view, sampler, garbage(4), level=garbage(1)[0], offset=offset)[0],
@@ -99,26 +99,26 @@ def test_garbage_sampling_operands_give_texels_of_the_view(type):
 
 def test_a_texel_with_no_weight_cannot_poison_the_result():
     view = float_view([[1, np.inf, np.nan, 3e38, -3e38]])
-    sampler = Sampler(LINEAR, LINEAR, unnormalized=True)
+    sampler = SamplerState(LINEAR, LINEAR, unnormalized=True)
     result = access.sample(view, sampler, lanes([0.5, 1, 1.5, 4], [0.5] * 4))[0]
     assert result.tolist() == [1, np.inf, np.inf, 0]
 
 
 @pytest.mark.parametrize(("reduction", "expected"), [("MIN", [1, 2, 2]), ("MAX", [8, 8, 2])])
 def test_reductions_consider_only_texels_with_weight(reduction, expected):
-    sampler = Sampler(LINEAR, LINEAR, reduction=Reduction[reduction])
+    sampler = SamplerState(LINEAR, LINEAR, reduction=Reduction[reduction])
     where = lanes([0.5, 0.25, 0.25], [0.5, 0.5, 0.25])
     assert access.sample(float_view([[2, 1], [8, 4]]), sampler, where)[0].tolist() == expected
 
 
 def test_a_cube_corner_is_the_mean_of_its_three_faces():
     view = float_view([3, 0, 9, 0, 27, 0], ViewType.CUBE, (1, 1, 1), layers=6)
-    result = access.sample(view, Sampler(LINEAR, LINEAR), lanes([1, 1, 1], [1, 1, 0], [1, 0, 0]))
+    result = access.sample(view, SamplerState(LINEAR, LINEAR), lanes([1, 1, 1], [1, 1, 0], [1, 0, 0]))
     np.testing.assert_allclose(result[0], [13, 6, 3])
 
 
 def test_the_level_of_detail_is_biased_then_clamped():
-    sampler = Sampler(mipmap_mode=LINEAR, lod_bias=0.5, min_lod=0.25, max_lod=2.5)
+    sampler = SamplerState(mipmap_mode=LINEAR, lod_bias=0.5, min_lod=0.25, max_lod=2.5)
     *where, level, least = lanes([0] * 4, [0] * 4, [-4, 1, 9, 0], [0, 0, 0, 2])
     result = access.sample(levels_view(), sampler, where, level=level, min_level=least)
     assert result[0].tolist() == [0.25, 1.5, 2.5, 2]
@@ -126,7 +126,7 @@ def test_the_level_of_detail_is_biased_then_clamped():
 
 def test_gradients_select_the_level_of_their_longer_axis():
     gradients = lanes([3 / 8, 0], [4 / 8, 0]), lanes([0, 0], [1 / 8, 2 / 8])
-    sampler = Sampler(mipmap_mode=LINEAR)
+    sampler = SamplerState(mipmap_mode=LINEAR)
     result = access.sample(levels_view(), sampler, lanes([0, 0], [0, 0]), gradients=gradients)
     np.testing.assert_allclose(result[0], np.log2([5, 2]), rtol=1e-6)
 
@@ -137,12 +137,12 @@ def test_cube_gradients_are_projected_onto_the_face():
     )
     where, still = lanes([0, 1], [0, 1], [2, 2]), lanes([0, 0], [0, 0], [0, 0])
     moving = lanes([2, 1], [0, 1], [0, 2])  # across half the face, and straight outwards
-    result = access.sample(view, Sampler(mipmap_mode=LINEAR), where, gradients=(moving, still))
+    result = access.sample(view, SamplerState(mipmap_mode=LINEAR), where, gradients=(moving, still))
     assert result[0].tolist() == [2, 0]
 
 
 def test_anisotropy_averages_along_the_long_axis_of_a_finer_level():
-    sampler = Sampler(LINEAR, LINEAR, LINEAR, max_anisotropy=4)
+    sampler = SamplerState(LINEAR, LINEAR, LINEAR, max_anisotropy=4)
     where, gradients = lanes(0.5, 0.5), (lanes(0.5, 0), lanes(0, 1 / 8))
     assert access.sample(levels_view(), sampler, where, gradients=gradients)[0] == 0
     stripes = float_view([[0, 0, 10, 0, 0, 10, 0, 0]] * 8)
@@ -153,7 +153,7 @@ def test_anisotropy_averages_along_the_long_axis_of_a_finer_level():
 
 
 def test_only_normalised_depth_clamps_the_reference():
-    sampler, where = Sampler(compare=Compare.LESS_OR_EQUAL), lanes(0, 0)
+    sampler, where = SamplerState(compare=Compare.LESS_OR_EQUAL), lanes(0, 0)
     fixed = view_of(bound_image("D16_UNORM", (1, 1, 1), np.uint16([65535])))
     floating = float_view([[1]], name="D32_SFLOAT")
     assert access.sample(fixed, sampler, where, reference=np.float32([2]))[0] == 1
@@ -163,7 +163,7 @@ def test_only_normalised_depth_clamps_the_reference():
 def test_the_border_replaces_only_stored_components_before_the_swizzle():
     swizzle = Swizzle.A, Swizzle.G, Swizzle.B, Swizzle.R
     view = view_of(bound_image("R8G8_SINT", (1, 1, 1)), swizzle=swizzle)
-    sampler = Sampler(address_modes=(AddressMode.CLAMP_TO_BORDER,) * 3, border=(-5, 6, 7, 8))
+    sampler = SamplerState(address_modes=(AddressMode.CLAMP_TO_BORDER,) * 3, border=(-5, 6, 7, 8))
     assert np.ravel(access.sample(view, sampler, lanes(2, 0))).tolist() == [1, 6, 0, -5]
 
 

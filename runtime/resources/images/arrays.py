@@ -1,0 +1,44 @@
+"""The texture whose texels NumPy reads and writes at once."""
+
+import numpy as np
+
+from vkscope.runtime.compiler.ir.numbers import EVALUATOR, Number, Numbers
+from vkscope.runtime.compiler.ir.scalars import Lanewise
+from vkscope.runtime.resources.images import access, texels
+from vkscope.runtime.resources.images.texture import Operands, Texture
+from vkscope.runtime.resources.images.view import Grid, View
+
+
+class ArrayTexture(Texture):
+    def __init__(self, view: View) -> None:
+        super().__init__(EVALUATOR, view.traits)
+        self.word, self._view = view.format.narrowest_word, view
+
+    def levels(self) -> Number:
+        return self.integer(len(self._view.geometry))
+
+    def grid(self, level: Number | None = None) -> Grid[Number]:
+        geometry = self._view.geometry
+        chosen = 0 if level is None else level.held
+        if np.ndim(chosen) and chosen.min() == chosen.max():
+            chosen = chosen.item(0)
+        return Grid(*map(EVALUATOR.number, geometry.T.take(chosen, axis=1, mode="clip")))
+
+    def load(self, index: Number, is_inside: Number | None) -> Numbers:
+        words = texels.words_of(self.format, self._view.blocks.take(index.held, mode="clip"))
+        return words if is_inside is None else [is_inside.select(x, x.like(0)) for x in words]
+
+    def store(self, index: Number, is_inside: Number, words: Numbers) -> None:
+        indices, inside, blocks = np.broadcast_arrays(
+            index.held, is_inside.held, texels.blocks_of(self.format, words)
+        )
+        if not is_inside.held.all():
+            indices, blocks = indices[inside], blocks[inside]
+        self._view.blocks[indices] = blocks
+
+
+def texel_offsets(view: View, operands: Operands) -> tuple[Lanewise, Lanewise]:
+    """Each texel's offset in the view's bytes, and whether it is inside. If not, that is zero."""
+    index, is_inside = access.locate(ArrayTexture(view), operands)
+    index = is_inside.select(index, index.like(0))
+    return index.held.astype(np.int64) * view.format.size, is_inside.held
