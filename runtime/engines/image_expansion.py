@@ -28,7 +28,7 @@ from vkscope.runtime.resources.descriptors.image_tables import (
     table_binding,
 )
 from vkscope.runtime.resources.images import access
-from vkscope.runtime.resources.images.texture import Texture
+from vkscope.runtime.resources.images.texture import Operands, Texture
 from vkscope.runtime.resources.images.view import Grid, ViewTraits
 
 OUTSIDE = 0xFFFF_FFFF
@@ -69,9 +69,8 @@ class _Element:
     table: Region
 
     def record(self, offset: int, fields: tuple[int, ...], row: Number | None = None) -> Numbers:
-        indices, strides = [self.index], (self.binding.record_size,)
-        if row is not None:
-            indices, strides = [self.index, row], (self.binding.record_size, ROW_SIZE)
+        indices = [self.index] if row is None else [self.index, row]
+        strides = (self.binding.record_size, ROW_SIZE)[: len(indices)]
         operands, types = [self.emitter.constant(I32, 0), *indices], [I32] * len(fields)
         where = Access(self.table, offset, strides, fields)
         return self.emitter.emit(op.LOAD_INVARIANT, operands, types, where)
@@ -117,7 +116,7 @@ class _EmittedTexture(Texture):
     def store(self, index: Number, is_inside: Number, words: Numbers) -> None:
         self._emit(op.STORE, [*self._address(index, is_inside), *words], (), self._texels)
 
-    def atomic(self, instruction: Instruction, operands: access.Operands) -> Numbers:
+    def atomic(self, instruction: Instruction, operands: Operands) -> Numbers:
         detail = instruction.detail_as(ImageAccess)
         assert detail.update
         where = replace(self._texels, fields=(0,))

@@ -7,9 +7,12 @@ from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.engines import choice
+from vkscope.runtime.engines.choice import Engines
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native.executable import Job
 from vkscope.runtime.observation.events import Events
+from vkscope.runtime.observation.probes.observed import ObservedShader
+from vkscope.runtime.pipelines import variants
 from vkscope.runtime.pipelines.pipeline import BindPoint, Pipeline
 from vkscope.runtime.pipelines.stage import ShaderStage, StageSource
 
@@ -43,6 +46,10 @@ class ComputePipeline(Pipeline):
         return Job(compiled, launch, self) if (compiled := engines.compiled) else None
 
     def dispatch(self, launch: Launch, events: Events | None = None) -> None:
-        runner = self.stage.runner(events)
+        runner: ObservedShader | Engines
+        if events and events.watches_shaders:
+            runner = self.stage.observed(events)
+        else:
+            runner, launch = variants.select(self.stage, launch)
         with Watchdog(self, self._timeout, launch.checkpoint) as watchdog:
             runner.run(launch, watchdog)

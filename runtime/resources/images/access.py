@@ -5,7 +5,7 @@ as robustImageAccess2 requires. Where a shader and a view disagree on a type or 
 coordinates there are, the result is undefined, but nothing fails.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from vkscope.runtime.compiler.ir import operations as op
@@ -76,7 +76,7 @@ SAMPLING = {
     op.IMAGE_GATHER: sampling.gather,
     op.IMAGE_LOD: sampling.query_level,
 }
-_WITHOUT_SAMPLER = {
+_WITHOUT_SAMPLER: dict[op.Operation, Callable[[Texture, Operands], Numbers]] = {
     op.IMAGE_READ: _read,
     op.IMAGE_WRITE: _write,
     op.IMAGE_SIZE: _size,

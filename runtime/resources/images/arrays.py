@@ -19,7 +19,7 @@ class ArrayTexture(Texture):
 
     def grid(self, level: Number | None = None) -> Grid[Number]:
         geometry = self._view.geometry
-        chosen = 0 if level is None else level.held
+        chosen: Lanewise = 0 if level is None else level.held
         if np.ndim(chosen) and chosen.min() == chosen.max():
             chosen = chosen.item(0)
         return Grid(*map(EVALUATOR.number, geometry.T.take(chosen, axis=1, mode="clip")))

@@ -52,7 +52,10 @@ def pack(format: Format, components: Numbers, word: Scalar) -> list[Number]:
 
 
 def srgb_to_linear(color: NDArray[Any]) -> NDArray[Any]:
-    return np.where(color <= 0.04045, color / 12.92, ((color + 0.055) / 1.055) ** 2.4)
+    linear: NDArray[Any] = np.where(
+        color <= 0.04045, color / 12.92, ((color + 0.055) / 1.055) ** 2.4
+    )
+    return linear
 
 
 def _largest(format: Format, field: Field) -> int:

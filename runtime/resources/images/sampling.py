@@ -52,7 +52,9 @@ def sample(texture: Texture, sampler: SamplerState, operands: Operands) -> Numbe
             footprint = footprint_at([*moved, *coordinates[len(moved) :]])
             probe = _mipmap(footprint, lod, operands.offset)
             return texture.calculator.either(
-                index.equals(0), lambda: probe, lambda: footprint.blend(mean, probe, lod.like(1) / taken)
+                index.equals(0),
+                lambda: probe,
+                lambda: footprint.blend(mean, probe, lod.like(1) / taken),
             )
 
         format = texture.format
@@ -153,7 +155,9 @@ def _mipmap(footprint: Footprint, lod: Number, offset: Numbers) -> Numbers:
 
         def blended() -> Numbers:
             coarser = (finer + 1).minimum(texture.levels() - 1)
-            return footprint.blend(texel, footprint.filter(coarser, sampler.min_filter, offset), weight)
+            return footprint.blend(
+                texel, footprint.filter(coarser, sampler.min_filter, offset), weight
+            )
 
         return either(weight > 0, blended, lambda: texel)
 

@@ -1,4 +1,4 @@
-"""A view as the image instructions see it: its traits are known, its size and texels are numbers."""
+"""A view as image instructions see it: its traits are known, its size and texels are numbers."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

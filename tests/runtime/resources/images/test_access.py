@@ -85,7 +85,9 @@ def test_garbage_sampling_operands_give_texels_of_the_view(type):
         )
 
     for mode, filter in itertools.product(AddressMode, Filter):
-        sampler = SamplerState(filter, LINEAR, filter, (mode,) * 3, max_anisotropy=2, border=(1,) * 4)
+        sampler = SamplerState(
+            filter, LINEAR, filter, (mode,) * 3, max_anisotropy=2, border=(1,) * 4
+        )
         offset = [each.view(np.int32) for each in garbage(3)]
         results = [
             access.sample(view, sampler, garbage(4), level=garbage(1)[0], offset=offset)[0],
@@ -113,7 +115,9 @@ def test_reductions_consider_only_texels_with_weight(reduction, expected):
 
 def test_a_cube_corner_is_the_mean_of_its_three_faces():
     view = float_view([3, 0, 9, 0, 27, 0], ViewType.CUBE, (1, 1, 1), layers=6)
-    result = access.sample(view, SamplerState(LINEAR, LINEAR), lanes([1, 1, 1], [1, 1, 0], [1, 0, 0]))
+    result = access.sample(
+        view, SamplerState(LINEAR, LINEAR), lanes([1, 1, 1], [1, 1, 0], [1, 0, 0])
+    )
     np.testing.assert_allclose(result[0], [13, 6, 3])
 
 

@@ -1,0 +1,34 @@
+"""Which program a dispatch runs: there is one for each set of bound formats and samplers."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+from vkscope.runtime.engines.choice import Engines
+from vkscope.runtime.engines.image_expansion import expand_images
+from vkscope.runtime.engines.launch import Launch
+from vkscope.runtime.pipelines.stage import ShaderStage
+from vkscope.runtime.resources.descriptors.image_tables import ImageBinding, images_as_buffers
+
+# An instruction is expanded for each pair of a view's kind and a sampler's.
+_MOST_KINDS = 64
+
+
+def select(stage: ShaderStage, launch: Launch) -> tuple[Engines, Launch]:
+    """The variant and the launch that it takes. Both hold until a descriptor changes."""
+    bindings, descriptors = images_as_buffers(launch.descriptors)
+    if not bindings or not _repays_expanding(bindings):
+        return stage.variant((), stage.program), launch
+    passes = {"images": partial(expand_images, bindings=bindings)}
+    variant = stage.variant(bindings, lambda: stage.prepare(stage.lowered.program, passes))
+    return variant, replace(launch, descriptors=descriptors)
+
+
+def _repays_expanding(bindings: tuple[ImageBinding, ...]) -> bool:
+    """Compressed texels are decoded by NumPy alone, so their programs could not be compiled."""
+    with_views = [each for each in bindings if any(kind.view for kind in each.kinds)]
+    samplers = [each for each in bindings if each not in with_views]
+    if any(x.view and x.view.format.compression for each in with_views for x in each.kinds):
+        return False
+    most = [max((len(x.kinds) for x in group), default=1) for group in (with_views, samplers)]
+    return math.prod(most) <= _MOST_KINDS
