@@ -64,7 +64,7 @@ class Emitter(Calculator):
         constants = [self.known(each) for each in operands]
         if any(each is None for each in constants):
             return self.emit(operation, operands, [result])[0]
-        content = operation.evaluator(result)(*constants)
+        content = operation.fold(result, constants)
         return self.number(self.program.constants.holding(result, content))
 
     def look_up(self, table: NDArray[Any], index: Number) -> Number:

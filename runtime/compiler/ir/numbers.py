@@ -102,6 +102,10 @@ class Number:
         is_signed = signed and self.type is not BOOL
         return self.apply(op.SCONVERT if is_signed else op.UCONVERT, to=scalar)
 
+    def settled(self) -> Number:
+        """For a computed float whose bits will be seen. Arrays get no `nans` pass to do this."""
+        return self.apply(op.CANONICAL_NAN)
+
     def bits_as(self, scalar: Scalar) -> Number:
         return self.apply(op.BITCAST, to=scalar)
 

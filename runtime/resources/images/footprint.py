@@ -112,16 +112,16 @@ class Footprint:
         if not first.type.is_float:  # integers are not filterable
             return first
         if self.sampler.reduction is Reduction.MIN:
-            return (weight > 0).select(first.minimum(second), first)
+            return (weight > 0).select(first.minimum(second).settled(), first)
         if self.sampler.reduction is Reduction.MAX:
-            return (weight > 0).select(first.maximum(second), first)
+            return (weight > 0).select(first.maximum(second).settled(), first)
         mixed = (second - first) * weight + first
         if self.texture.format.is_normalized or self._reference is not None:
             return mixed
         # The difference overflows for large texels, and makes NaN of infinite ones.
         is_finite = abs(mixed) < math.inf
         if not self._calculator.known(is_finite):
-            mixed = is_finite.select(mixed, first * (1 - weight) + second * weight)
+            mixed = is_finite.select(mixed, first * (1 - weight) + second * weight).settled()
         return (weight > 0).select(mixed, first)
 
     def _scale(
@@ -197,7 +197,7 @@ class Footprint:
             def mean() -> Numbers:
                 """No texel lies beyond a corner: it stands for the three that meet there."""
                 three = zip(texel, across(inner_x, y), inner(), strict=True)
-                return [a + (b - a + (c - a)) / 3 for a, b, c in three]
+                return [(a + (b - a + (c - a)) / 3).settled() for a, b, c in three]
 
             return self._calculator.either(at_corner, mean, lambda: texel)
 

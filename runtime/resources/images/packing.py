@@ -71,6 +71,10 @@ def _exponent(positive: Number) -> Number:
     return (positive.bits_as(I32) >> _FLOAT_MANTISSA_BITS) - _FLOAT_BIAS
 
 
+def _resized(value: Number, to: Scalar) -> Number:
+    return value if value.type is to else value.to(to).settled()
+
+
 def _field(words: Numbers, field: Field, is_signed: bool) -> Number:
     """A whole word as it is, and a part of one extended to 32 bits."""
     number, shift = divmod(field.shift, words[0].type.bits)
@@ -88,9 +92,9 @@ def _component(format: Format, number: int, bits: Number) -> Number:
     if format.is_integer:
         return bits.to(format.texel_scalar, signed=format.is_signed)
     if format.numeric is Numeric.SFLOAT:
-        return bits.to(INTEGERS[field.bits]).bits_as(FLOATS[field.bits]).to(F32)
+        return _resized(bits.to(INTEGERS[field.bits]).bits_as(FLOATS[field.bits]), F32)
     if format.numeric is Numeric.UFLOAT:  # a half float without its sign and its lowest bits
-        return (bits << 15 - field.bits).to(I16).bits_as(F16).to(F32)
+        return _resized((bits << 15 - field.bits).to(I16).bits_as(F16), F32)
     if format.numeric is Numeric.SRGB and number != _ALPHA:
         return bits.calculator.look_up(_srgb_colors(), bits.to(I32, signed=False))
     # An extended field is small, and CPUs convert signed words faster.
@@ -109,7 +113,7 @@ def _bits(format: Format, number: int, value: Number) -> Number:
             return value.clamp(~largest, largest)
         return value.unsigned_minimum(largest)
     if format.numeric is Numeric.SFLOAT:
-        return value.to(FLOATS[field.bits]).bits_as(INTEGERS[field.bits])
+        return _resized(value, FLOATS[field.bits]).bits_as(INTEGERS[field.bits])
     if format.numeric is Numeric.UFLOAT:
         return _unsigned_float(value, field.bits - _EXPONENT_BITS)
     if format.is_signed:

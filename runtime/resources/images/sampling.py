@@ -84,7 +84,7 @@ def query_level(texture: Texture, sampler: SamplerState, operands: Operands) -> 
     """OpImageQueryLod: the mip level that sampling would use, and the unclamped level of detail."""
     lod, _ = _scale(texture, sampler, _floats(operands.coordinates, 4), operands)
     lod = _biased(sampler, lod, operands)
-    return [_level(texture, sampler, _clamped(sampler, lod, operands)), lod]
+    return [_level(texture, sampler, _clamped(sampler, lod, operands)), lod.settled()]
 
 
 def _floats(vector: Numbers, length: int) -> list[Number]:

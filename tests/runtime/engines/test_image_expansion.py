@@ -102,7 +102,6 @@ def outcome(code, operands, arrays, select, settings):
     for memory, content in zip(memories, before, strict=True):
         assert not (memory[:GUARD].any() or memory[-GUARD:].any())
         memory[:] = content
-    results[np.isnan(results.view(np.float32))] = 0x7FC00000
     return results.reshape(-1, 4), after
 
 
@@ -118,7 +117,9 @@ def assert_all_agree(code, *arrays, operands=None):
 
 
 def one_of_each_layout(formats):
-    by_layout = {(x.numeric, x.exponent, x.fields[-1].bits, x.natural_word): x.name for x in formats}
+    by_layout = {
+        (x.numeric, x.exponent, x.fields[-1].bits, x.natural_word): x.name for x in formats
+    }
     return list(by_layout.values())
 
 

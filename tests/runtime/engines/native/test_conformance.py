@@ -1,4 +1,4 @@
-"""The conformance cases pass on the native engine, which compiles all that have no image."""
+"""The conformance cases pass on the native engine, which compiles them all."""
 
 import re
 import sys
@@ -8,12 +8,11 @@ from tests import harness
 GROUPS = ["compute.", "memory.", "spirv_assembly.", "subgroups."]
 
 
-def test_every_shader_case_passes_and_every_buffer_only_pipeline_compiles():
+def test_every_shader_case_passes_and_every_pipeline_compiles():
     patterns = [word for group in GROUPS for word in ("-k", group)]
     command = sys.executable, "-m", "vkscope", "cts", "--engine", "native", "-v", *patterns
     child = harness.start(*command, VKSCOPE_VERBOSE=1)
     printed, _ = child.communicate()  # The runner has a timeout for each case.
     assert printed.endswith(" 0 failed, 0 skipped\n"), re.findall(r"FAIL .*", printed)
     native, total = map(int, re.search(r"(\d+) of (\d+) pipelines ran natively", printed).groups())
-    assert native > 250
-    assert total - native == printed.count("is interpreted: the native engine has no image_")
+    assert native == total > 250
