@@ -1,6 +1,7 @@
 """Recording barriers and event commands. The first generation is put in terms of the second."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
@@ -52,6 +53,13 @@ def _dependency(info: Struct) -> Dependency:
     return _barriers(info.pMemoryBarriers, info.pBufferMemoryBarriers, info.pImageMemoryBarriers)
 
 
+@lru_cache(maxsize=256)
+def _usual_barrier(source: int, written: int, destination: int, read: int) -> PipelineBarrier:
+    """One memory barrier, as applications record after each dispatch. Commands can be shared."""
+    execution = Barrier(Scope(source), Scope(destination))
+    return PipelineBarrier((execution, Barrier(Scope(source, written), Scope(destination, read))))
+
+
 @entry_point
 def vkCmdPipelineBarrier(
     commands: CommandBuffer,
@@ -62,7 +70,12 @@ def vkCmdPipelineBarrier(
     buffers: Structs,
     images: Structs,
 ) -> None:
-    commands.record(PipelineBarrier(_barriers(memory, buffers, images, (source, destination))))
+    if len(memory) == 1 and not buffers and not images:
+        (info,) = memory
+        barrier = _usual_barrier(source, info.srcAccessMask, destination, info.dstAccessMask)
+    else:
+        barrier = PipelineBarrier(_barriers(memory, buffers, images, (source, destination)))
+    commands.record(barrier)
 
 
 @entry_point

@@ -18,7 +18,12 @@ class _Slot(ctypes.Structure):
     """`struct counter`."""
 
     _fields_ = tuple((name, ctypes.c_uint64) for name in ("value", "observed", "target", "lost"))
+    value: int
+    observed: int
+    target: int
 
+
+_VALUE, _OBSERVED = 0, 8  # their offsets
 
 _raise = shim.function("vkscope_raise", "void(*)(uintptr_t, uint64_t)")
 _notify = shim.function("vkscope_notify", "void(*)(void)")
@@ -58,25 +63,25 @@ class NativeCounter:
 
     @property
     def value(self) -> int:
-        return int(self._slot.value)
+        return self._slot.value
 
     @property
     def observed(self) -> int:
-        return int(self._slot.observed)
+        return self._slot.observed
 
     @property
     def target(self) -> int:
-        return int(self._slot.target)
+        return self._slot.target
 
     @target.setter
     def target(self, value: int) -> None:
         self._slot.target = value
 
     def advance(self, value: int) -> None:
-        _raise(self.address + _Slot.value.offset, value)
+        _raise(self.address + _VALUE, value)
 
     def observe(self, value: int) -> None:
-        _raise(self.address + _Slot.observed.offset, value)
+        _raise(self.address + _OBSERVED, value)
 
 
 class _LastPause(threading.local):

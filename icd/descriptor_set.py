@@ -1,5 +1,6 @@
 """Descriptor set layouts, pipeline layouts, pools, and the allocation and binding of sets."""
 
+import functools
 from collections.abc import Mapping, Sequence
 
 from vkscope.icd import constants
@@ -19,6 +20,7 @@ from vkscope.runtime.resources.descriptors.pools import DescriptorPool
 from vkscope.runtime.resources.descriptors.sets import DescriptorSet, bind_sets
 
 
+@functools.cache
 def descriptor_type(value: int) -> DescriptorType:
     try:
         return DescriptorType(value)

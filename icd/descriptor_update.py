@@ -28,7 +28,7 @@ from vkscope.runtime.resources.descriptors.sets import DescriptorSet, DynamicRan
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Target:
     """Where an update begins."""
 
@@ -44,7 +44,7 @@ class Target:
         descriptor_set.write(self.binding, self.element, self.type, values)
 
     def buffers(self, infos: Sequence[Struct]) -> Elements:
-        return [_buffer_descriptor(info, dynamic=self.type in DYNAMIC) for info in infos]
+        return [*map(_dynamic_range if self.type in DYNAMIC else _range, infos)]
 
     def images(self, descriptor_set: DescriptorSet, infos: Sequence[Struct]) -> Elements:
         has_view = self.type is not DescriptorType.SAMPLER
@@ -58,7 +58,7 @@ class Target:
         ]
 
 
-def _buffer_descriptor(info: Struct, *, dynamic: bool) -> MemoryRange | DynamicRange | None:
+def _range(info: Struct) -> MemoryRange | None:
     buffer = info.buffer
     if buffer is None:
         return None
@@ -67,7 +67,12 @@ def _buffer_descriptor(info: Struct, *, dynamic: bool) -> MemoryRange | DynamicR
         raise InvalidUsageError(
             f"a descriptor of {window.size} bytes of {buffer}, and the limit is {MAX_BUFFER_RANGE}"
         )
-    return DynamicRange(buffer, info.offset, window.size) if dynamic else window
+    return window
+
+
+def _dynamic_range(info: Struct) -> DynamicRange | None:
+    window = _range(info)
+    return DynamicRange(info.buffer, info.offset, window.size) if window else None
 
 
 def _write(descriptor_set: DescriptorSet, write: Struct) -> None:

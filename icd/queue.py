@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.sync import Semaphore
 from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.commands.base import Command
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.device.queue import Queue, Submission
@@ -13,7 +14,7 @@ from vkscope.runtime.resources.barriers import PipelineStage
 from vkscope.runtime.resources.sync import BinarySemaphore, Fence, Point
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Operation:
     """VkSemaphoreSubmitInfo. A binary semaphore ignores `value`."""
 
@@ -35,21 +36,27 @@ class _Batch:
         signals: Iterable[_Operation],
     ) -> None:
         self.buffers = list(buffers)
-        self.commands = [command for buffer in self.buffers for command in buffer.recording()]
+        self.commands: list[Command] = []
+        for buffer in self.buffers:
+            self.commands += buffer.recording()
         self.waits = list(waits)
         self.signals = list(signals)
 
 
 def _submit(queue: Queue, batches: Sequence[_Batch], fence: Fence | None) -> None:
     """Every batch has been read by now, so a refused call leaves its semaphores as they were."""
-    if fence and fence.point.reached():
+    done = fence.point if fence else None
+    if done and done.reached():
         raise InvalidUsageError(f"{fence} is submitted while it is signalled: reset it first")
     last = batches[-1] if batches else _Batch((), (), ())
     for batch in batches or [last]:
-        waits = [wait.point(BinarySemaphore.next_wait) for wait in batch.waits]
-        signals = [signal.point(BinarySemaphore.next_signal) for signal in batch.signals]
-        if fence and batch is last:
-            signals.append(fence.point)
+        waits, signals = [], []
+        for wait in batch.waits:
+            waits.append(wait.point(BinarySemaphore.next_wait))
+        for signal in batch.signals:
+            signals.append(signal.point(BinarySemaphore.next_signal))
+        if done and batch is last:
+            signals.append(done)
         queue.submit(Submission(batch.commands, waits, signals, batch.buffers))
 
 
@@ -69,6 +76,8 @@ def _values(semaphores: Sequence[Semaphore], info: Struct, member: str) -> Seque
 
 def _batch(info: Struct) -> _Batch:
     waits, signals = info.pWaitSemaphores, info.pSignalSemaphores
+    if not waits and not signals:
+        return _Batch(info.pCommandBuffers, (), ())
     wait_values = _values(waits, info, "pWaitSemaphoreValues")
     return _Batch(
         info.pCommandBuffers,

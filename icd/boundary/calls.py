@@ -49,19 +49,47 @@ def _inputs(command: str) -> list[Field]:
     return [each for each in fields if each.name not in dropped and not is_output(command, each)]
 
 
-def _marshalled(command: str) -> Call:
-    function, delivered = _implementation(command), outputs(command)
+def _caller(command: str) -> Callable[[Arguments], Any]:
+    """Converts the inputs, calls the entry point and returns its value.
+
+    Recording makes thousands of calls a second, and in a loop over the inputs' readers most of a
+    call's time would go on Python's frames. So this is one expression, in which numbers, live
+    handles and empty arrays need no reader. Its text holds only the registry's names.
+    """
+    positions = {field.name: number for number, field in enumerate(registry.fields(command))}
     getter = functools.partial(argument, command)
-    readers = [structs.reader(field, getter, field.name) for field in _inputs(command)]
+    names: dict[str, object] = {"function": _implementation(command)}
+    inputs = []
+    for field in _inputs(command):
+        raw, read = f"arguments[{positions[field.name]}]", f"read_{field.name}(arguments)"
+        names[f"read_{field.name}"] = structs.reader(field, getter, field.name)
+        is_single = not (field.pointers or field.shape)
+        if is_single and field.type in registry.HANDLES:
+            names[f"find_{field.type}"] = handles.objects[field.type].get
+            inputs.append(f"find_{field.type}({raw}) or {read}")
+        elif is_single and field.type in registry.SCALARS:
+            inputs.append(raw)
+        elif field.count in positions and field.type != "void":
+            inputs.append(f"{read} if arguments[{positions[field.count]}] else []")
+        else:
+            inputs.append(read)
+    caller: Callable[[Arguments], Any] = eval(
+        f"lambda arguments: function({', '.join(inputs)})", names
+    )
+    return caller
+
+
+def _marshalled(command: str) -> Call:
+    call, delivered = _caller(command), outputs(command)
 
     def without_outputs(arguments: Arguments) -> int:
-        value = function(*[read(arguments) for read in readers])
+        value = call(arguments)
         return value.code if isinstance(value, Result) else value or SUCCESS
 
     def with_outputs(arguments: Arguments) -> int:
         code: int = SUCCESS
         try:
-            value: Any = function(*[read(arguments) for read in readers])
+            value: Any = call(arguments)
         except BaseException as error:
             value = Result(results.report(command, error))
         if isinstance(value, Result):
@@ -74,7 +102,9 @@ def _marshalled(command: str) -> Call:
             code = output.deliver(arguments, each) or code
         return code
 
-    return with_outputs if delivered else without_outputs
+    if delivered:
+        return with_outputs
+    return call if registry.result_type(command) == "void" else without_outputs
 
 
 def _announce_end(entry: handles.Entry, device_handle: int) -> None:

@@ -31,6 +31,8 @@ class Entry:
 
 
 entries: dict[int, Entry] = {}
+# The same objects by type and handle, for the lookup that every call makes.
+objects: dict[str, dict[int, Any]] = {name: {} for name in registry.HANDLES}
 _by_identity: dict[int, Entry] = {}
 _quarantined: collections.deque[int] = collections.deque()
 # Far from small integers and from every address, and never used twice.
@@ -54,6 +56,7 @@ def create(type_name: str, value: object, owner: Entry | None) -> int:
         handle = getattr(value, "native_handle", None) or next(_serials)
     with _lock:
         entry = entries[handle] = _by_identity[id(value)] = Entry(handle, type_name, value, owner)
+        objects[type_name][handle] = value
         if owner:
             owner.owned.add(entry)
     return handle
@@ -70,6 +73,7 @@ def release(entry: Entry) -> None:
         release_owned(entry)
         if entries.pop(entry.handle, None) is None:
             return
+        del objects[entry.type][entry.handle]
         if _by_identity.get(id(entry.object)) is entry:
             del _by_identity[id(entry.object)]
         if entry.owner:

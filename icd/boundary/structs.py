@@ -16,6 +16,7 @@ from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.rounding import divide_up
 
 Convert = Callable[[Any], Any]
+_unpack = ffi.unpack
 
 
 class Struct:
@@ -95,15 +96,15 @@ def _element(type_name: str, optional: bool, where: str) -> Convert | None:
         return lambda data: _view_type(type_name)(data)
     if type_name not in registry.HANDLES:
         return None
-    find = handles.entries.get
+    live = handles.objects[type_name]
 
     def convert(handle: int) -> Any:
-        entry = find(handle)
-        if entry is not None and entry.type == type_name:
-            return entry.object
-        if handle or not optional:
-            raise handles.refusal(where, type_name, handle)
-        return None
+        try:
+            return live[handle]
+        except KeyError:
+            if handle or not optional:
+                raise handles.refusal(where, type_name, handle) from None
+            return None
 
     return convert
 
@@ -118,11 +119,15 @@ def _array(field: Field, where: str) -> Callable[[Any, int], Any]:
         _text if field.type == "char" else _element(field.type, field.optional_elements, where)
     )
 
+    type_name, divisor, is_struct = field.type, field.count_divisor, field.type in registry.STRUCTS
+
     def convert(pointer: Any, count: int) -> list[Any]:
-        values: list[Any] = (
-            ffi.unpack(pointer, divide_up(count, field.count_divisor)) if count else []
-        )
-        return list(map(element, values)) if element else values
+        if not count:
+            return []
+        values: list[Any] = _unpack(pointer, count if divisor == 1 else divide_up(count, divisor))
+        if is_struct:
+            return [*map(_view_type(type_name), values)]
+        return [*map(element, values)] if element else values
 
     return convert
 
@@ -140,6 +145,9 @@ def reader(field: Field, getter: Callable[[str], Convert], where: str) -> Conver
         array, get_size = _array(field, where), getter(field.count) if field.count else None
         size = field.shape[0]
         return lambda source: array(get(source), min(size, get_size(source)) if get_size else size)
+    if not field.pointers and element and field.type in registry.HANDLES:
+        find = handles.objects[field.type].get
+        return lambda source: find(get(source)) or element(get(source))
     if not field.pointers:
         return (lambda source: element(get(source))) if element else get
     if field.count:
@@ -163,10 +171,12 @@ def reader(field: Field, getter: Callable[[str], Convert], where: str) -> Conver
 
 def _counted(field: Field, get: Convert, get_count: Convert, where: str) -> Convert:
     array = _array(field, where)
+    is_list = field.type != "void" and field.name != "pCode"
 
     def read(source: Any) -> Any:
-        pointer, count = get(source), get_count(source)
-        if pointer:
+        if not (count := get_count(source)) and is_list:
+            return []
+        if pointer := get(source):
             return array(pointer, count)
         if count and not field.optional:
             raise InvalidUsageError(f"{where} is NULL, but {field.count} is {count}")

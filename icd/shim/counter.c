@@ -16,8 +16,9 @@
 #include "python.h"
 
 enum { NOT_READY = 1, TIMEOUT = 2, WAIT_ANY = 1, ASK_PYTHON = INT32_MIN };
-enum { COUNTERS = 1 << 20, POLLS_PER_NAP = 256 };
+enum { COUNTERS = 1 << 20, POLLS_PER_NAP = 16, NAP_PER_SPIN = 16 };
 enum { SECOND = 1000000000, NAP = 200000, PATIENCE = SECOND / 20 };
+enum { LONGEST_NAP = 2000000, SLOW_POLL = 100000 };
 
 struct counter {
     _Atomic uint64_t value, observed, target;
@@ -38,7 +39,7 @@ struct signal_info {
 };
 
 static struct counter counters[COUNTERS];
-static atomic_uint generation;
+static atomic_uint generation, sleepers;
 
 /* Tells Python where the counters and the generation are. */
 EXPORT atomic_uint *vkscope_locate_counters(struct counter *bounds[2]) {
@@ -54,12 +55,14 @@ EXPORT void vkscope_raise(_Atomic uint64_t *field, uint64_t value) {
 
 EXPORT void vkscope_notify(void) {
     generation++;
-    syscall(SYS_futex, &generation, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+    if (sleepers) syscall(SYS_futex, &generation, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
 EXPORT void vkscope_sleep(uint32_t seen, uint64_t nanoseconds) {
     const struct timespec span = {nanoseconds / SECOND, nanoseconds % SECOND};
+    sleepers++;
     syscall(SYS_futex, &generation, FUTEX_WAIT_PRIVATE, seen, &span, NULL, 0);
+    sleepers--;
 }
 
 static void sleep_without_gil(uint32_t seen, uint64_t nanoseconds) {
@@ -68,17 +71,24 @@ static void sleep_without_gil(uint32_t seen, uint64_t nanoseconds) {
     if (thread) python.PyEval_RestoreThread(thread);
 }
 
-/* A poll found nothing new. The queue's thread needs the GIL, and the core if we are spinning. */
-static void relax(void) {
-    static _Thread_local unsigned polls;
-    if (++polls % POLLS_PER_NAP == 0 || vkscope_holds_python_lock())
-        sleep_without_gil(generation, NAP);
-}
-
 static uint64_t now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (uint64_t)time.tv_sec * SECOND + time.tv_nsec;
+}
+
+/* A poll found nothing new since `seen`. The queue's thread needs the GIL, and the core if the host
+ * is spinning: polling quickly, over and over, with no other call between. Any signal ends a nap. */
+static void relax(uint32_t seen) {
+    static _Thread_local struct { unsigned polls, arrived; uint64_t since; } spin;
+    if (vkscope_holds_python_lock()) return sleep_without_gil(seen, NAP);
+    if (spin.arrived == vkscope_state.arrived && ++spin.polls < POLLS_PER_NAP) return;
+    const uint64_t spun = now() - spin.since, nap = spun * NAP_PER_SPIN;
+    if (spin.polls == POLLS_PER_NAP && spun < POLLS_PER_NAP * SLOW_POLL)
+        vkscope_sleep(seen, nap < LONGEST_NAP ? nap : LONGEST_NAP);
+    spin.polls = 0;
+    spin.arrived = vkscope_state.arrived;
+    spin.since = now();
 }
 
 /* NULL unless the handle is live, in a device that is not lost. */
@@ -112,7 +122,7 @@ static int32_t await(const struct wait_info *info, uint64_t *timeout) {
         const int32_t result = look(info);
         if (result != TIMEOUT) return result;
         if (vkscope_state.closed) return vkscope_sleep(seen, NAP), GATE_SUCCESS;
-        if (!*timeout) return relax(), TIMEOUT;
+        if (!*timeout) return relax(seen), TIMEOUT;
         /* Only Python can turn Ctrl-C into KeyboardInterrupt, and only on the main thread. */
         if (waited >= PATIENCE && vkscope_host_is_python() && gettid() == getpid())
             return ASK_PYTHON;
@@ -144,9 +154,10 @@ int32_t vkscope_native_vkGetFenceStatus(void *device, uint64_t fence) {
 }
 
 int32_t vkscope_native_vkGetSemaphoreCounterValue(void *device, uint64_t semaphore, void *value) {
+    const uint32_t seen = generation;
     struct counter *counter = find(semaphore);
     if (!counter) return vkscope_gate_vkGetSemaphoreCounterValue(device, semaphore, value);
-    if (counter->value == counter->observed) relax();
+    if (counter->value == counter->observed) relax(seen);
     vkscope_raise(&counter->observed, *(uint64_t *)value = counter->value);
     return GATE_SUCCESS;
 }

@@ -16,7 +16,7 @@ class Timeline(Named):
         self.counter = monitor.create_counter()
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Point:
     """A value on a timeline, to wait for or to signal at the given pipeline stages."""
 

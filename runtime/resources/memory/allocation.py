@@ -144,7 +144,8 @@ class Memory(Named):
         return self.range(offset, max(end - offset, 0))
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed. Freezing it would add a third to the cost of writing a descriptor.
+@dataclass(slots=True, unsafe_hash=True)
 class MemoryRange:
     """Bytes of one allocation. Every `note_*` call comes after the access that it notes."""
 
