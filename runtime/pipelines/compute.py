@@ -42,7 +42,7 @@ class ComputePipeline(Pipeline):
 
     def job(self, launch: Launch) -> Job | None:
         """The dispatch as native code takes it, with no tool watching, if it has been compiled."""
-        engines, launch = self.stage.select(launch)
+        engines, launch = variants.select(self.stage, launch)
         return Job(compiled, launch, self) if (compiled := engines.compiled) else None
 
     def dispatch(self, launch: Launch, events: Events | None = None) -> None:

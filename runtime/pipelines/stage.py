@@ -11,6 +11,7 @@ from functools import cached_property
 
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Engine, Settings
+from vkscope.runtime.compiler.ir.details import ImageAccess
 from vkscope.runtime.compiler.ir.nans import canonicalize_nans
 from vkscope.runtime.compiler.ir.optimize import OPTIMIZER
 from vkscope.runtime.compiler.ir.passes import Passes, run_passes
@@ -21,7 +22,6 @@ from vkscope.runtime.compiler.lowering.shader import lower
 from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.engines.choice import Engines, Recipe
 from vkscope.runtime.engines.code_cache import CacheEntry, Plain
-from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.observation.probes.observed import ObservedShader
 from vkscope.runtime.observation.views.reflection import Reflection
@@ -60,9 +60,12 @@ class ShaderStage:
             settings.optimize,
             settings.verify_ir,
         )
-        self._local_size, self.bindings = self._entry.remembered(
-            lambda: (self.lowered.local_size, self.lowered.bindings)
-        )
+        self._local_size, self.bindings, self.has_images = self._entry.remembered(self._interface)
+
+    def _interface(self) -> tuple[tuple[int, int, int], frozenset[tuple[int, int]], bool]:
+        lowered = self.lowered
+        has_images = any(isinstance(x.detail, ImageAccess) for x in lowered.program.instructions)
+        return lowered.local_size, lowered.bindings, has_images
 
     @cached_property
     def lowered(self) -> Lowered:
@@ -116,10 +119,6 @@ class ShaderStage:
                 stepping=stepping,
             )
         return self._observed[stepping]
-
-    def select(self, launch: Launch) -> tuple[Engines, Launch]:
-        """The variant that suits the launch's descriptors, and the launch as that takes it."""
-        return self.variant((), self.program), launch
 
     def runner(self, events: Events | None) -> ObservedShader | Engines:
         if events and events.watches_shaders:
