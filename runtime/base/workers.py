@@ -1,15 +1,15 @@
 """Threads that owe nothing to the host's: its signals, its stack limit, its floating-point mode."""
 
 import contextlib
-import ctypes
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 
+from vkscope.runtime.base.float_modes import default_float_modes
+
 STACK_SIZE = 256 << 20  # the engine recurses over control flow; untouched pages cost nothing
-_DEFAULT_ENVIRONMENT = ctypes.c_void_p(-1)  # FE_DFL_ENV
 _starting = threading.Lock()
 
 
@@ -27,8 +27,8 @@ def signals_blocked() -> Iterator[None]:
 def start_worker(name: str, work: Callable[[], None]) -> threading.Thread:
     def main() -> None:
         # A new thread inherits its creator's rounding and flush-to-zero modes.
-        ctypes.CDLL("libm.so.6").fesetenv(_DEFAULT_ENVIRONMENT)
-        work()
+        with default_float_modes():
+            work()
 
     thread = threading.Thread(target=main, name=name, daemon=True)
     with _starting, signals_blocked():

@@ -300,5 +300,6 @@ ALL_BITS = Combiner("and", np.bitwise_and)
 ANY_BITS = Combiner("or", np.bitwise_or)
 PARITY = Combiner("xor", np.bitwise_xor)
 
+ON_FLOATS = {SUM: FADD, PRODUCT: FMUL, MINIMUM: FMIN, MAXIMUM: FMAX}
 # What inactive lanes hold in a scan. Unlike SPIR-V's identities, these change no zero and no NaN.
 FLOAT_NEUTRALS = {SUM: -0.0, PRODUCT: 1.0, MINIMUM: np.nan, MAXIMUM: np.nan}

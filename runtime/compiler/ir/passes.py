@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from vkscope.runtime.base import messages
+from vkscope.runtime.base.float_modes import default_float_modes
 from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.compiler.ir.printer import program_text
 from vkscope.runtime.compiler.ir.program import Program
@@ -15,7 +16,7 @@ Passes = Mapping[str, Callable[[Program], Program]]  # Each leaves its input as 
 
 def run_passes(program: Program, passes: Passes, settings: Settings, subject: object) -> Program:
     _inspect(program, settings, f"{subject} after lowering")
-    with np.errstate(all="ignore"):  # Constants are folded.
+    with np.errstate(all="ignore"), default_float_modes():  # Constants are folded.
         for name, transform in passes.items():
             program = transform(program)
             _inspect(program, settings, f"{subject} after {name}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidShaderError, UnsupportedError
+from vkscope.runtime.base.float_modes import default_float_modes
 from vkscope.runtime.capabilities.limits import (
     MAX_PRIVATE_BYTES,
     MAX_SHARED_BYTES,
@@ -68,7 +69,7 @@ def lower(
 ) -> Shader:
     context = Context(module, subgroup_size, probes or Probes(), stage)
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), default_float_modes():  # Constants are folded.
             return _lower(context, entry_point, specialization)
     except OperandError as error:
         raise malformed(f"{context.builder.origin}: {error}") from None

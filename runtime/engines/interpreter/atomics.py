@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Atomic, Exchange, ImageAccess
+from vkscope.runtime.compiler.ir.evaluation import canonical_nan
 from vkscope.runtime.compiler.ir.operations import Combiner
 from vkscope.runtime.compiler.ir.program import Instruction
-from vkscope.runtime.compiler.ir.scalars import Lanewise, signed
+from vkscope.runtime.compiler.ir.scalars import FLOATS, Lanewise, signed
 from vkscope.runtime.engines.interpreter.lanes import Lanes
 
 # An address that more lanes than this contend for gets a NumPy call of its own.
@@ -38,6 +40,8 @@ def perform(
         old = _compare_exchange(cells, positions, *values)
     elif update is Exchange.NEVER:
         old = cells[positions]
+    elif isinstance(update, Combiner) and _is_delicate(update, cells, positions, values[0]):
+        old = _delicately(update, cells, positions, values[0])
     elif instruction.results:
         old = _in_turn(update, cells, positions, values[0])
     elif isinstance(update, Combiner):
@@ -58,11 +62,48 @@ def _alone(
     if position >= cells.size:
         return 0
     old = cells[position]
-    if isinstance(update, Combiner):
+    if isinstance(update, Combiner) and cells.dtype.kind == "f":
+        scalar = FLOATS[8 * cells.itemsize]
+        cells[position] = op.ON_FLOATS[update].fold(scalar, [old, values[0]])
+    elif isinstance(update, Combiner):
         cells[position] = update.ufunc(old, values[0])
     elif update is Exchange.ALWAYS or (update is Exchange.IF_EQUAL and old == values[1]):
         cells[position] = values[0]
     return old
+
+
+def _is_delicate(update: Combiner, cells: Lanewise, positions: Lanewise, values: Lanewise) -> bool:
+    """Whether NumPy could leave another NaN, or the other zero, than the IR's operation does."""
+    if cells.dtype.kind != "f":
+        return False
+    involved = np.concatenate([cells[positions], values])
+    if update is op.SUM:
+        return not np.isfinite(involved).all()
+    return bool((np.isnan(involved) | (involved == 0) & np.signbit(involved)).any())
+
+
+def _delicately(
+    update: Combiner, cells: Lanewise, positions: Lanewise, values: Lanewise
+) -> Lanewise:
+    touched, first, places = np.unique(positions, return_index=True, return_inverse=True)
+    before = cells[touched]
+    if update is op.SUM:
+        after = before.copy()
+        old = _in_turn(update, after, places, values)
+    else:
+        # As integers, floats compare with -0 below +0, and a NaN of the right sign always loses.
+        loser = np.copysign(np.nan, 1 if update is op.MINIMUM else -1).astype(cells.dtype)
+        ranks, offers = (_flipped(signed(np.where(x != x, loser, x))) for x in (before, values))
+        old = _flipped(_in_turn(update, ranks, places, offers)).view(cells.dtype)
+        after = _flipped(ranks).view(cells.dtype)
+    cells[touched], old = canonical_nan(after), canonical_nan(old)
+    old[first] = before
+    return old
+
+
+def _flipped(bits: Lanewise) -> Lanewise:
+    """Between a float's bits and an integer that sorts as it does, either way."""
+    return np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
 
 
 def _compare_exchange(

@@ -66,12 +66,9 @@ def _identity(combiner: op.Combiner, dtype: np.dtype[np.generic]) -> Lanewise:
     return limits.max if combiner.ufunc is np.fmin else limits.min
 
 
-_ON_FLOATS = {op.SUM: op.FADD, op.PRODUCT: op.FMUL, op.MINIMUM: op.FMIN, op.MAXIMUM: op.FMAX}
-
-
 def _scan_floats(detail: Scan, table: _Table, value: Lanewise) -> Lanewise:
     """In the native engine's order: lanes half a cluster apart, then a quarter, and so on."""
-    combine, size = _ON_FLOATS[detail.combiner].evaluate, detail.cluster_size
+    combine, size = op.ON_FLOATS[detail.combiner].evaluate, detail.cluster_size
     assert combine
     # With a row for each lane, every step works on adjacent memory.
     totals = table.set_out(value, op.FLOAT_NEUTRALS[detail.combiner]).reshape(-1, size).T.copy()

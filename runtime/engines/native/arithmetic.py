@@ -188,6 +188,10 @@ def perform(instruction: Instruction, terms: Sequence[Term]) -> Term:
     return _apply(operation, [each.type for each in instruction.operands], to, terms)
 
 
+def canonical(term: Term, scalar: Scalar) -> Term:
+    return _apply(op.CANONICAL_NAN, [scalar], scalar, [term])
+
+
 def _wins_ties(value: Value, extreme: op.Operation) -> bool:
     if value.constant is None:
         return False

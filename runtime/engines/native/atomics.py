@@ -4,7 +4,7 @@ from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Atomic, Barrier, Exchange, Scan, Semantics, Space
 from vkscope.runtime.engines.native import subgroups
 from vkscope.runtime.engines.native.addressing import Addressing
-from vkscope.runtime.engines.native.arithmetic import combine
+from vkscope.runtime.engines.native.arithmetic import canonical, combine
 from vkscope.runtime.engines.native.code import (
     BIT,
     LONG,
@@ -92,10 +92,14 @@ class Update(Addressing):
 
         return code.attempt(inside, lambda: [code.constant(self.cell, 0), code.constant(BIT, 0)])
 
+    def _updated(self, update: op.Combiner, old: Term, value: Term) -> Term:
+        new = combine(update, self.scalar, old, value)
+        return canonical(new, self.scalar) if self.scalar.is_float else new
+
     def _plainly(self, pointer: Term, values: list[Term]) -> Term:
         update, old = self._detail.update, pointer.load(self.cell)
         if isinstance(update, op.Combiner):
-            pointer.store(combine(update, self.scalar, old, values[0]))
+            pointer.store(self._updated(update, old, values[0]))
         elif update is Exchange.IF_EQUAL:
             pointer.store(old.equals(values[1]).select(values[0], old))
         elif update is Exchange.ALWAYS:
@@ -127,7 +131,7 @@ class Update(Addressing):
         elif isinstance(update, op.Combiner) and self.scalar.is_float:
             again = code.begin(code.name())
             old = load()
-            new = combine(update, self.scalar, old.view(self.cell), values[0])
+            new = self._updated(update, old.view(self.cell), values[0])
             code.jump_if(exchange(new.view(bits), old).differs(old), again, likely=False)
         else:
             operands = f"{pointer}, {values[0].view(bits)}"

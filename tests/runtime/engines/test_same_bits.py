@@ -1,5 +1,7 @@
 """Floating-point results have the same bits on each engine, optimised or not, folded or not."""
 
+import ctypes
+import platform
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +17,8 @@ HEAD = """#version 450
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_clustered : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#extension GL_EXT_shader_atomic_float : require
+#extension GL_EXT_shader_atomic_float2 : require
 #define T {type}
 #define V f{bits}vec2
 #define U uint{bits}_t
@@ -130,6 +134,32 @@ def test_subgroups_combine_floats_in_one_order(bits, width, size):
         {storing(SCANS, "as[i]", "bs[i]", "i", COUNT)}"""
     code = module(bits, body, width)
     assert_all_ways_agree(code, values, SCANS, COUNT // width, subgroup_size=size)
+
+
+@pytest.mark.parametrize("width", [1, 64])
+def test_float_atomics_leave_the_same_nans_and_zeros(width):
+    values, updates = operands(32)[:, :384].copy(), ["atomicAdd", "atomicMin", "atomicMax"]
+    body = "uint i = gl_GlobalInvocationID.x;"
+    for n, update in enumerate(updates):
+        cell, old = f"results[{768 * n} + i]", f"results[{768 * n + 384} + i]"
+        body += f"{cell} = as[i]; {old} = {update}({cell}, bs[i]);"
+    rows = [f"{update} {part}" for update in updates for part in ("leaves", "returns")]
+    assert_all_ways_agree(module(32, body, width), values, rows, 384 // width)
+
+
+def test_constants_are_folded_to_nearest_whatever_the_host_does():
+    in_lowering = "results[0] = uintBitsToFloat(0x3F800000u) + 1e-10;"
+    code = module(32, in_lowering + "float one = 1; results[1] = one + 1e-10;")
+    library, results = ctypes.CDLL("libm.so.6"), np.zeros(2, np.float32)
+    upward = {"x86_64": 0x800, "aarch64": 0x400000}[platform.machine()]
+    settings = replace(shaders.WAYS["interpreter-optimised"], cache=None)
+    library.fesetround(upward)
+    try:
+        shaders.dispatch(code, results, results, results, settings=settings)
+        assert library.fegetround() == upward
+    finally:
+        library.fesetround(0)
+    assert results.tolist() == [1, 1]
 
 
 @shaders.every_way
