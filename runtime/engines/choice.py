@@ -1,20 +1,21 @@
-"""Chooses, for each pipeline, between the interpreter and the native engine.
+"""Chooses, for each program, between the interpreter and the native engine.
 
-`auto` interprets until the time that a pipeline has taken, or is about to take, repays compiling
-it. Compiling happens on another thread meanwhile, and the native code takes over at the next batch
-of workgroups, or at once if the dispatch has stored nothing yet.
+Both give the same bits, so only time is at stake. Code that is in the cache is always used. For the
+rest, `auto` allows the interpreter about a tenth of what compiling would take, which spares the
+many pipelines that run once on a little data. When that is spent, or a dispatch is plainly too
+large for it, the dispatch waits for the compiler and goes on natively.
 """
 
 from __future__ import annotations
 
 import importlib.util
 import math
+import threading
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from time import thread_time
 from typing import TYPE_CHECKING
 
@@ -24,19 +25,19 @@ from vkscope.runtime.base.settings import Engine, Settings
 from vkscope.runtime.base.watchdog import CHECK_SECONDS, Watchdog
 from vkscope.runtime.base.workers import WorkerPool
 from vkscope.runtime.engines.code_cache import CacheEntry
-from vkscope.runtime.engines.interpreter import control
-from vkscope.runtime.engines.interpreter.executable import Executable
 from vkscope.runtime.engines.native import exit_guard
 from vkscope.runtime.engines.native.binary import Binary
 from vkscope.runtime.engines.native.executable import Executable as Compiled
 
 if TYPE_CHECKING:
     from vkscope.runtime.compiler.ir.program import Program
+    from vkscope.runtime.engines.interpreter.executable import Executable as Interpreted
     from vkscope.runtime.engines.launch import Launch
 
-IMPORT_SECONDS = 0.15
-COMPILE_SECONDS = 0.05
-COMPILE_SECONDS_PER_INSTRUCTION = 0.001
+ALLOWANCE_SECONDS = 0.01
+ALLOWANCE_SECONDS_PER_INSTRUCTION = 50e-6
+LEAST_SECONDS_PER_LANE = 0.3e-9  # for each instruction on the interpreter
+NOTICE_SECONDS = 2.0  # of interpreting what llvmlite would have compiled
 
 _MISSING = "the native engine needs llvmlite: pip install llvmlite"
 
@@ -56,8 +57,27 @@ def require(engine: Engine) -> None:
         raise InitializationError(_MISSING)
 
 
+class _NoLlvmliteError(UnsupportedError):
+    pass
+
+
 class _Overtaken(Exception):
     """The native code is ready, and nothing that the interpreter did can be seen."""
+
+
+class _Notice:
+    """Says once in a process that it is slow for want of llvmlite."""
+
+    def __init__(self) -> None:
+        self._seconds = 0.0
+
+    def add(self, seconds: float) -> None:
+        before, self._seconds = self._seconds, self._seconds + seconds
+        if before <= NOTICE_SECONDS < self._seconds:
+            messages.say("shaders would run many times faster with llvmlite: pip install llvmlite")
+
+
+_notice = _Notice()
 
 
 @dataclass(frozen=True)
@@ -70,129 +90,149 @@ class Recipe:
     entry: CacheEntry | None  # None for a program that is never compiled
 
 
-class Engines:
-    """One pipeline's program, on whichever engine suits it."""
+class _Compilation:
+    """It has a thread of its own, so that whoever waits for it can be stopped."""
 
-    _all_interpreted_seconds = 0.0  # which pay for the import together
+    def __init__(self) -> None:
+        self.ended = threading.Event()
+        self.result: Compiled | None = None
+        self.error: BaseException | None = None
+
+    def perform(self, work: Callable[[], Compiled]) -> None:
+        try:
+            self.result = work()
+        except BaseException as error:
+            self.error = error
+        self.ended.set()
+
+
+class Engines:
+    """One program, on whichever engine suits it."""
 
     def __init__(self, subject: object, recipe: Recipe, settings: Settings) -> None:
         self._subject, self._recipe, self._settings = subject, recipe, settings
-        self._compiled: Compiled | None = None
-        self._compilation: Future[Compiled] | None = None
+        self.compiled: Compiled | None = None
         self._may_compile = settings.engine is not Engine.INTERPRETER and bool(recipe.entry)
+        self._compilation: _Compilation | None = None
         self._interpreted_seconds = 0.0
-        if self._may_compile and recipe.entry and (stored := recipe.entry.load()):
-            self._compilation = Future()
-            self._compilation.set_result(Compiled(Binary.from_plain(stored), settings.cache))
+        self._lacks_llvmlite = False
 
     @property
     def engine(self) -> Engine:
         """The one that runs it now."""
-        return Engine.NATIVE if self._compiled else Engine.INTERPRETER
-
-    @property
-    def compiled(self) -> Compiled | None:
-        return self._compiled
+        return Engine.NATIVE if self.compiled else Engine.INTERPRETER
 
     @cached_property
     def _program(self) -> Program:
         return self._recipe.build()
 
     @cached_property
-    def interpreted(self) -> Executable:
+    def _interpreted(self) -> Interpreted:
+        from vkscope.runtime.engines.interpreter.executable import Executable
+
         recipe = self._recipe
         return Executable(self._program, math.prod(recipe.local_size), recipe.subgroup_size)
 
     def run(self, launch: Launch, watchdog: Watchdog) -> None:
-        if self._may_compile and self._settings.engine is Engine.NATIVE:
-            self._start_compiling()
-            with watchdog.suspended():
-                self._await_compilation(launch.checkpoint)
-        self._adopt()
-        if self._may_compile and not self._compiled:
-            self._run_until_compiled(launch, watchdog)
+        if self._may_compile:
+            self._choose(launch)
+            self._finish_compiling(launch, watchdog)
+        if self.compiled:
+            self.compiled.run(launch, watchdog)
+        elif self._may_compile or self._lacks_llvmlite:
+            self._interpret_on_allowance(launch, watchdog)
         else:
-            (self._compiled or self.interpreted).run(launch, watchdog)
+            self._interpreted.run(launch, watchdog)
 
-    def _run_until_compiled(self, launch: Launch, watchdog: Watchdog) -> None:
-        total, done, noted = math.prod(launch.groups), 0, thread_time()
+    def _choose(self, launch: Launch) -> None:
+        if self._compilation:
+            return
+        entry, folder = self._recipe.entry, self._settings.cache
+        if entry and not self._interpreted_seconds and (stored := entry.load()):
+            self._compilation = _Compilation()
+            self._compilation.perform(partial(Compiled, Binary.from_plain(stored), folder))
+        elif self._settings.engine is Engine.NATIVE:
+            self._start_compiling()
+        else:
+            lanes = math.prod(launch.groups) * math.prod(self._recipe.local_size)
+            self._expect(lanes * len(self._program.instructions) * LEAST_SECONDS_PER_LANE)
+
+    def _expect(self, seconds: float) -> None:
+        """Starts compiling if so much more would exceed the allowance."""
+        size = len(self._program.instructions)
+        allowance = ALLOWANCE_SECONDS + ALLOWANCE_SECONDS_PER_INSTRUCTION * size
+        if self._interpreted_seconds + seconds > allowance:
+            self._start_compiling()
+
+    def _interpret_on_allowance(self, launch: Launch, watchdog: Watchdog) -> None:
+        from vkscope.runtime.engines.interpreter import control
+
+        interpreted, done = self._interpreted, 0
         written: object = None
+        noted = thread_time()
 
-        def take_stock(expected_seconds: float = 0.0) -> None:
+        def take_stock(*, can_switch: bool) -> None:
             nonlocal noted
-            seconds, noted = thread_time() - noted, thread_time()
+            seconds = thread_time() - noted
             self._interpreted_seconds += seconds
-            Engines._all_interpreted_seconds += seconds
-            if self._interpreted_seconds + expected_seconds > self._cost():
-                self._start_compiling()
-            self._adopt()
+            if self._lacks_llvmlite:
+                _notice.add(seconds)
+            self._expect(0.0)
+            if can_switch:
+                self._finish_compiling(launch, watchdog)
+            noted = thread_time()
 
         def checkpoint() -> None:
             launch.checkpoint()
-            if not self._compiled:
-                take_stock()
-                if self._compiled and not written:
-                    raise _Overtaken
+            take_stock(can_switch=not written)
+            if self.compiled:
+                raise _Overtaken
 
         watchdog.checkpoint = checkpoint
-        with (
-            suppress(_Overtaken),
-            closing(self.interpreted.batches(launch, watchdog)) as batches,
-        ):
+        with suppress(_Overtaken), closing(interpreted.batches(launch, watchdog)) as batches:
             for batch in batches:
-                written, started = batch.dispatch.written, thread_time()
+                written = batch.dispatch.written
                 control.advance(batch)
                 done += batch.workgroups
-                take_stock((thread_time() - started) / batch.workgroups * (total - done))
-                if self._compiled:
+                take_stock(can_switch=True)
+                if self.compiled:
                     break
-        if self._compiled:
-            self._compiled.run(launch, watchdog, first=done)
-
-    def _cost(self) -> float:
-        importing = max(0.0, IMPORT_SECONDS - Engines._all_interpreted_seconds)
-        size = len(self._program.instructions)
-        return importing + COMPILE_SECONDS + COMPILE_SECONDS_PER_INSTRUCTION * size
+        watchdog.checkpoint = launch.checkpoint
+        if self.compiled:
+            self.compiled.run(launch, watchdog, first=done)
 
     def _start_compiling(self) -> None:
         if self._may_compile and not self._compilation:
-            program = self._program
-            compilation = self._compilation = Future()
-
-            def job() -> None:
-                try:
-                    compilation.set_result(self._compile(program))
-                except BaseException as error:
-                    compilation.set_exception(error)
-
-            _compiler.offer(job)
+            work = partial(self._compile, self._program)
+            self._compilation = _Compilation()
+            _compiler.offer(partial(self._compilation.perform, work))
 
     def _compile(self, program: Program) -> Compiled:
-        if not _has_llvmlite():
-            raise UnsupportedError(_MISSING)
-        from vkscope.runtime.engines.native.compilation import compile_program
+        from vkscope.runtime.engines.native import compilation, kernel
 
+        if not _has_llvmlite() and not kernel.obstacle(program):
+            raise _NoLlvmliteError(_MISSING)
         recipe = self._recipe
-        binary = compile_program(program, recipe.local_size, recipe.subgroup_size)
+        binary = compilation.compile_program(program, recipe.local_size, recipe.subgroup_size)
         compiled = Compiled(binary, self._settings.cache)
         if recipe.entry:
             recipe.entry.store(binary.plain())
         return compiled
 
-    def _await_compilation(self, checkpoint: Callable[[], None]) -> None:
-        while self._compilation and not self._compilation.done():
-            checkpoint()
-            with suppress(TimeoutError):
-                self._compilation.exception(10 * CHECK_SECONDS)
-
-    def _adopt(self) -> None:
-        """Takes the outcome of a compilation that has ended."""
-        if not (self._may_compile and self._compilation and self._compilation.done()):
+    def _finish_compiling(self, launch: Launch, watchdog: Watchdog) -> None:
+        """Waits for a compilation that has begun, and takes its outcome."""
+        if not (compilation := self._compilation):
             return
-        self._may_compile, error = False, self._compilation.exception()
+        with watchdog.suspended():
+            while not compilation.ended.wait(10 * CHECK_SECONDS):
+                launch.checkpoint()
+        self._may_compile, self._compilation = False, None
+        self.compiled, error = compilation.result, compilation.error
+        self._lacks_llvmlite = isinstance(error, _NoLlvmliteError)
         if error is None:
-            self._compiled = self._compilation.result()
             census["native"] += 1
+            for unneeded in ("_program", "_interpreted"):
+                vars(self).pop(unneeded, None)
         elif self._settings.engine is Engine.NATIVE and not isinstance(error, UnsupportedError):
             raise error
         if self._settings.verbose:

@@ -1,9 +1,7 @@
 """Which engine runs a pipeline, and what the user is told."""
 
 import sys
-import time
 
-import numpy as np
 import pytest
 
 from tests import harness
@@ -11,7 +9,6 @@ from tests.runtime import shaders
 from vkscope.runtime.base.errors import InitializationError
 from vkscope.runtime.base.settings import Engine, Settings
 from vkscope.runtime.engines import choice
-from vkscope.runtime.engines.launch import Launch
 
 COUNTING = """#version 460
 #extension GL_EXT_debug_printf : require
@@ -32,34 +29,32 @@ def counting(trips, more=""):
 
 @pytest.fixture
 def compiled(monkeypatch):
-    """How many pipelines have run natively, where any work at all repays compiling."""
-    for cost in ("IMPORT_SECONDS", "COMPILE_SECONDS", "COMPILE_SECONDS_PER_INSTRUCTION"):
+    """How many pipelines have run natively, where any work at all spends the allowance."""
+    for cost in ("ALLOWANCE_SECONDS_PER_INSTRUCTION", "LEAST_SECONDS_PER_LANE"):
         monkeypatch.setattr(choice, cost, 0)
+    monkeypatch.setattr(choice, "ALLOWANCE_SECONDS", 1e-9)
     before = choice.census["native"]
     return lambda: choice.census["native"] - before
 
 
-def dispatch_slowly(code, words, settings):
-    """Naps at each checkpoint, so that compiling ends first however busy the machine is."""
-    descriptors = {(0, 0): [shaders.Range(words.view(np.uint8))]}
-    launch = Launch(
-        (words.size // 64, 1, 1), descriptors=descriptors, checkpoint=lambda: time.sleep(0.1)
+def dispatch(code, words, **settings):
+    shaders.dispatch(
+        code, words, groups=words.size // 64, settings=Settings(cache=None, **settings)
     )
-    shaders.create(code, settings).dispatch(launch)
 
 
 @pytest.mark.parametrize(("trips", "groups"), [(4, 1 << 17), (1 << 24, 2)], ids=["wide", "long"])
 def test_auto_changes_engine_within_a_dispatch_and_runs_each_workgroup_once(
     compiled, trips, groups
 ):
-    dispatch_slowly(counting(trips), words := shaders.words(64 * groups), Settings(cache=None))
+    dispatch(counting(trips), words := shaders.words(64 * groups))
     assert compiled() == 1 and (words == 1).all()
 
 
 def test_auto_finishes_a_batch_that_has_stored(compiled):
     code = counting(0, "for (uint n = 0u; n < 3000u; n++) words[i]++;")
-    dispatch_slowly(code, words := shaders.words(64), Settings(cache=None))
-    assert (words == 3001).all()
+    dispatch(code, words := shaders.words(64))
+    assert compiled() == 1 and (words == 3001).all()
 
 
 def little_work():
@@ -73,11 +68,26 @@ def test_auto_does_not_even_import_llvm_for_little_work():
 
 def test_without_llvmlite_auto_interprets_and_native_refuses(compiled, monkeypatch, capfd):
     monkeypatch.setattr(choice, "_has_llvmlite", lambda: False)
-    dispatch_slowly(counting(3000), words := shaders.words(64), Settings(verbose=True, cache=None))
+    dispatch(counting(3000), words := shaders.words(64), verbose=True)
     assert words.all() and not compiled()
     assert "is interpreted: the native engine needs llvmlite" in capfd.readouterr().err
     with pytest.raises(InitializationError, match="pip install llvmlite"):
         shaders.create(counting(1), Settings(engine=Engine.NATIVE))
+
+
+@pytest.mark.parametrize(("engine", "notices"), [(Engine.AUTO, 1), (Engine.INTERPRETER, 0)])
+def test_a_run_that_is_slow_without_llvmlite_is_told_once(
+    compiled, monkeypatch, capfd, engine, notices
+):
+    monkeypatch.setattr(choice, "_has_llvmlite", lambda: False)
+    monkeypatch.setattr(choice, "_notice", choice._Notice())
+    dispatch(counting(100), shaders.words(64), engine=engine)
+    assert capfd.readouterr().err == ""
+    monkeypatch.setattr(choice, "_notice", choice._Notice())
+    monkeypatch.setattr(choice, "NOTICE_SECONDS", 0.001)
+    for _ in range(2):
+        dispatch(counting(5000), shaders.words(64), engine=engine)
+    assert capfd.readouterr().err.count("pip install llvmlite") == notices
 
 
 def test_a_pipeline_that_cannot_compile_is_interpreted_and_says_why(compiled, capfd):
