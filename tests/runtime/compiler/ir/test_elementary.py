@@ -15,8 +15,8 @@ FUNCTIONS = {
     op.LOG: (np.log, 2),
     op.LOG2: (np.log2, 2),
     op.POW: (np.power, 1),
-    op.SIN: (np.sin, 2),
-    op.COS: (np.cos, 2),
+    op.SIN: (np.sin, 3),
+    op.COS: (np.cos, 3),
     op.TAN: (np.tan, 4),
     op.ASIN: (np.arcsin, 4),
     op.ACOS: (np.arccos, 4),
@@ -30,6 +30,7 @@ FUNCTIONS = {
     op.ATANH: (np.arctanh, 3),
 }
 COUNT = 1 << 15
+HARDEST_ANGLES = [16367173 * 2.0**72, 16367173 * 2.0**73]  # the nearest to multiples of π / 2
 every_function = pytest.mark.parametrize("operation", FUNCTIONS, ids=str)
 
 
@@ -73,7 +74,7 @@ def test_floats_of_any_size_are_more_precise_than_vulkan_requires(operation):
     def sample():
         ordinary = random.normal(size=COUNT) * random.choice([0.01, 0.5, 2, 50, 1e5], COUNT)
         any_bits = np.frombuffer(random.bytes(4 * COUNT), np.float32)
-        return np.concatenate([ordinary, any_bits, np.arange(COUNT) * (np.pi / 2)])
+        return np.concatenate([ordinary, any_bits, np.arange(COUNT) * (np.pi / 2), HARDEST_ANGLES])
 
     assert_within(FUNCTIONS[operation][1], operation, F32, sample)
 
