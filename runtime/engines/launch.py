@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from vkscope.runtime.compiler.ir.stages import Invocations
+from vkscope.runtime.engines.records import Receivers
 from vkscope.runtime.resources.descriptors.descriptor import ByteRange, Descriptor
 
 
@@ -30,3 +31,5 @@ class Launch:
     checkpoint: Callable[[], None] = lambda: None
     # Of a vertex or fragment shader. Each has been shaded by the time that the next is asked for.
     invocations: Iterable[Invocations] | None = None
+    receivers: Receivers = field(default_factory=dict)  # Any thread may call them, one at a time.
+    threads: int | None = None  # the most that may run it

@@ -8,6 +8,10 @@ from typing import Any
 from vkscope.runtime.compiler.ir.operations import Combiner
 from vkscope.runtime.compiler.ir.scalars import Lanewise
 
+EVERY_SIZE = 1 << 62
+COPY_ALIGNMENT = 64  # of each thread's copy of a region
+TALLY_SIZE = 32  # bytes
+
 
 class Space(enum.Enum):
     DESCRIPTOR = enum.auto()
@@ -35,6 +39,9 @@ class Region:
     aliased: bool = False
     variable_id: int = 0  # of the OpVariable, if it is one
     starts_undefined: bool = False
+    # If the bytes that are bound are no more than this, each thread has a copy of its own. Whoever
+    # binds them puts the others' right behind them, aligned, and sets `Launch.threads`.
+    own_up_to: int = 0
 
     def __repr__(self) -> str:
         return f"{self.space.name.lower()} {self.name!r}"
@@ -105,11 +112,12 @@ class Barrier:
 
 
 class Input(enum.Enum):
-    """Of INPUT, which stands outside all control flow. All but the index have three results."""
+    """Of INPUT, which stands outside all control flow. The first two have three results."""
 
     WORKGROUP_ID = enum.auto()
     WORKGROUP_COUNT = enum.auto()
     LOCAL_INDEX = enum.auto()
+    WORKGROUP_NUMBER = enum.auto()  # within the dispatch, with x counting fastest
 
 
 @dataclass(frozen=True)
@@ -146,6 +154,34 @@ class Message:
     conversions: tuple[tuple[str, int], ...]
 
 
+class Channel(enum.Enum):
+    """Who receives a record."""
+
+    PRINTING = enum.auto()
+    DETECTION = enum.auto()
+
+
+@dataclass(frozen=True)
+class Report:
+    """Of REPORT. Each lane whose first operand holds appends a record of the other operands."""
+
+    channel: Channel
+    number: int
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Of TALLY: folds each lane's unsigned operand into a slot, by SUM or MAXIMUM.
+
+    A slot is `TALLY_SIZE` bytes of the operand's type, in a region that is each thread's own. The
+    result is the fold of all its scalars, in all the copies.
+    """
+
+    region: Region
+    slot: int
+    combiner: Combiner
+
+
 @dataclass(frozen=True, eq=False)
 class Probe:
     """Of PROBE: a tool's function from the active lanes and the operands to the results."""
@@ -153,4 +189,4 @@ class Probe:
     observe: Callable[[Any, Sequence[Lanewise]], Sequence[Lanewise]]
 
 
-Detail = Access | Atomic | Barrier | Input | Scan | ImageAccess | Message | Probe
+Detail = Access | Atomic | Barrier | Input | Scan | ImageAccess | Message | Report | Tally | Probe

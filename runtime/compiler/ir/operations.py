@@ -240,7 +240,7 @@ LOAD = _reading("load")
 LOAD_INVARIANT = _costly("load_invariant")  # from memory that no dispatch can change
 STORE = _writing("store")
 ATOMIC = _writing("atomic")
-BUFFER_SIZE = _costly("buffer_size")
+BUFFER_SIZE = _costly("buffer_size")  # of an element; or what is left after a device address
 BARRIER = _writing("barrier")
 
 SUBGROUP_SCAN = _reading("subgroup_scan")
@@ -257,6 +257,8 @@ IMAGE_WRITE = _writing("image_write")
 IMAGE_ATOMIC = _writing("image_atomic")
 
 PRINT = _writing("print")
+REPORT = _writing("report")
+TALLY = _writing("tally")
 
 # Only in vertex and fragment shaders; see `stages`.
 STAGE_INPUT = _reading("stage_input")

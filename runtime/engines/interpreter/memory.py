@@ -18,6 +18,7 @@ Action = Callable[[Storage, Lanes, int, Lanewise, Frame, Sequence[int]], Sequenc
 
 # Past the end of any region, yet far from overflow when storage multiplies it by its owners.
 _FAR_AWAY = 1 << 44
+_MOST_SIZE = np.iinfo(np.uint32).max
 _SMALL_STRIDES = _FAR_AWAY >> 32
 
 
@@ -174,6 +175,13 @@ def buffer_size(
     instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]
 ) -> Sequence[Lanewise]:
     dispatch, region = lanes.batch.dispatch, instruction.detail_as(Region)
+    if region.space is Space.DEVICE_ADDRESS:
+
+        def left(start: int, _: Lanes, values: Sequence[Lanewise]) -> Sequence[Lanewise]:
+            end = np.uint64(start + dispatch.bytes_of(region, start).size)
+            return [np.minimum(end - np.minimum(values[0], end), _MOST_SIZE).astype(np.uint32)]
+
+        return lanes.by_key(allocation_starts(dispatch.launch.addresses, *operands), operands, left)
     element = np.minimum(operands[0], len(dispatch.descriptors(region)))
     return lanes.by_key(
         element, (), lambda which, _, __: [np.uint32(dispatch.bytes_of(region, which).size)]

@@ -8,7 +8,14 @@ from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Input, Probe
 from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import Lanewise
-from vkscope.runtime.engines.interpreter import images, memory, printing, stages, subgroups
+from vkscope.runtime.engines.interpreter import (
+    images,
+    memory,
+    printing,
+    reporting,
+    stages,
+    subgroups,
+)
 from vkscope.runtime.engines.interpreter.lanes import Frame, Lanes, Step
 from vkscope.runtime.engines.interpreter.registers import Registers
 
@@ -22,6 +29,8 @@ def _input(instruction: Instruction, lanes: Lanes, _: Sequence[Lanewise]) -> Seq
         return batch.workgroup_ids
     if instruction.detail is Input.WORKGROUP_COUNT:
         return [np.uint32(count) for count in batch.dispatch.launch.groups]
+    if instruction.detail is Input.WORKGROUP_NUMBER:
+        return [(lanes.workgroup + batch.first).astype(np.uint32)]
     return [lanes.invocation.astype(np.uint32) if batch.width > 1 else np.uint32(0)]
 
 
@@ -32,6 +41,8 @@ _PERFORMERS: dict[op.Operation, Perform] = {
     op.SUBGROUP_BALLOT: subgroups.ballot,
     op.SUBGROUP_SHUFFLE: subgroups.shuffle,
     op.PRINT: printing.print_lanes,
+    op.REPORT: reporting.report,
+    op.TALLY: reporting.tally,
     op.PROBE: lambda instruction, lanes, operands: instruction.detail_as(Probe).observe(
         lanes, operands
     ),

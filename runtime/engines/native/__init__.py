@@ -8,7 +8,7 @@ a gang leaves what it will need in its *frame*, and the next gang takes its turn
     code                LLVM text, which is made only of numbers and of this package's own words
     gang, control       values, masks and control flow
     places, addressing  where an access goes
-    arithmetic, exponents, memory, lanewise, atomics, subgroups      the instructions
+    arithmetic, exponents, memory, lanewise, atomics, subgroups, reporting      the instructions
     kernel              the loops over workgroups and gangs, and the calling convention
     compilation, jit    from a program, through LLVM, to a `binary`
     linker, executable  a binary's machine code in memory, and its dispatches as jobs

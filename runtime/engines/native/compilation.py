@@ -1,6 +1,7 @@
 """From a program to its binary."""
 
 from vkscope.runtime.base.errors import UnsupportedError
+from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.program import Program
 from vkscope.runtime.engines.native import exit_guard, kernel, linker
 from vkscope.runtime.engines.native.binary import ENTRY, Binary, Reach
@@ -28,6 +29,7 @@ def compile_program(
         raise UnsupportedError(obstacle)
     translated = kernel.translate(program, local_size, subgroup_size)
     layout = translated.layout
+    calls_back = layout.caches or any(x.operation is op.REPORT for x in program.instructions)
     return Binary(
         compile_text(translated.text, ENTRY),
         list(map(_reach, layout.buffers)),
@@ -35,5 +37,5 @@ def compile_program(
         layout.scratch_sizes,
         [str(loop.location or loop) if loop else None for loop in translated.loops],
         translated.polls,
-        is_bounded=len(translated.loops) <= _PLACES_IN_EVERY_KERNEL and not layout.caches,
+        is_bounded=len(translated.loops) <= _PLACES_IN_EVERY_KERNEL and not calls_back,
     )

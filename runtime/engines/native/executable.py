@@ -19,6 +19,7 @@ from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native import crew
 from vkscope.runtime.engines.native.binary import ENTRY, Binary, JobWord, Loop
 from vkscope.runtime.engines.native.linker import MachineCode
+from vkscope.runtime.engines.records import FULL_PAGE, PAGE_BINDING, RecordPages
 from vkscope.runtime.resources.descriptors.descriptor import ByteRange, Descriptor, ImageDescriptor
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
@@ -44,6 +45,7 @@ class Executable:
         self.threads = max(
             1, min(len(os.sched_getaffinity(0)), _MOST_SCRATCH_BYTES // self.scratch_size)
         )
+        self.reports = any(each.binding == PAGE_BINDING for each in binary.buffers)
         self.is_small = binary.is_bounded and max(len(binary.block.content), end) <= _BRIEF_BYTES
         self.layout = struct.Struct(
             f"{JobWord.KERNEL}Q{8 * (JobWord.ARGUMENTS - JobWord.KERNEL)}s"
@@ -73,7 +75,8 @@ class Job:
         self._written: dict[tuple[int, int], ByteRange] = {}
         x, y, z = launch.groups
         self._workgroups = count = x * y * z - first
-        threads = min(executable.threads, count)
+        threads = min(executable.threads, launch.threads or count, count)
+        self._records = RecordPages(threads, launch.receivers) if executable.reports else None
         self.helpers, self.scratch_size = threads - 1, threads * executable.scratch_size
         chunk = 1 if executable.binary.polls else divide_up(count, threads * _CHUNKS_PER_THREAD)
         buffers: list[int] = []
@@ -88,6 +91,8 @@ class Job:
 
     def _bound(self, binding: tuple[int, int] | None, element: int) -> Descriptor:
         assert binding
+        if binding == PAGE_BINDING:
+            return self._records
         descriptors = self._launch.descriptors.get(binding, ())
         return descriptors[element] if element < len(descriptors) else None
 
@@ -105,6 +110,9 @@ class Job:
         return place
 
     def resolve(self, cache: int, key: int) -> tuple[int, int, int, int]:
+        if self._records and cache == FULL_PAGE:
+            self._records.empty(key)
+            return 0, 0, 0, 0
         binding, _, writes = self._executable.binary.caches[cache]
         if binding:
             return key, 1, *self._take(self._bound(binding, key), writes)
@@ -117,8 +125,13 @@ class Job:
     def finish(self) -> None:
         for written in self._written.values():
             written.note_device_write()
+        if self._records:
+            for seat in range(self.helpers + 1):
+                self._records.empty(seat)
 
     def report(self, progress: crew.Progress, watchdog: Watchdog) -> None:
+        if self._records:
+            self._records.deliver()
         location = self._executable.binary.loops[progress.loop]
         watchdog.progress(progress.done, progress.total, Loop(location) if location else None)
 

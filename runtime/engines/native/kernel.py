@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Barrier, Input
 from vkscope.runtime.compiler.ir.program import Instruction, Origin, Program
-from vkscope.runtime.engines.native import arithmetic, atomics, memory, subgroups
+from vkscope.runtime.engines.native import arithmetic, atomics, memory, reporting, subgroups
 from vkscope.runtime.engines.native.binary import ENTRY, POINTERS, SharedWord
 from vkscope.runtime.engines.native.code import (
     BIT,
@@ -39,7 +39,7 @@ _CROSS_LANE = {
 _TRANSFERS = (op.LOAD, op.LOAD_INVARIANT, op.STORE)
 _OPERATIONS = frozenset(
     {*arithmetic.OPERATIONS, *_CROSS_LANE, *_TRANSFERS, *op.OPENERS, *op.CLOSERS}
-    | {op.EXIT, op.INPUT, op.ATOMIC, op.BUFFER_SIZE, op.BARRIER}
+    | {op.EXIT, op.INPUT, op.ATOMIC, op.BUFFER_SIZE, op.BARRIER, op.REPORT, op.TALLY}
 )
 
 
@@ -112,6 +112,7 @@ class _Translator:
         self._resumptions: list[tuple[str, Pause]] = []  # by the number in a gang's frame
         self._pauses = code.slot(WORD)  # the kinds that gangs made in this round
         self._resumption = self._gang.variable(WORD, self._structure.whole.has_barrier)
+        self._record_width = reporting.record_width(program)
         self._inputs: dict[Input, list[Term]] = {}
 
     def kernel(self) -> Kernel:
@@ -120,6 +121,7 @@ class _Translator:
         code.jump("%prepare")
         self._inputs = {
             Input.LOCAL_INDEX: [Term(code, WORD, "%index")],
+            Input.WORKGROUP_NUMBER: [Term(code, WORD, "%number")],
             Input.WORKGROUP_ID: [Term(code, WORD, f"%id{axis}") for axis in range(3)],
             Input.WORKGROUP_COUNT: [Term(code, WORD, f"%count{axis}") for axis in range(3)],
         }
@@ -132,7 +134,7 @@ class _Translator:
         code.begin("%return")
         code.end("ret void")
         parameters = [f"ptr {'noalias ' * (name in _UNALIASED)}%{name}" for name in POINTERS]
-        code.define(f"void @{ENTRY}({', '.join(parameters)}) nounwind")
+        code.define(f"void @{ENTRY}({', '.join(parameters)}, i64 %seat) nounwind")
         return Kernel(
             str(code.module), layout, self._loops, bool(self._structure.contention.polling)
         )
@@ -158,12 +160,14 @@ class _Translator:
         claim = code.begin(code.name())
         first = code.emit(LONG, f"atomicrmw add {state}, {chunk} monotonic, align 8")
         code.jump_if(first >= total, "%return")
-        left = code.slot(LONG, chunk.call("umin", total - first))
+        claimed = chunk.call("umin", total - first)
+        left = code.slot(LONG, claimed)
         rows = first // counts[0]
         position = [
             code.slot(LONG, x) for x in (first % counts[0], rows % counts[1], rows // counts[1])
         ]
         workgroup = code.begin(code.name())
+        self._name("number", (first + claimed - left.get()).resized(32))
         for axis, base in enumerate(words[5:]):
             self._name(f"id{axis}", (position[axis].get() + base).resized(32))
             self._name(f"count{axis}", counts[axis].resized(32))
@@ -248,6 +252,10 @@ class _Translator:
             gang.define_inputs(instruction.results, self._inputs[instruction.detail_as(Input)])
         elif operation is op.BARRIER:
             self._barrier(instruction)
+        elif operation is op.REPORT:
+            reporting.report(gang, self._places, instruction, self._record_width)
+        elif operation is op.TALLY:
+            reporting.tally(gang, self._places, instruction)
         elif instruction.results or len(instruction.operands) > instruction.access.address_operands:
             return atomics.Update(gang, self._places, instruction).perform()
         return []

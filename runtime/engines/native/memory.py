@@ -176,7 +176,11 @@ class Transfer(Addressing):
 
 def buffer_size(gang: Gang, places: Places, instruction: Instruction) -> list[Term]:
     def size(element: list[Term]) -> list[Term]:
-        return [places.window(instruction.detail_as(Region), False, element[0]).size.resized(32)]
+        window = places.window(region := instruction.detail_as(Region), False, element[0])
+        if region.space is Space.DEVICE_ADDRESS:
+            left = window.size.call("usub.sat", element[0] - window.origin)
+            return [left.call("umin", (1 << 32) - 1).resized(32)]
+        return [window.size.resized(32)]
 
     element = gang.term(instruction.operands[0])
     if element.type.lanes:

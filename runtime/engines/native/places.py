@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
-from vkscope.runtime.compiler.ir.details import Region, Space
+from vkscope.runtime.compiler.ir.details import COPY_ALIGNMENT, Region, Space
 from vkscope.runtime.engines.native.code import LONG, POINTER, VOID, WORD, Function, Slot, Term
 
 # An entry is four 64-bit words: its first key, how many keys it covers, a pointer and a size.
@@ -73,6 +73,15 @@ class Places:
 
     def window(self, region: Region, writes: bool, key: Term) -> Window:
         """`key` is the device address, or else the element of the descriptor array."""
+        window = self._common(region, writes, key)
+        if not region.own_up_to:
+            return window
+        stride = (window.size + (COPY_ALIGNMENT - 1)) & -COPY_ALIGNMENT
+        distance = (window.size <= region.own_up_to).select(stride, 0)
+        pointer = window.pointer.at(distance * Term(self._code, LONG, "%seat"))
+        return Window(pointer, window.size, window.origin)
+
+    def _common(self, region: Region, writes: bool, key: Term) -> Window:
         if region.space is Space.DESCRIPTOR and key.text.isdigit():
             buffers = self.layout.buffers
             number = buffers.setdefault(Use(region, writes, int(key.text)), len(buffers))

@@ -110,14 +110,14 @@ class _Crew:
             self.wake(CrewWord.SEATS, CrewWord.HELPERS_ASLEEP, seats)
 
     def work(self, seat: Operand, watch: str) -> None:
-        """Calls the job's kernel, with its `POINTERS`."""
+        """Calls the job's kernel, with its `POINTERS` and the seat."""
         code = self.code
         own = _pointer(self.get(CrewWord.SCRATCH) + self.job(JobWord.SCRATCH_SIZE) * seat)
         parts = [own.at(self.job(JobWord.SCRATCH_OFFSETS + part)) for part in range(4)]
         arguments = _pointer(self.get(CrewWord.JOB) + 8 * JobWord.ARGUMENTS)
         callbacks = _pointer(self.get(CrewWord.RESOLVE)), Term(code, POINTER, watch)
         kernel = _pointer(self.job(JobWord.KERNEL))
-        code.call(VOID, kernel.text, arguments, *parts, self.pointer, *callbacks)
+        code.call(VOID, kernel.text, arguments, *parts, self.pointer, *callbacks, self._long(seat))
 
     def report_if_due(self) -> None:
         with self.code.unless(self.now() < self.get(CrewWord.NEXT_REPORT)):
