@@ -1,7 +1,8 @@
 """The loader's manifest for this driver: where it was installed, and its registration."""
 
-import importlib.metadata
+import csv
 import os
+import sys
 from pathlib import Path
 
 from vkscope.manifest.document import LIBRARY_NAME, MANIFEST_NAME, document
@@ -12,10 +13,12 @@ class ManifestError(Exception):
 
 
 def _installed(name: str) -> Path:
-    for distribution in importlib.metadata.distributions(name="vkscope"):
-        for file in distribution.files or ():
-            if file.name == name and (path := Path(file.locate()).resolve()).is_file():
-                return path
+    # Importing importlib.metadata would be a third of the time that `vkscope run` takes to start.
+    for folder in map(Path, sys.path):
+        for record in folder.glob("vkscope-*.dist-info/RECORD"):
+            for file, *_ in filter(None, csv.reader(record.read_text("utf-8").splitlines())):
+                if file.endswith(f"/{name}") and (path := (folder / file).resolve()).is_file():
+                    return path
     raise ManifestError(f"{name} is not installed: install vkscope again with pip, which builds it")
 
 
