@@ -31,7 +31,7 @@ def unpack(format: Format, words: Numbers) -> list[Number]:
         exponent = _field(words, format.exponent, is_signed=False)
         scale = _power_of_two(exponent - (_BIAS + format.fields[0].bits))
         return [each.to(F32) * scale for each in fields]
-    return [_component(format, number, bits) for number, bits in enumerate(fields)]
+    return [component(format, number, bits) for number, bits in enumerate(fields)]
 
 
 def pack(format: Format, components: Numbers, word: Scalar) -> list[Number]:
@@ -39,7 +39,7 @@ def pack(format: Format, components: Numbers, word: Scalar) -> list[Number]:
         fields = _with_shared_exponent(format, format.exponent, components)
     else:
         fields = {
-            field: _bits(format, number, components[number])
+            field: field_bits(format, number, components[number])
             for number, field in enumerate(format.fields)
         }
     parts: list[list[Number]] = [[] for _ in range(format.size // word.size)]
@@ -87,7 +87,8 @@ def _field(words: Numbers, field: Field, is_signed: bool) -> Number:
     return word >> shift & (1 << field.bits) - 1
 
 
-def _component(format: Format, number: int, bits: Number) -> Number:
+def component(format: Format, number: int, bits: Number) -> Number:
+    """From a field that is a whole word, or has been extended to 32 bits."""
     field = format.fields[number]
     if format.is_integer:
         return bits.to(format.texel_scalar, signed=format.is_signed)
@@ -102,7 +103,7 @@ def _component(format: Format, number: int, bits: Number) -> Number:
     return value.maximum(-1) if format.is_signed else value
 
 
-def _bits(format: Format, number: int, value: Number) -> Number:
+def field_bits(format: Format, number: int, value: Number) -> Number:
     """An integer whose low bits are the field. Only a signed one's other bits may be set."""
     field = format.fields[number]
     largest = _largest(format, field)

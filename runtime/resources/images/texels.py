@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vkscope.runtime.compiler.ir.numbers import EVALUATOR, Number, Numbers
 from vkscope.runtime.resources.images import packing
-from vkscope.runtime.resources.images.formats import Format
+from vkscope.runtime.resources.images.formats import Format, Numeric
 
 Array = NDArray[Any]
 Lanes = Array | int  # an integer for each lane, or one for them all
@@ -19,13 +19,26 @@ Lanes = Array | int  # an integer for each lane, or one for them all
 
 @np.errstate(all="ignore")
 def decode(format: Format, blocks: Array) -> Array:
+    if _is_uniform(format):
+        fields = blocks[:, None].view(format.narrowest_word.dtype).T[_order(format)]
+        values: Array = packing.component(
+            format, 0, EVALUATOR.number(np.ascontiguousarray(fields))
+        ).held
+        return values.view(format.texel_type)
     components = packing.unpack(format, words_of(format, blocks))
     return np.array([each.held for each in components]).view(format.texel_type)
 
 
 @np.errstate(all="ignore")
 def encode(format: Format, values: Array) -> Array:
-    components = [EVALUATOR.number(each) for each in values.astype(format.texel_type, copy=False)]
+    values = values.astype(format.texel_type, copy=False)
+    if _is_uniform(format):
+        columns = np.empty(values.shape[::-1], format.narrowest_word.dtype)
+        fields = packing.field_bits(format, 0, EVALUATOR.number(values)).held
+        for column, field in zip(_order(format), fields, strict=True):
+            columns[:, column] = field
+        return columns.view(format.block_type)[:, 0]
+    components = [EVALUATOR.number(each) for each in values]
     return blocks_of(format, packing.pack(format, components, format.narrowest_word))
 
 
@@ -43,3 +56,12 @@ def blocks_of(format: Format, words: Numbers) -> Array:
     for number, word in enumerate(words):
         columns[..., number] = word.held
     return columns.view(format.block_type)[..., 0]
+
+
+def _is_uniform(format: Format) -> bool:
+    """Whether its components are words that all convert alike, and so in one NumPy call."""
+    return format.field_type is not None and format.numeric is not Numeric.SRGB
+
+
+def _order(format: Format) -> list[int]:
+    return [field.shift // field.bits for field in format.fields]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -101,11 +101,7 @@ class View(Named):
     ) -> None:
         super().__init__()
         self.format, self.grids = format, grids
-        sources = tuple(
-            _source(Swizzle(Swizzle.R + index) if chosen is Swizzle.IDENTITY else chosen, format)
-            for index, chosen in enumerate(swizzle)
-        )
-        self.traits = ViewTraits(format, type, samples, len(grids) > 1, sources)
+        self.traits = _traits(format, type, samples, len(grids) > 1, swizzle)
 
     @cached_property
     def geometry(self) -> Array:
@@ -201,6 +197,17 @@ class TexelBufferView(View):
     @property
     def range(self) -> MemoryRange:
         return self._range
+
+
+@lru_cache(maxsize=1024)  # Some applications make their views anew for each frame.
+def _traits(
+    format: Format, type: ViewType, samples: int, has_mipmaps: bool, swizzle: tuple[Swizzle, ...]
+) -> ViewTraits:
+    sources = tuple(
+        _source(Swizzle(Swizzle.R + index) if chosen is Swizzle.IDENTITY else chosen, format)
+        for index, chosen in enumerate(swizzle)
+    )
+    return ViewTraits(format, type, samples, has_mipmaps, sources)
 
 
 def _source(swizzle: Swizzle, format: Format) -> Swizzle:
