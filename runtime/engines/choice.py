@@ -3,7 +3,8 @@
 Both give the same bits, so only time is at stake. Code that is in the cache is always used. For the
 rest, `auto` allows the interpreter about a tenth of what compiling would take, which spares the
 many pipelines that run once on a little data. When that is spent, or a dispatch is plainly too
-large for it, the dispatch waits for the compiler and goes on natively.
+large for it, or the pipeline keeps being used, the dispatch waits for the compiler and goes on
+natively.
 """
 
 from __future__ import annotations
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 
 ALLOWANCE_SECONDS = 0.01
 ALLOWANCE_SECONDS_PER_INSTRUCTION = 50e-6
+ALLOWED_DISPATCHES = 4  # more than this, and there will probably be thousands
 LEAST_SECONDS_PER_LANE = 0.3e-9  # for each instruction on the interpreter
 NOTICE_SECONDS = 2.0  # of interpreting what llvmlite would have compiled
 
@@ -114,7 +116,7 @@ class Engines:
         self.compiled: Compiled | None = None
         self._may_compile = settings.engine is not Engine.INTERPRETER and bool(recipe.entry)
         self._compilation: _Compilation | None = None
-        self._interpreted_seconds = 0.0
+        self._interpreted_seconds, self._dispatches = 0.0, 0
         self._lacks_llvmlite = False
 
     @property
@@ -147,11 +149,12 @@ class Engines:
     def _choose(self, launch: Launch) -> None:
         if self._compilation:
             return
+        self._dispatches += 1
         entry, folder = self._recipe.entry, self._settings.cache
-        if entry and not self._interpreted_seconds and (stored := entry.load()):
+        if entry and self._dispatches == 1 and (stored := entry.load()):
             self._compilation = _Compilation()
             self._compilation.perform(partial(Compiled, Binary.from_plain(stored), folder))
-        elif self._settings.engine is Engine.NATIVE:
+        elif self._settings.engine is Engine.NATIVE or self._dispatches > ALLOWED_DISPATCHES:
             self._start_compiling()
         else:
             lanes = math.prod(launch.groups) * math.prod(self._recipe.local_size)
