@@ -43,7 +43,10 @@ class ComputePipeline(Pipeline):
     def job(self, launch: Launch) -> Job | None:
         """The dispatch as native code takes it, with no tool watching, if it has been compiled."""
         engines, launch = variants.select(self.stage, launch)
-        return Job(compiled, launch, self) if (compiled := engines.compiled) else None
+        if not (compiled := engines.compiled):
+            return None
+        # In a list, its last messages would wait for the list's end, behind later ones.
+        return None if compiled.binary.printers else Job(compiled, launch, self)
 
     def dispatch(self, launch: Launch, events: Events | None = None) -> None:
         runner: ObservedShader | Engines

@@ -75,6 +75,7 @@ class Binary(NamedTuple):
     loops: list[str | None]  # their locations
     polls: bool  # its workgroups may wait for one another
     is_bounded: bool  # it has no loop that could be long, and never calls back
+    printers: list[tuple[Any, ...]]  # the `Printer` for each report on the printing channel
 
     def plain(self) -> tuple[object, ...]:
         buffers, caches = list(map(tuple, self.buffers)), list(map(tuple, self.caches))

@@ -3,7 +3,7 @@
 from vkscope.runtime.base.errors import UnsupportedError
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.program import Program
-from vkscope.runtime.engines.native import exit_guard, kernel, linker
+from vkscope.runtime.engines.native import exit_guard, kernel, linker, printing
 from vkscope.runtime.engines.native.binary import ENTRY, Binary, Reach
 from vkscope.runtime.engines.native.places import Use
 
@@ -25,6 +25,7 @@ def compile_text(text: str, *functions: str) -> linker.Block:
 def compile_program(
     program: Program, local_size: tuple[int, int, int], subgroup_size: int
 ) -> Binary:
+    program, printers = printing.as_reports(program)
     if obstacle := kernel.obstacle(program):
         raise UnsupportedError(obstacle)
     translated = kernel.translate(program, local_size, subgroup_size)
@@ -38,4 +39,5 @@ def compile_program(
         [str(loop.location or loop) if loop else None for loop in translated.loops],
         translated.polls,
         is_bounded=len(translated.loops) <= _PLACES_IN_EVERY_KERNEL and not calls_back,
+        printers=list(map(tuple, printers)),
     )

@@ -10,16 +10,18 @@ import itertools
 import os
 import struct
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from vkscope.runtime.base.rounding import divide_up, round_up
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
+from vkscope.runtime.compiler.ir.details import Channel
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native import crew
 from vkscope.runtime.engines.native.binary import ENTRY, Binary, JobWord, Loop
 from vkscope.runtime.engines.native.linker import MachineCode
-from vkscope.runtime.engines.records import FULL_PAGE, PAGE_BINDING, RecordPages
+from vkscope.runtime.engines.records import FULL_PAGE, PAGE_BINDING, Receivers, RecordPages
 from vkscope.runtime.resources.descriptors.descriptor import ByteRange, Descriptor, ImageDescriptor
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
@@ -34,6 +36,12 @@ _BRIEF_WORKGROUPS = 64
 _BRIEF_NANOSECONDS = 20_000
 
 
+def _printing(binary: Binary) -> Receivers:
+    from vkscope.runtime.engines.printing import Printer, print_records
+
+    return {Channel.PRINTING: partial(print_records, [Printer(*x) for x in binary.printers])}
+
+
 class Executable:
     def __init__(self, binary: Binary, cache: Path | None = None) -> None:
         crew.load_runner(cache)
@@ -45,6 +53,9 @@ class Executable:
         self.threads = max(
             1, min(len(os.sched_getaffinity(0)), _MOST_SCRATCH_BYTES // self.scratch_size)
         )
+        self.receivers = _printing(binary) if binary.printers else {}
+        if binary.printers:  # Messages come in the order of their workgroups.
+            self.threads = 1
         self.reports = any(each.binding == PAGE_BINDING for each in binary.buffers)
         self.is_small = binary.is_bounded and max(len(binary.block.content), end) <= _BRIEF_BYTES
         self.layout = struct.Struct(
@@ -76,7 +87,9 @@ class Job:
         x, y, z = launch.groups
         self._workgroups = count = x * y * z - first
         threads = min(executable.threads, launch.threads or count, count)
-        self._records = RecordPages(threads, launch.receivers) if executable.reports else None
+        self._records = None
+        if executable.reports:
+            self._records = RecordPages(threads, {**launch.receivers, **executable.receivers})
         self.helpers, self.scratch_size = threads - 1, threads * executable.scratch_size
         chunk = 1 if executable.binary.polls else divide_up(count, threads * _CHUNKS_PER_THREAD)
         buffers: list[int] = []

@@ -61,10 +61,8 @@ class Kernel:
 def obstacle(program: Program) -> str | None:
     """Why the program cannot be compiled, if so."""
     for instruction in program.instructions:
-        if (operation := instruction.operation) not in _OPERATIONS:
-            return (
-                f"the native engine has no {'debugPrintf' if operation is op.PRINT else operation}"
-            )
+        if (operation := instruction.operation) not in _OPERATIONS and operation is not op.PRINT:
+            return f"the native engine has no {operation}"
     return None
 
 

@@ -68,6 +68,10 @@ class Places:
         self._offsets: dict[Region, int] = {}
         self._tables: dict[Region, Term] = {}
 
+    def charge(self, instructions: int) -> None:
+        """For work that the host will do, so that the watchdog's turn does not wait for it."""
+        self._budget.set((self._budget.get() - instructions).call("smax", 0))
+
     def _pointer(self, name: str) -> Term:
         return Term(self._code, POINTER, f"%{name}")
 

@@ -17,6 +17,7 @@ from vkscope.runtime.engines.native.places import Places
 
 _PAGE = Region("records", Space.DESCRIPTOR, binding=records.PAGE_BINDING, own_up_to=EVERY_SIZE)
 _CACHE_ENTRY = LONG.wide(4)
+_COST_OF_DELIVERY = 1 << 14  # in instructions, for a gang's records
 
 
 def record_width(program: Program) -> int:
@@ -35,6 +36,7 @@ def report(gang: Gang, places: Places, instruction: Instruction, width: int) -> 
         place = Term(code, WORD, "%number"), Term(code, WORD, "%index")
         values = [gang.vector(each) for each in operands]
         code.outlined(_append, page, width, *thread, mask, key, *place, *values)
+        places.charge(_COST_OF_DELIVERY)
 
 
 def _append(

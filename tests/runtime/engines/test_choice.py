@@ -91,8 +91,8 @@ def test_a_run_that_is_slow_without_llvmlite_is_told_once(
 
 
 def test_a_pipeline_that_cannot_compile_is_interpreted_and_says_why(compiled, capfd):
-    code = counting(1, 'if (i == 3u) debugPrintfEXT("lane %u", i);')
+    code = counting(1, f'if (i == 3u) debugPrintfEXT("lane{" %u" * 300}"{", i" * 300});')
     shaders.dispatch(code, shaders.words(64), settings=Settings(engine=Engine.NATIVE, verbose=True))
     said = capfd.readouterr().err
-    assert "is interpreted: the native engine has no debugPrintf" in said and "lane 3" in said
+    assert "is interpreted: a message has over 256 numbers" in said and "lane 3" in said
     assert not compiled()
