@@ -4,14 +4,18 @@ A page is 64-bit words: how many records it holds, how many words each has, and 
 A record is its report's channel and number, its workgroup, its invocation, and its operands.
 """
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.compiler.ir.details import Channel
+if TYPE_CHECKING:
+    from vkscope.runtime.compiler.ir.details import Channel
 
 PAGE_BINDING = (-1 << 20, 0)  # No application has a negative set.
 PAGE_WORDS = 1 << 14
@@ -35,7 +39,7 @@ class Records:
     rows: NDArray[np.intp] | None = None
 
 
-Receivers = Mapping[Channel, Callable[[Records], None]]
+Receivers = Mapping["Channel", Callable[[Records], None]]
 
 
 class RecordPages:

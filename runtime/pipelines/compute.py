@@ -1,6 +1,9 @@
 """A compute pipeline: the way into the engine."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.base.watchdog import Watchdog
@@ -11,10 +14,12 @@ from vkscope.runtime.engines.choice import Engines
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native.executable import Job
 from vkscope.runtime.observation.events import Events
-from vkscope.runtime.observation.probes.observed import ObservedShader
 from vkscope.runtime.pipelines import variants
 from vkscope.runtime.pipelines.pipeline import BindPoint, Pipeline
 from vkscope.runtime.pipelines.stage import ShaderStage, StageSource
+
+if TYPE_CHECKING:
+    from vkscope.runtime.observation.probes.observed import ObservedShader
 
 
 class ComputePipeline(Pipeline):

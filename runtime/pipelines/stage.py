@@ -1,32 +1,33 @@
 """One shader of a pipeline, and the one path from its SPIR-V to any engine.
 
 It is lowered at creation, which is what finds a bad shader, unless the cache knows it to be good.
-The rest waits for its first run.
+The rest waits for its first run. So do the imports: code from the cache needs no compiler.
 """
+
+from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Engine, Settings
-from vkscope.runtime.compiler.ir.details import ImageAccess
-from vkscope.runtime.compiler.ir.nans import canonicalize_nans
-from vkscope.runtime.compiler.ir.optimize import OPTIMIZER
-from vkscope.runtime.compiler.ir.passes import Passes, run_passes
-from vkscope.runtime.compiler.ir.program import Program
 from vkscope.runtime.compiler.ir.stages import Stage
-from vkscope.runtime.compiler.lowering.shader import Shader as Lowered
-from vkscope.runtime.compiler.lowering.shader import lower
 from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.engines.choice import Engines, Recipe
 from vkscope.runtime.engines.code_cache import CacheEntry, Plain
 from vkscope.runtime.observation.events import Events
-from vkscope.runtime.observation.probes.observed import ObservedShader
-from vkscope.runtime.observation.views.reflection import Reflection
-from vkscope.runtime.observation.views.requests import Requests
-from vkscope.runtime.observation.views.shader import Shader
+
+if TYPE_CHECKING:
+    from vkscope.runtime.compiler.ir.passes import Passes
+    from vkscope.runtime.compiler.ir.program import Program
+    from vkscope.runtime.compiler.lowering.shader import Shader as Lowered
+    from vkscope.runtime.observation.probes.observed import ObservedShader
+    from vkscope.runtime.observation.views.reflection import Reflection
+    from vkscope.runtime.observation.views.requests import Requests
+    from vkscope.runtime.observation.views.shader import Shader
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,6 @@ class ShaderStage:
         subgroup_size: int,
     ) -> None:
         self._pipeline, self._settings = pipeline, settings
-        self._requests = Requests()
         self._observed: dict[bool, ObservedShader] = {}
         self._stage, self._source, self._subgroup_size = stage, source, subgroup_size
         self._variants: dict[Hashable, Engines] = {}
@@ -63,23 +63,37 @@ class ShaderStage:
         self._local_size, self.bindings, self.has_images = self._entry.remembered(self._interface)
 
     def _interface(self) -> tuple[tuple[int, int, int], frozenset[tuple[int, int]], bool]:
+        from vkscope.runtime.compiler.ir.details import ImageAccess
+
         lowered = self.lowered
         has_images = any(isinstance(x.detail, ImageAccess) for x in lowered.program.instructions)
         return lowered.local_size, lowered.bindings, has_images
 
     @cached_property
     def lowered(self) -> Lowered:
+        from vkscope.runtime.compiler.lowering.shader import lower
+
         module, entry_point = self._source.module, self._source.entry_point
         specialization = self._source.specialization
         return lower(module, entry_point, specialization, self._subgroup_size, stage=self._stage)
 
     @cached_property
     def reflection(self) -> Reflection:
+        from vkscope.runtime.observation.views.reflection import Reflection
+
         return Reflection(self.lowered)
+
+    @cached_property
+    def _requests(self) -> Requests:
+        from vkscope.runtime.observation.views.requests import Requests
+
+        return Requests()
 
     @cached_property
     def shader(self) -> Shader:
         """As tools see it."""
+        from vkscope.runtime.observation.views.shader import Shader
+
         return Shader(self._pipeline, self.reflection, self._requests)
 
     def program(self) -> Program:
@@ -105,6 +119,8 @@ class ShaderStage:
 
     def observed(self, events: Events, *, stepping: bool = False) -> ObservedShader:
         """Plugins instrument it once, however many ways it is then run. It has one device."""
+        from vkscope.runtime.observation.probes.observed import ObservedShader
+
         if not self._observed:
             for plugin in events.plugins.subscribers("instrument"):
                 with self._requests.open_to(plugin):
@@ -133,7 +149,7 @@ class ShaderStage:
 
     def prepare(self, program: Program, tools_passes: Passes) -> Program:
         """Runs these passes, and then the optimiser."""
-        passes = {**tools_passes, **(OPTIMIZER if self._settings.optimize else {})}
-        passes["nans"] = canonicalize_nans
+        from vkscope.runtime.compiler.ir.preparation import prepare
+
         subject = f"{self.lowered.stage} shader of {self._pipeline}"
-        return run_passes(program, passes, self._settings, subject)
+        return prepare(program, tools_passes, self._settings, subject)

@@ -1,14 +1,19 @@
 """Which program a dispatch runs: there is one for each set of bound formats and samplers."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from vkscope.runtime.engines.choice import Engines
-from vkscope.runtime.engines.image_expansion import expand_images
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.pipelines.stage import ShaderStage
 from vkscope.runtime.resources.descriptors.image_tables import ImageBinding, images_as_buffers
+
+if TYPE_CHECKING:
+    from vkscope.runtime.compiler.ir.program import Program
 
 # An instruction is expanded for each pair of a view's kind and a sampler's.
 _MOST_KINDS = 64
@@ -21,9 +26,15 @@ def select(stage: ShaderStage, launch: Launch) -> tuple[Engines, Launch]:
     bindings, descriptors = images_as_buffers(launch.descriptors)
     if not bindings or not _repays_expanding(bindings):
         return stage.variant((), stage.program), launch
-    passes = {"images": partial(expand_images, bindings=bindings)}
-    variant = stage.variant(bindings, lambda: stage.prepare(stage.lowered.program, passes))
+    variant = stage.variant(bindings, partial(_expanded, stage, bindings))
     return variant, replace(launch, descriptors=descriptors)
+
+
+def _expanded(stage: ShaderStage, bindings: tuple[ImageBinding, ...]) -> Program:
+    from vkscope.runtime.engines.image_expansion import expand_images
+
+    passes = {"images": partial(expand_images, bindings=bindings)}
+    return stage.prepare(stage.lowered.program, passes)
 
 
 def _repays_expanding(bindings: tuple[ImageBinding, ...]) -> bool:

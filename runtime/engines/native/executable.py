@@ -16,7 +16,6 @@ from pathlib import Path
 from vkscope.runtime.base.rounding import divide_up, round_up
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
-from vkscope.runtime.compiler.ir.details import Channel
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native import crew
 from vkscope.runtime.engines.native.binary import ENTRY, Binary, JobWord, Loop
@@ -37,6 +36,7 @@ _BRIEF_NANOSECONDS = 20_000
 
 
 def _printing(binary: Binary) -> Receivers:
+    from vkscope.runtime.compiler.ir.details import Channel
     from vkscope.runtime.engines.printing import Printer, print_records
 
     return {Channel.PRINTING: partial(print_records, [Printer(*x) for x in binary.printers])}

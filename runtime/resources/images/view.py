@@ -10,7 +10,7 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
@@ -18,8 +18,10 @@ from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.resources.images.formats import Format
 from vkscope.runtime.resources.images.image import Image, Level, Subresources
-from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.memory.allocation import MemoryRange
+
+if TYPE_CHECKING:
+    from vkscope.runtime.resources.images.texels import Array
 
 
 class ViewType(enum.Enum):
