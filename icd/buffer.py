@@ -41,7 +41,8 @@ def vkCreateBuffer(device: Device, info: Struct) -> Buffer:
         raise OutOfDeviceMemoryError(
             f"a buffer of {info.size} bytes, and the limit is {MAX_ALLOCATION_SIZE}"
         )
-    return Buffer(info.size, info.usage)
+    is_concurrent = info.sharingMode == constants.VK_SHARING_MODE_CONCURRENT
+    return Buffer(info.size, info.usage, is_concurrent=is_concurrent)
 
 
 @entry_point

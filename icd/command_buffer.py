@@ -12,7 +12,7 @@ from vkscope.runtime.device.device import Device
 
 @entry_point
 def vkCreateCommandPool(device: Device, info: Struct) -> CommandPool:
-    return CommandPool()
+    return CommandPool(device.events.change_listener)
 
 
 @entry_point
@@ -62,3 +62,8 @@ def vkCmdExecuteCommands(primary: CommandBuffer, secondaries: Sequence[CommandBu
             raise InvalidUsageError(f"{secondary} is not a secondary command buffer")
     commands = tuple(command for secondary in secondaries for command in secondary.recording())
     primary.record(ExecuteCommands(commands))
+    for secondary in secondaries:
+        primary.revisions = {
+            secondary: secondary.revision,
+            **secondary.revisions,
+        } | primary.revisions

@@ -101,6 +101,9 @@ class NativeMonitor(Monitor):
     def create_counter(self) -> NativeCounter:
         return NativeCounter(self._lost)
 
+    def report_waits(self) -> None:
+        self._lost.target = 1
+
     def generation(self) -> int:
         return int(_generation[0])
 

@@ -19,6 +19,11 @@ from vkscope.runtime.resources.descriptors.layouts import (
 from vkscope.runtime.resources.descriptors.pools import DescriptorPool
 from vkscope.runtime.resources.descriptors.sets import DescriptorSet, bind_sets
 
+_UPDATABLE = (
+    constants.VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT
+    | constants.VK_DESCRIPTOR_BINDING_UPDATE_UNUSED_WHILE_PENDING_BIT
+)
+
 
 @functools.cache
 def descriptor_type(value: int) -> DescriptorType:
@@ -43,6 +48,8 @@ def _set_layout(info: Struct) -> SetLayout:
             entry.descriptorCount,
             variable=bool(flags & constants.VK_DESCRIPTOR_BINDING_VARIABLE_DESCRIPTOR_COUNT_BIT),
             immutable_samplers=tuple(entry.pImmutableSamplers) if type in SAMPLERS else (),
+            is_partial=bool(flags & constants.VK_DESCRIPTOR_BINDING_PARTIALLY_BOUND_BIT),
+            is_updatable=bool(flags & _UPDATABLE),
         )
     push = info.flags & constants.VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT
     return SetLayout(bindings, push=bool(push))
@@ -86,6 +93,7 @@ def vkCreateDescriptorPool(device: Device, info: Struct) -> DescriptorPool:
         info.maxSets,
         [(size.type, size.descriptorCount) for size in info.pPoolSizes],
         inline.maxInlineUniformBlockBindings if inline else 0,
+        device.events.change_listener,
     )
 
 

@@ -52,7 +52,9 @@ class Target:
         has_sampler = self.type in SAMPLERS and not immutable
         return [
             ImageDescriptor(
-                info.imageView if has_view else None, info.sampler if has_sampler else None
+                info.imageView if has_view else None,
+                info.sampler if has_sampler else None,
+                layout=info.imageLayout,
             )
             for info in infos
         ]

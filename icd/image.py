@@ -58,6 +58,7 @@ def _describe(info: Struct) -> Image:
         levels=info.mipLevels,
         layers=info.arrayLayers,
         samples=info.samples,
+        is_concurrent=info.sharingMode == constants.VK_SHARING_MODE_CONCURRENT,
     )
 
 

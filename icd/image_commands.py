@@ -1,7 +1,7 @@
 """Recording of image copies, clears, blits and resolves.
 
 The two generations' region structures have the same members, so each `2` form calls the older one.
-Layouts are ignored: an image has only one.
+An image has only one layout, so those that commands name are kept only for tools.
 """
 
 import struct
@@ -12,13 +12,23 @@ from vkscope.icd.image import extent_of, layers_of, subresources_of
 from vkscope.icd.sampler import filter_of
 from vkscope.runtime.commands import images as commands
 from vkscope.runtime.commands.command_buffer import CommandBuffer
+from vkscope.runtime.resources.barriers import AccessType
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.image import Image, Triple
+from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.images.region import Layers, Region
 from vkscope.runtime.resources.images.transfers import Blit, Clear, Copy, Resolve
 from vkscope.runtime.resources.memory.buffer import Buffer
 
 Regions = Sequence[Struct]
+
+
+def _read(image: Image, layout: int) -> DeclaredLayout:
+    return DeclaredLayout(image, layout, AccessType.TRANSFER_READ)
+
+
+def _written(image: Image, layout: int) -> DeclaredLayout:
+    return DeclaredLayout(image, layout, AccessType.TRANSFER_WRITE)
 
 
 def _offset(offset: Struct) -> Triple:
@@ -85,7 +95,7 @@ def vkCmdCopyBufferToImage(
     recorder: CommandBuffer, buffer: Buffer, image: Image, layout: int, regions: Regions
 ) -> None:
     steps = (Copy(*pair) for pair in _buffer_and_image(buffer, image, regions))
-    recorder.record(commands.CopyBufferToImage(tuple(steps)))
+    recorder.record(commands.CopyBufferToImage(tuple(steps), (_written(image, layout),)))
 
 
 @entry_point
@@ -100,7 +110,7 @@ def vkCmdCopyImageToBuffer(
     recorder: CommandBuffer, image: Image, layout: int, buffer: Buffer, regions: Regions
 ) -> None:
     steps = (Copy(*reversed(pair)) for pair in _buffer_and_image(buffer, image, regions))
-    recorder.record(commands.CopyImageToBuffer(tuple(steps)))
+    recorder.record(commands.CopyImageToBuffer(tuple(steps), (_read(image, layout),)))
 
 
 @entry_point
@@ -116,10 +126,16 @@ def _between_images(info: Struct) -> tuple[Image, int, Image, int, Regions]:
 
 @entry_point
 def vkCmdCopyImage(
-    recorder: CommandBuffer, source: Image, _: int, destination: Image, __: int, regions: Regions
+    recorder: CommandBuffer,
+    source: Image,
+    source_layout: int,
+    destination: Image,
+    destination_layout: int,
+    regions: Regions,
 ) -> None:
     steps = (Copy(*pair) for pair in _image_to_image(source, destination, regions))
-    recorder.record(commands.CopyImage(tuple(steps)))
+    layouts = _read(source, source_layout), _written(destination, destination_layout)
+    recorder.record(commands.CopyImage(tuple(steps), layouts))
 
 
 @entry_point
@@ -129,10 +145,16 @@ def vkCmdCopyImage2(recorder: CommandBuffer, info: Struct) -> None:
 
 @entry_point
 def vkCmdResolveImage(
-    recorder: CommandBuffer, source: Image, _: int, destination: Image, __: int, regions: Regions
+    recorder: CommandBuffer,
+    source: Image,
+    source_layout: int,
+    destination: Image,
+    destination_layout: int,
+    regions: Regions,
 ) -> None:
     steps = (Resolve(*pair) for pair in _image_to_image(source, destination, regions))
-    recorder.record(commands.ResolveImage(tuple(steps)))
+    layouts = _read(source, source_layout), _written(destination, destination_layout)
+    recorder.record(commands.ResolveImage(tuple(steps), layouts))
 
 
 @entry_point
@@ -157,7 +179,8 @@ def vkCmdBlitImage(
             steps.append(
                 Blit(read, _corners(region.srcOffsets), written, corners, filter_of(filter))
             )
-    recorder.record(commands.BlitImage(tuple(steps)))
+    layouts = _read(source, source_layout), _written(destination, destination_layout)
+    recorder.record(commands.BlitImage(tuple(steps), layouts))
 
 
 @entry_point
@@ -171,7 +194,7 @@ def vkCmdClearColorImage(
 ) -> None:
     value = struct.pack("4I", *color.uint32)
     steps = (Clear.to_color(region, value) for region in _cleared(image, ranges))
-    recorder.record(commands.ClearColorImage(tuple(steps)))
+    recorder.record(commands.ClearColorImage(tuple(steps), (_written(image, layout),)))
 
 
 @entry_point
@@ -182,4 +205,4 @@ def vkCmdClearDepthStencilImage(
         Clear.to_depth_stencil(region, value.depth, value.stencil)
         for region in _cleared(image, ranges)
     )
-    recorder.record(commands.ClearDepthStencilImage(tuple(steps)))
+    recorder.record(commands.ClearDepthStencilImage(tuple(steps), (_written(image, layout),)))

@@ -1,4 +1,4 @@
-"""Render pass objects and framebuffers. The two generations differ only in their view masks."""
+"""Render pass objects and framebuffers. The second generation adds only chained structures."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,19 @@ from vkscope.icd.boundary import Struct, entry_point
 from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
 from vkscope.runtime.capabilities.limits import MAX_LAYERS
 from vkscope.runtime.device.device import Device
+from vkscope.runtime.graphics.rendering.dependencies import SubpassDependency
 from vkscope.runtime.graphics.rendering.render_pass import (
+    AspectDescription,
+    AttachmentDescription,
+    AttachmentReference,
     Framebuffer,
     Reference,
     RenderPass,
     SubpassDescription,
 )
 from vkscope.runtime.pipelines.fixed_state import Rectangle
-from vkscope.runtime.resources.images.formats import Aspect
+from vkscope.runtime.resources.barriers import Barrier, Scope
+from vkscope.runtime.resources.images.attachments import LoadOperation, StoreOperation
 
 
 def resolves_depth_stencil(mode: int) -> bool:
@@ -30,17 +35,53 @@ def layer_count_of(count: int) -> int:
     return count
 
 
-def _reference(reference: Struct | None) -> Reference:
-    index = reference.attachment if reference else None
-    return None if index == constants.VK_ATTACHMENT_UNUSED else index
-
-
-def _cleared(attachment: Struct) -> Aspect:
-    clear = constants.VK_ATTACHMENT_LOAD_OP_CLEAR
-    return Aspect(
-        (Aspect.COLOR | Aspect.DEPTH) * (attachment.loadOp == clear)
-        | Aspect.STENCIL * (attachment.stencilLoadOp == clear)
+def operations_of(load: int, store: int) -> tuple[LoadOperation, StoreOperation]:
+    """Those of an aspect that the format lacks are ignored, and may be anything."""
+    return (
+        LoadOperation(load) if load in list(LoadOperation) else LoadOperation.LOAD,
+        StoreOperation(store) if store in list(StoreOperation) else StoreOperation.STORE,
     )
+
+
+def _chained(info: Struct, type_name: str) -> Struct | None:
+    return info.find(type_name) if info.type_name.endswith("2") else None
+
+
+def _reference(info: Struct | None) -> Reference:
+    if not info or info.attachment == constants.VK_ATTACHMENT_UNUSED:
+        return None
+    stencil = _chained(info, "VkAttachmentReferenceStencilLayout")
+    stencil_layout = stencil.stencilLayout if stencil else info.layout
+    return AttachmentReference(info.attachment, info.layout, stencil_layout)
+
+
+def _attachment(info: Struct) -> AttachmentDescription:
+    layouts = stencil_layouts = info.initialLayout, info.finalLayout
+    if stencil := _chained(info, "VkAttachmentDescriptionStencilLayout"):
+        stencil_layouts = stencil.stencilInitialLayout, stencil.stencilFinalLayout
+    stencil_operations = operations_of(info.stencilLoadOp, info.stencilStoreOp)
+    return AttachmentDescription(
+        AspectDescription(*operations_of(info.loadOp, info.storeOp), *layouts),
+        AspectDescription(*stencil_operations, *stencil_layouts),
+    )
+
+
+def _dependency(info: Struct) -> SubpassDependency:
+    masks = _chained(info, "VkMemoryBarrier2") or info
+    source, destination = (
+        None if subpass == constants.VK_SUBPASS_EXTERNAL else subpass
+        for subpass in (info.srcSubpass, info.dstSubpass)
+    )
+    barrier = Barrier(
+        Scope(masks.srcStageMask, masks.srcAccessMask),
+        Scope(masks.dstStageMask, masks.dstAccessMask),
+    )
+    return SubpassDependency(source, destination, barrier)
+
+
+def _render_pass(info: Struct, subpasses: Sequence[SubpassDescription]) -> RenderPass:
+    attachments = list(map(_attachment, info.pAttachments))
+    return RenderPass(attachments, subpasses, list(map(_dependency, info.pDependencies)))
 
 
 def _subpass(info: Struct, view_mask: int, resolve: Struct | None = None) -> SubpassDescription:
@@ -68,7 +109,7 @@ def vkCreateRenderPass(device: Device, info: Struct) -> RenderPass:
     if len(masks) != info.subpassCount:
         raise InvalidUsageError(f"{len(masks)} view masks for {info.subpassCount} subpasses")
     subpasses = list(map(_subpass, info.pSubpasses, masks))
-    return RenderPass(list(map(_cleared, info.pAttachments)), subpasses)
+    return _render_pass(info, subpasses)
 
 
 @entry_point
@@ -77,7 +118,7 @@ def vkCreateRenderPass2(device: Device, info: Struct) -> RenderPass:
         _subpass(each, each.viewMask, each.find("VkSubpassDescriptionDepthStencilResolve"))
         for each in info.pSubpasses
     ]
-    return RenderPass(list(map(_cleared, info.pAttachments)), subpasses)
+    return _render_pass(info, subpasses)
 
 
 @entry_point

@@ -4,11 +4,16 @@ from collections.abc import Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.icd.render_pass import layer_count_of, resolves_depth_stencil
+from vkscope.icd.render_pass import layer_count_of, operations_of, resolves_depth_stencil
 from vkscope.runtime.commands import rendering as commands
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.graphics.rendering.subpass import Plane, Subpass
 from vkscope.runtime.pipelines.fixed_state import Rectangle
+from vkscope.runtime.resources.images.attachments import (
+    AttachmentRole,
+    LoadOperation,
+    StoreOperation,
+)
 from vkscope.runtime.resources.images.formats import Aspect
 
 
@@ -26,7 +31,7 @@ def vkCmdBeginRenderPass(recorder: CommandBuffer, info: Struct, contents: int) -
         info.framebuffer, views, rectangle_of(info.renderArea), list(map(bytes, info.pClearValues))
     )
     recorder.begin_render_pass(subpasses)
-    recorder.record(commands.BeginRenderPass(tuple(subpasses[0].loads)))
+    recorder.record(commands.BeginRenderPass(None, subpasses[0]))
 
 
 @entry_point
@@ -37,7 +42,7 @@ def vkCmdBeginRenderPass2(recorder: CommandBuffer, info: Struct, subpass: Struct
 @entry_point
 def vkCmdNextSubpass(recorder: CommandBuffer, contents: int) -> None:
     ended = recorder.end_subpass(last=False)
-    recorder.record(commands.NextSubpass((*ended.resolves, *recorder.subpasses[0].loads)))
+    recorder.record(commands.NextSubpass(ended, recorder.subpasses[0]))
 
 
 @entry_point
@@ -47,7 +52,7 @@ def vkCmdNextSubpass2(recorder: CommandBuffer, begin: Struct, end: Struct) -> No
 
 @entry_point
 def vkCmdEndRenderPass(recorder: CommandBuffer) -> None:
-    recorder.record(commands.EndRenderPass(tuple(recorder.end_subpass(last=True).resolves)))
+    recorder.record(commands.EndRenderPass(recorder.end_subpass(last=True), None))
 
 
 @entry_point
@@ -70,21 +75,32 @@ def vkCmdBeginRendering(recorder: CommandBuffer, info: Struct) -> None:
     subpass = Subpass(area, layer_count, info.viewMask, colors, depth, stencil)
     loads = not info.flags & constants.VK_RENDERING_RESUMING_BIT
     resolves = not info.flags & constants.VK_RENDERING_SUSPENDING_BIT
+    subpass.is_resumed, subpass.is_suspended = not loads, not resolves
     for attachment, plane in zip(attachments, planes, strict=True):
         if plane is None:
             continue
-        if loads and attachment.loadOp == constants.VK_ATTACHMENT_LOAD_OP_CLEAR:
+        load, store = operations_of(attachment.loadOp, attachment.storeOp)
+        role = (
+            AttachmentRole.COLOR if plane.aspect is Aspect.COLOR else AttachmentRole.DEPTH_STENCIL
+        )
+        subpass.add_attachment(plane, attachment.imageLayout, role, load, store)
+        if loads and load is LoadOperation.CLEAR:
             subpass.loads += plane.clear(area, subpass.layers, bytes(attachment.clearValue))
         mode = attachment.resolveMode
-        if resolves and (mode if plane.aspect is Aspect.COLOR else resolves_depth_stencil(mode)):
-            subpass.add_resolve(plane, attachment.resolveImageView)
+        is_resolved = mode if plane.aspect is Aspect.COLOR else resolves_depth_stencil(mode)
+        if is_resolved and (target := Plane.of(attachment.resolveImageView, plane.aspect)):
+            operations = LoadOperation.NONE, StoreOperation.STORE
+            layout = attachment.resolveImageLayout
+            subpass.add_attachment(target, layout, AttachmentRole.RESOLVE, *operations)
+            if resolves:
+                subpass.add_resolve(plane, target.view)
     recorder.begin_render_pass([subpass])
-    recorder.record(commands.BeginRendering(tuple(subpass.loads)))
+    recorder.record(commands.BeginRendering(None, subpass))
 
 
 @entry_point
 def vkCmdEndRendering(recorder: CommandBuffer) -> None:
-    recorder.record(commands.EndRendering(tuple(recorder.end_subpass(last=True).resolves)))
+    recorder.record(commands.EndRendering(recorder.end_subpass(last=True), None))
 
 
 @entry_point

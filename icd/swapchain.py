@@ -74,7 +74,9 @@ def vkCreateSwapchainKHR(device: Device, info: Struct) -> Swapchain:
         raise InitializationError(f"{info.surface} is not a window of 16- or 32-bit true colour")
     extent = info.imageExtent.width, info.imageExtent.height
     count = max(info.minImageCount, MIN_IMAGES)
-    return Swapchain(device, info.surface, format_of(info.imageFormat), extent, count)
+    is_concurrent = info.imageSharingMode == constants.VK_SHARING_MODE_CONCURRENT
+    format = format_of(info.imageFormat)
+    return Swapchain(device, info.surface, format, extent, count, is_concurrent=is_concurrent)
 
 
 @entry_point
@@ -99,10 +101,13 @@ def vkAcquireNextImageKHR(
     index = swapchain.acquire(None if timeout == _FOREVER else timeout / 1e9)
     if index is None:
         return Result(constants.VK_TIMEOUT if timeout else constants.VK_NOT_READY)
-    if binary:
-        binary.counter.advance(binary.next_signal())
+    points = [Point(binary, binary.next_signal())] if binary else []
     if fence:
-        fence.counter.advance(fence.point.value)
+        points.append(fence.point)
+    if ordering := device.events.ordering:
+        ordering.acquire(swapchain.images[index], points)
+    for point in points:
+        point.timeline.counter.advance(point.value)
     device.monitor.notify()
     return index
 

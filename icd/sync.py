@@ -51,6 +51,7 @@ def _timeline(semaphore: Semaphore) -> TimelineSemaphore:
 
 
 def _wait(device: Device, points: Sequence[Point], wait_all: bool, nanoseconds: int) -> int:
+    device.events.host_wait(points)
     reached = wait_on_host(device.monitor, points, wait_all=wait_all, timeout=nanoseconds / 1e9)
     return constants.VK_SUCCESS if reached else constants.VK_TIMEOUT
 
@@ -71,7 +72,7 @@ def vkResetFences(device: Device, fences: Sequence[Fence]) -> None:
 
 @entry_point
 def vkGetFenceStatus(device: Device, fence: Fence) -> int:
-    signaled = wait_on_host(device.monitor, [fence.point], timeout=0)
+    signaled = _wait(device, [fence.point], True, 0) == constants.VK_SUCCESS
     return constants.VK_SUCCESS if signaled else constants.VK_NOT_READY
 
 
@@ -91,12 +92,18 @@ def vkCreateSemaphore(device: Device, info: Struct) -> Semaphore:
 
 @entry_point
 def vkGetSemaphoreCounterValue(device: Device, semaphore: Semaphore) -> int:
-    return _timeline(semaphore).query()
+    timeline = _timeline(semaphore)
+    device.events.host_wait([Point(timeline, timeline.counter.value)])
+    return timeline.query()
 
 
 @entry_point
 def vkSignalSemaphore(device: Device, info: Struct) -> None:
-    _timeline(info.semaphore).signal(info.value)
+    timeline = _timeline(info.semaphore)
+    timeline.signal(info.value)
+    if ordering := device.events.ordering:
+        ordering.note_signals([Point(timeline, info.value)])
+        device.keep_lockstep()
 
 
 @entry_point
@@ -134,7 +141,10 @@ def vkGetEventStatus(device: Device, event: Event) -> int:
 
 @entry_point
 def vkSetEvent(device: Device, event: Event) -> None:
+    if ordering := device.events.ordering:
+        ordering.event_set_by_host(event)
     event.set()
+    device.keep_lockstep()
 
 
 @entry_point

@@ -11,6 +11,7 @@ from vkscope.runtime.base.errors import (
     InvalidUsageError,
     UnsupportedError,
 )
+from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv.instruction import Location
 from vkscope.runtime.observation.plugins.interface import Plugin
@@ -31,9 +32,12 @@ from vkscope.runtime.observation.views.memory import Memory, Place
 from vkscope.runtime.observation.views.shader import Block, Function, Instruction, Shader
 from vkscope.runtime.observation.views.statistics import Statistics
 from vkscope.runtime.observation.views.synchronization import (
+    Attachment,
     Barrier,
     Command,
+    Footprint,
     HostAccess,
+    ImageUse,
     Object,
     Origin,
     Range,
@@ -42,11 +46,21 @@ from vkscope.runtime.observation.views.synchronization import (
 )
 from vkscope.runtime.observation.views.types import Member, Segment, Symbol, Type
 from vkscope.runtime.observation.views.variables import SourceVariable
+from vkscope.runtime.resources.barriers import AccessType, PipelineStage
+from vkscope.runtime.resources.images.attachments import (
+    AttachmentRole,
+    LoadOperation,
+    StoreOperation,
+)
+from vkscope.runtime.resources.images.layouts import ImageLayout
 
 __all__ = [
     "Access",
+    "AccessType",
     "AddressOf",
     "Argument",
+    "Attachment",
+    "AttachmentRole",
     "Barrier",
     "Batch",
     "Block",
@@ -60,8 +74,11 @@ __all__ = [
     "Dispatch",
     "DriverError",
     "Failure",
+    "Footprint",
     "Function",
     "HostAccess",
+    "ImageLayout",
+    "ImageUse",
     "Index",
     "Instruction",
     "InvalidShaderError",
@@ -69,11 +86,13 @@ __all__ = [
     "Invocation",
     "Kernel",
     "Lanes",
+    "LoadOperation",
     "Location",
     "Member",
     "Memory",
     "Object",
     "Origin",
+    "PipelineStage",
     "Place",
     "Plugin",
     "Pointer",
@@ -84,9 +103,11 @@ __all__ = [
     "Shader",
     "Signal",
     "SourceVariable",
+    "Spans",
     "Stage",
     "State",
     "Statistics",
+    "StoreOperation",
     "Submission",
     "Symbol",
     "Type",

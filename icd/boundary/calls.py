@@ -139,7 +139,10 @@ def _releasing(command: str, call: Call) -> Call:
 
 def _resetting_pool(call: Call, arguments: Arguments) -> int:
     code = call(arguments)
-    handles.release_owned(handles.entries[arguments[1]])
+    pool = handles.entries[arguments[1]]
+    for entry in pool.owned:
+        _announce_end(entry, arguments[0])
+    handles.release_owned(pool)
     return code
 
 

@@ -22,7 +22,8 @@ enum { LONGEST_NAP = 2000000, SLOW_POLL = 100000 };
 
 struct counter {
     _Atomic uint64_t value, observed, target;
-    struct counter *_Atomic lost; /* The device's: its value is 1 once lost. NULL while free. */
+    /* The device's, or NULL while free. Its value is 1 once lost, its target 1 if a tool watches. */
+    struct counter *_Atomic lost;
 };
 
 /* VkSemaphoreWaitInfo and VkSemaphoreSignalInfo. Without `values`, the handles are fences. */
@@ -91,12 +92,17 @@ static void relax(uint32_t seen) {
     spin.since = now();
 }
 
-/* NULL unless the handle is live, in a device that is not lost. */
+/* Only a Python host's other threads can be kept from the GIL by a thread that waits for them. */
+static bool may_enter_python(void) {
+    return !vkscope_host_is_python() || vkscope_holds_python_lock() || gettid() == getpid();
+}
+
+/* NULL unless the handle is live, in a device that is not lost, and no tool needs to be told. */
 static struct counter *find(uint64_t handle) {
     const uint64_t offset = handle - (uintptr_t)counters;
     if (vkscope_state.forked || offset >= sizeof counters || offset % sizeof *counters) return NULL;
     struct counter *counter = &counters[offset / sizeof *counters], *lost = counter->lost;
-    return lost && !lost->value ? counter : NULL;
+    return lost && !lost->value && !(lost->target && may_enter_python()) ? counter : NULL;
 }
 
 static int32_t look(const struct wait_info *info) {

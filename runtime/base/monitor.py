@@ -60,6 +60,7 @@ class Monitor:
         self._changed = threading.Condition()
         self._generation = 0
         self.lost = self.closed = False
+        self._stalls: list[Callable[[], bool]] = []
 
     def check(self) -> None:
         if self.lost:
@@ -87,6 +88,22 @@ class Monitor:
             if remaining <= 0:
                 return False
             self.sleep(generation, min(remaining, SIGNAL_POLL_SECONDS))
+
+    def stall(self, ready: Callable[[], bool]) -> None:
+        """A queue's wait, for the host or for another queue."""
+        if not ready():
+            self._stalls.append(ready)
+            self.notify()
+            try:
+                self.wait(ready)
+            finally:
+                self._stalls.remove(ready)
+
+    def stalled_queues(self) -> int:
+        return len([ready for ready in self._stalls.copy() if not ready()])
+
+    def report_waits(self) -> None:
+        """Have the host's waits and signals come through Python wherever that is safe."""
 
     def create_counter(self) -> Counter:
         return _Counter()

@@ -21,6 +21,7 @@ from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.engines.native.executable import Job, are_brief, run_briefly, run_in_order
 from vkscope.runtime.graphics.rendering.subpass import Subpass
 from vkscope.runtime.observation.events import Events
+from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.memory.address_space import AddressSpace
 
 _MOST_BRIEF_COMMANDS = 16
@@ -39,6 +40,10 @@ class Command:
     def uses(self) -> Iterator[Named]:
         """The objects that must outlive its execution."""
         raise NotImplementedError
+
+    def declared_layouts(self) -> Iterable[DeclaredLayout]:
+        """Of the images that it accesses other than as attachments."""
+        return ()
 
     def jobs(self, context: Context) -> Sequence[Job] | None:
         """What does the whole of `execute`, if native code can and no plugin listens."""
@@ -77,6 +82,8 @@ class Context:
             self._run_jobs(jobs)
             self.monitor.checkpoint()
             self.events.command_begin(command)
+            if (ordering := self.events.ordering) and (layouts := [*command.declared_layouts()]):
+                ordering.declare(layouts)
             command.execute(self)
             self.events.command_complete(command)
         self._run_jobs(jobs)
@@ -106,7 +113,7 @@ class Context:
         """Let other queues execute until `ready()`, which is asked after each `Monitor.notify`."""
         self.turn.release()
         try:
-            self.monitor.wait(ready)
+            self.monitor.stall(ready)
         finally:
             self.turn.acquire()
         self.monitor.checkpoint()

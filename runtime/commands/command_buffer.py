@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vkscope.runtime.base.errors import InvalidUsageError
-from vkscope.runtime.base.named import Named
+from vkscope.runtime.base.named import ChangeListener, Named, Revisable
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
 from vkscope.runtime.commands.base import Command
 from vkscope.runtime.graphics.rendering.subpass import Subpass
@@ -52,37 +52,45 @@ class IndexBuffer:
 class CommandPool(Named):
     kind = "command pool"
 
-    def __init__(self) -> None:
+    def __init__(self, listener: ChangeListener | None = None) -> None:
         super().__init__()
+        self._listener = listener
         self.buffers: set[CommandBuffer] = set()
 
     def allocate(self, *, secondary: bool = False) -> CommandBuffer:
-        buffer = CommandBuffer(secondary=secondary)
+        buffer = CommandBuffer(self._listener, secondary=secondary)
         self.buffers.add(buffer)
         return buffer
 
     def free(self, buffer: CommandBuffer) -> None:
         self.buffers.discard(buffer)
-        buffer.reset()
+        buffer.clear()
 
     def reset(self) -> None:
         for buffer in self.buffers:
             buffer.reset()
 
 
-class CommandBuffer(Named):
+class CommandBuffer(Revisable):
     kind = "command buffer"
 
-    def __init__(self, *, secondary: bool = False) -> None:
-        super().__init__()
+    def __init__(self, listener: ChangeListener | None = None, *, secondary: bool = False) -> None:
+        super().__init__(listener)
         self.secondary = secondary
-        self.reset()
+        self.clear()
 
     def reset(self) -> None:
+        self.revise()
+        self.clear()
+
+    def clear(self) -> None:
         self.state = Lifecycle.INITIAL
         self.commands: list[Command] = []
+        # The sets and secondary buffers that it has recorded, as they were at first.
+        self.revisions: dict[Revisable, int] = {}
         self.bound: defaultdict[int, Bindings] = defaultdict(Bindings)
         self.push_constants = bytes(MAX_PUSH_CONSTANTS_SIZE)
+        self.pushed = 0  # a bit for each byte of them that has been given a value
         self.vertex_buffers: Mapping[int, MemoryRange | None] = {}
         self.index_buffer: IndexBuffer | None = None
         self.dynamic_state: dict[str, Any] = {}  # by the field of `FixedState`
@@ -130,6 +138,9 @@ class CommandBuffer(Named):
     def bind_sets(self, point: int, sets: Mapping[int, BoundSet]) -> None:
         bound = self.bound[point]
         bound.sets = {**bound.sets, **sets}
+        for each in sets.values() if self._listener else ():
+            if not each.set.layout.push:
+                self.revisions.setdefault(each.set, each.set.revision)
 
     def push_set(self, point: int, index: int, layout: SetLayout) -> DescriptorSet:
         """Bind a set to push into: a copy of the last, which earlier dispatches still see."""
@@ -145,6 +156,7 @@ class CommandBuffer(Named):
         check_push_range(offset, len(values))
         end = offset + len(values)
         self.push_constants = self.push_constants[:offset] + values + self.push_constants[end:]
+        self.pushed |= (1 << end) - (1 << offset)
 
     def _expect_no_render_pass(self) -> None:
         if self.subpasses:

@@ -13,6 +13,7 @@ from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.commands.bound import Bound, Triple
 from vkscope.runtime.engines.native.executable import Job
 from vkscope.runtime.pipelines.compute import ComputePipeline
+from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 INDIRECT_ARGUMENTS = struct.Struct("=3I")
@@ -48,6 +49,9 @@ class ComputeCommand(Command):
 
     def uses(self) -> Iterator[Named]:
         return self.state.uses()
+
+    def declared_layouts(self) -> Iterator[DeclaredLayout]:
+        return self.state.declared_layouts()
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,19 @@ from typing import ClassVar
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
+from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.commands.bound import Bound
 from vkscope.runtime.commands.command_buffer import CommandBuffer, IndexBuffer
 from vkscope.runtime.graphics.assembly import Call
 from vkscope.runtime.graphics.rendering.subpass import Subpass
+from vkscope.runtime.observation.events import Events
 from vkscope.runtime.pipelines.fixed_state import FixedState
 from vkscope.runtime.pipelines.graphics import GraphicsPipeline
 from vkscope.runtime.pipelines.pipeline import BindPoint
+from vkscope.runtime.resources.barriers import AccessType
+from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 COUNT = struct.Struct("=I")
@@ -27,7 +31,7 @@ COUNT = struct.Struct("=I")
 class Direct:
     call: Call
 
-    def calls(self) -> Iterable[Call]:
+    def calls(self, events: Events) -> Iterable[Call]:
         return (self.call,)
 
 
@@ -41,14 +45,16 @@ class Indirect:
     stride: int
     count: MemoryRange | None = None
 
-    def calls(self) -> Iterable[Call]:
+    def calls(self, events: Events) -> Iterable[Call]:
         layout = struct.Struct("=3IiI" if self.is_indexed else "=4I")
-        count = (
-            min(self.most, *COUNT.unpack(self.count.data.tobytes())) if self.count else self.most
-        )
+        count = self.most
+        if self.count:
+            events.indirect_load(self.count)
+            count = min(count, *COUNT.unpack(self.count.data.tobytes()))
         for number in range(count):
-            data = self.parameters.slice(number * self.stride, layout.size).data
-            words = layout.unpack(data.tobytes())
+            arguments = self.parameters.slice(number * self.stride, layout.size)
+            events.indirect_load(arguments)
+            words = layout.unpack(arguments.data.tobytes())
             first_index = words[2] if self.is_indexed else 0
             yield Call(words[0], words[1], first_index, words[-2], words[-1], number)
 
@@ -77,6 +83,8 @@ class Draw(Command):
         buffer.record(cls(source, bound, state, buffer.vertex_buffers, index_buffer))
 
     def within(self, subpass: Subpass | None) -> Command:
+        if self.subpass:  # Its secondary command buffer began the render pass instance itself.
+            return self
         if subpass is None:
             raise InvalidUsageError(f"{self.name} is outside a render pass instance")
         return replace(self, subpass=subpass)
@@ -95,6 +103,9 @@ class Draw(Command):
                 None, (*self.subpass.colors, self.subpass.depth, self.subpass.stencil)
             ):
                 yield from plane.view.uses()
+
+    def declared_layouts(self) -> Iterator[DeclaredLayout]:
+        return self.bound.declared_layouts()
 
     def execute(self, context: Context) -> None:
         from vkscope.runtime.graphics.drawing import Drawing
@@ -116,8 +127,14 @@ class Draw(Command):
                 context.events,
                 watchdog,
             )
-            for call in self.source.calls():
+            for call in self.source.calls(context.events):
                 watchdog.poll(None)
+                if self.index_buffer and call.instance_count and context.events.ordering:
+                    size = self.index_buffer.index_size
+                    offsets = Spans.of(call.first_index * size, call.count * size)
+                    context.events.ordering.fetch(
+                        self.index_buffer.range, offsets, AccessType.INDEX_READ
+                    )
                 context.occlusion.samples += drawing.draw(call)
 
 

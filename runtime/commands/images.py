@@ -1,10 +1,11 @@
 """The commands that copy, clear, resolve and blit images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
+from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.images.transfers import Blit, Clear, Copy, Resolve
 
 
@@ -13,6 +14,10 @@ class ImageTransfer(Command):
     """One step for each region and aspect."""
 
     steps: tuple[Copy | Clear | Resolve | Blit, ...]
+    layouts: tuple[DeclaredLayout, ...] = ()
+
+    def declared_layouts(self) -> Iterable[DeclaredLayout]:
+        return self.layouts
 
     def uses(self) -> Iterator[Named]:
         for step in self.steps:

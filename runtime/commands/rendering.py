@@ -5,11 +5,12 @@ secondary command buffer, when that is executed by a primary one. So nothing is 
 nothing can be refused, on the queue.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from vkscope.runtime.base.errors import InvalidUsageError
-from vkscope.runtime.commands.base import Command
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.commands.images import ImageTransfer
 from vkscope.runtime.graphics.rendering.subpass import Subpass
 from vkscope.runtime.pipelines.fixed_state import Rectangle
@@ -17,23 +18,47 @@ from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.transfers import Clear
 
 
-class BeginRenderPass(ImageTransfer):
+@dataclass(frozen=True)
+class SubpassBoundary(Command):
+    ending: Subpass | None
+    beginning: Subpass | None
+
+    def uses(self) -> Iterator[Named]:
+        for subpass in filter(None, (self.ending, self.beginning)):
+            for attachment in subpass.attachments:
+                yield from attachment.view.uses()
+
+    def execute(self, context: Context) -> None:
+        ordering = context.events.ordering
+        if subpass := self.ending:
+            for resolve in subpass.resolves:
+                resolve.run(context.monitor.checkpoint)
+            if ordering and not subpass.is_suspended:
+                ordering.subpass_end(subpass.attachments, subpass.after)
+        if subpass := self.beginning:
+            if ordering and not subpass.is_resumed:
+                ordering.subpass_begin(subpass.before, subpass.attachments)
+            for clear in subpass.loads:
+                clear.run(context.monitor.checkpoint)
+
+
+class BeginRenderPass(SubpassBoundary):
     name = "vkCmdBeginRenderPass"
 
 
-class NextSubpass(ImageTransfer):
+class NextSubpass(SubpassBoundary):
     name = "vkCmdNextSubpass"
 
 
-class EndRenderPass(ImageTransfer):
+class EndRenderPass(SubpassBoundary):
     name = "vkCmdEndRenderPass"
 
 
-class BeginRendering(ImageTransfer):
+class BeginRendering(SubpassBoundary):
     name = "vkCmdBeginRendering"
 
 
-class EndRendering(ImageTransfer):
+class EndRendering(SubpassBoundary):
     name = "vkCmdEndRendering"
 
 

@@ -16,6 +16,8 @@ from vkscope.runtime.engines.native import exit_guard
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.resources.memory.address_space import AddressSpace
 
+# A shader may be spinning until the host stores something, which it cannot do while it is held.
+LOCKSTEP_PATIENCE_SECONDS = 20.0
 EXIT_PATIENCE_SECONDS = 2.0  # for a queue to reach its next checkpoint
 
 _devices: "weakref.WeakSet[Device]" = weakref.WeakSet()
@@ -36,6 +38,8 @@ class Device(Named):
         self.settings = settings
         self.monitor = monitor or Monitor()
         self.events = Events(settings)
+        if self.events.ordering:
+            self.monitor.report_waits()
         self.addresses = AddressSpace()
         self.context = Context(settings, features, self.monitor, self.events, self.addresses)
         self._queues: dict[tuple[int, int], Queue] = {}
@@ -48,8 +52,20 @@ class Device(Named):
     def queue(self, family: int = 0, index: int = 0) -> Queue:
         with self._lock:
             if (family, index) not in self._queues:
-                self._queues[family, index] = Queue(self, self.context, self.lose)
+                self._queues[family, index] = Queue(self, self.context, family)
             return self._queues[family, index]
+
+    def keep_lockstep(self) -> None:
+        """If a plugin asks for it, hold the host until each queue is idle or stalled."""
+
+        def is_settled() -> bool:
+            # In this order: a queue stops being busy only after it has made its signals.
+            busy = [queue for queue in list(self._queues.values()) if queue.is_busy]
+            return len(busy) <= self.monitor.stalled_queues()
+
+        if self.events.plugins.wants_lockstep:
+            with contextlib.suppress(DeviceLostError):  # which the next call reports
+                self.monitor.wait(is_settled, LOCKSTEP_PATIENCE_SECONDS)
 
     def wait_idle(self) -> None:
         self.monitor.check()

@@ -1,13 +1,15 @@
 """A queue runs its submissions in order, on a thread that starts with the first that needs it."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from queue import SimpleQueue
+from typing import Protocol
 
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.workers import start_worker
 from vkscope.runtime.commands.base import Command, Context, Occlusion
+from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.observation.views import synchronization
 from vkscope.runtime.resources.sync import Point, Timeline, wait_on_host
 
@@ -17,13 +19,27 @@ class Submission:
     commands: Sequence[Command] = ()
     waits: Sequence[Point] = ()
     signals: Sequence[Point] = ()
-    buffers: Sequence[Named] = ()  # where the commands were recorded
+    buffers: Sequence[CommandBuffer] = ()  # where the commands were recorded
 
     def uses(self) -> Iterator[Named]:
-        yield from self.buffers
+        for buffer in self.buffers:
+            yield buffer
+            yield from buffer.revisions
         yield from (point.timeline for point in (*self.waits, *self.signals))
         for command in self.commands:
             yield from command.uses()
+
+    def changed(self) -> Iterator[Named]:
+        """What has been updated or reset since it was recorded."""
+        for buffer in self.buffers:
+            yield from (each for each, then in buffer.revisions.items() if each.revision != then)
+
+
+class Owner(Protocol):
+    """What a queue needs of its device."""
+
+    def lose(self, cause: BaseException) -> None: ...
+    def keep_lockstep(self) -> None: ...
 
 
 _Pending = tuple[Submission, synchronization.Submission | None]  # and as plugins see it
@@ -34,11 +50,9 @@ class Queue(Timeline):
 
     kind = "queue"
 
-    def __init__(
-        self, device: Named, context: Context, lose: Callable[[BaseException], None]
-    ) -> None:
+    def __init__(self, device: Owner, context: Context, family: int = 0) -> None:
         super().__init__(context.monitor)
-        self._device, self._lose = device, lose
+        self._device, self._family = device, family
         self._context = replace(context, occlusion=Occlusion())
         self._submitted = 0
         self._last_with_work = 0
@@ -46,12 +60,16 @@ class Queue(Timeline):
         self._thread: threading.Thread | None = None
 
     @property
+    def is_busy(self) -> bool:
+        return self.counter.value < self._submitted
+
+    @property
     def has_work(self) -> bool:
         """Whether commands that the application recorded and submitted have yet to complete."""
         return self.counter.value < self._last_with_work
 
     def submit(self, submission: Submission) -> None:
-        """Returns at once. As in Vulkan, one thread at a time may submit to a queue."""
+        """Returns at once, except in lockstep. One thread at a time may submit to a queue."""
         self.monitor.check()
         if self._execute_if_brief(submission):
             return
@@ -62,12 +80,20 @@ class Queue(Timeline):
         end = Point(self, self._submitted + 1)
         observed = None
         if events.ordering:
-            used = {self._device, *submission.uses()}
-            observed = events.ordering.submit(submission.waits, (*submission.signals, end), used)
+            assert isinstance(self._device, Named)
+            observed = events.ordering.submit(
+                self._family,
+                submission.waits,
+                (*submission.signals, end),
+                {self._device, *submission.uses()},
+                submission.changed(),
+            )
         self._submitted += 1
         if submission.buffers and submission.commands:
             self._last_with_work = self._submitted
         self._pending.put((submission, observed))
+        if observed:
+            self._device.keep_lockstep()
 
     def _execute_if_brief(self, submission: Submission) -> bool:
         """Waking the queue's thread, and being woken by it, costs more than a tiny dispatch."""
@@ -86,9 +112,9 @@ class Queue(Timeline):
         return True
 
     def wait_idle(self) -> None:
-        if self._context.events.ordering and self.counter.observed < self._submitted:
-            self._context.events.submit()  # the last chance to tell that an access came too early
-        wait_on_host(self.monitor, [Point(self, self._submitted)])
+        points = [Point(self, self._submitted)]
+        self._context.events.host_wait(points)
+        wait_on_host(self.monitor, points)
 
     def join(self, timeout: float | None) -> None:
         """End the thread. The device has stopped, so the command in flight is abandoned."""
@@ -101,14 +127,14 @@ class Queue(Timeline):
             while self._execute(self._pending.get()):
                 pass
         except BaseException as error:
-            self._lose(error)
+            self._device.lose(error)
 
     def _execute(self, pending: _Pending | None) -> bool:
         if pending is None:
             return False
         submission, observed = pending
         context = self._context
-        self.monitor.wait(lambda: all(map(Point.reached, submission.waits)))
+        self.monitor.stall(lambda: all(map(Point.reached, submission.waits)))
         context.occlusion.samples = 0
         with context.turn:
             self.monitor.check_running()

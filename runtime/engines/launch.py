@@ -33,3 +33,4 @@ class Launch:
     invocations: Iterable[Invocations] | None = None
     receivers: Receivers = field(default_factory=dict)  # Any thread may call them, one at a time.
     threads: int | None = None  # the most that may run it
+    pushed: int = -1  # a bit for each byte of the push constants that has been given a value

@@ -27,6 +27,7 @@ from vkscope.runtime.graphics.vertices import Vertices
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.pipelines.fixed_state import FixedState, Rectangle, Viewport
 from vkscope.runtime.pipelines.graphics import GraphicsPipeline
+from vkscope.runtime.resources.barriers import AccessType
 from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
@@ -56,6 +57,9 @@ class Drawing:
                 shader.runner(self.events).run(
                     replace(self.launch, groups=groups, invocations=[vertices]), self.watchdog
                 )
+                if ordering := self.events.ordering:
+                    for buffer, offsets in vertices.fetched():
+                        ordering.fetch(buffer, offsets, AccessType.VERTEX_ATTRIBUTE_READ)
                 if not self.state.rasterizer_discard:
                     passed += _Rasterizer(self, view).rasterize(vertices, part.primitives)
         return passed
@@ -83,7 +87,8 @@ class _Rasterizer:
         if plane is None:
             return None
         area = self._drawing.subpass.area
-        self._targets.append(Target(plane, self._view, area, self._state.samples))
+        ordering = self._drawing.events.ordering
+        self._targets.append(Target(plane, self._view, area, self._state.samples, ordering))
         return self._targets[-1]
 
     def rasterize(self, vertices: Vertices, primitives: Array) -> int:

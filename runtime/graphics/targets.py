@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.capabilities.limits import MAX_EXTENT
 from vkscope.runtime.graphics.rendering.subpass import Plane
 from vkscope.runtime.graphics.scan import Pixels
+from vkscope.runtime.observation.ordering import Ordering
 from vkscope.runtime.pipelines.fixed_state import Rectangle
 from vkscope.runtime.resources.images.texels import Array
 
@@ -73,7 +75,9 @@ class Samples:
 class Target:
     """One layer of an attachment's plane."""
 
-    def __init__(self, plane: Plane, layer: int, area: Rectangle, samples: int) -> None:
+    def __init__(
+        self, plane: Plane, layer: int, area: Rectangle, samples: int, ordering: Ordering | None
+    ) -> None:
         view = plane.view
         layers = view.subresources.layers
         level = view.image.level(plane.aspect, view.subresources.levels.start)
@@ -88,8 +92,13 @@ class Target:
         self.blocks: Array = self.range.data.view(self.format.block_type)
         self.columns = level.columns
         self.is_written = False
+        self._ordering = ordering
 
     def write(self, positions: Array, blocks: Array) -> None:
         """Where a position repeats, the last block stays."""
         self.blocks[positions] = blocks
         self.is_written = True
+        if self._ordering and positions.size:
+            starts = positions.ravel().astype(np.int64) * self.format.size + self.range.offset
+            offsets = Spans.joining(starts, starts + self.format.size)
+            self._ordering.attachment_write(self.range.memory, offsets)

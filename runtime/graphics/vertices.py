@@ -1,10 +1,11 @@
 """Vertex input: what a vertex shader's invocations read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.compiler.ir.stages import Slot, StageInput
 from vkscope.runtime.graphics.assembly import Call, Part
 from vkscope.runtime.pipelines.fixed_state import Attribute, FixedState
@@ -55,13 +56,24 @@ class Vertices:
         """The scalars of a built-in output."""
         return [values for slot, values in self.outputs.items() if slot.place == built_in]
 
+    def fetched(self) -> Iterator[tuple[MemoryRange, Spans]]:
+        """For each attribute that was read: its buffer, and the offsets in that."""
+        for attribute in map(self._state.attributes.__getitem__, self._fetched):
+            if buffer := self._buffers.get(attribute.binding):
+                stride = self._state.strides.get(attribute.binding, 0)
+                starts = self._indices(attribute).astype(np.int64) * stride + attribute.offset
+                yield buffer, Spans.joining(starts, starts + attribute.format.size)
+
+    def _indices(self, attribute: Attribute) -> Array:
+        return self._part.instance_index if attribute.per_instance else self._part.vertex_index
+
     def _fetch(self, attribute: Attribute) -> Array:
         format, buffer = attribute.format, self._buffers.get(attribute.binding)
         stride = self._state.strides.get(attribute.binding, 0)
         room = (buffer.size if buffer else 0) - attribute.offset - format.size
         if buffer is None or room < 0:
             return np.zeros((format.components, self.count), format.texel_type)
-        index = self._part.instance_index if attribute.per_instance else self._part.vertex_index
+        index = self._indices(attribute)
         last = room // stride if stride else 0
         elements = np.ndarray(last + 1, format.block_type, buffer.data, attribute.offset, [stride])
         values = texels.decode(format, elements[np.minimum(index, last)])

@@ -2,9 +2,7 @@
 
 With no subscriber an event is one test. Those about synchronisation are in `ordering`.
 
-The application's accesses through a mapped pointer are found by looking, at each point where
-they can start to matter to the device. All tracking happens under the plugins' lock, so events
-reach plugins in the order in which they were found.
+All tracking of mapped memory happens under the plugins' lock: see `mappings`.
 """
 
 from __future__ import annotations
@@ -13,10 +11,14 @@ import atexit
 import itertools
 import os
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.base.spans import Spans
+from vkscope.runtime.observation import mappings
 from vkscope.runtime.observation.ordering import Ordering
 from vkscope.runtime.observation.plugins import interface, registry
 from vkscope.runtime.observation.views.memory import Memory as MemoryView
@@ -26,10 +28,11 @@ from vkscope.runtime.observation.views.synchronization import (
     Origin,
     Submission,
 )
+from vkscope.runtime.resources.barriers import AccessType
 from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 from vkscope.runtime.resources.memory.tracking.shadow import FILL
-from vkscope.runtime.resources.memory.tracking.spans import Span
 from vkscope.runtime.resources.memory.tracking.tracker import Tracker, choose_page_table
+from vkscope.runtime.resources.sync import Point
 
 
 class NamedCommand(Protocol):
@@ -55,10 +58,6 @@ _executions = itertools.count(1)
 _tracking: dict[Events, int] = {}  # The hubs that owe a last look, and the process of each.
 
 
-def _span(part: MemoryRange) -> Span:
-    return Span(part.offset, part.end)
-
-
 class Events:
     def __init__(self, settings: Settings, plugins: registry.Registry | None = None) -> None:
         """Raises InitializationError if the settings name a plugin that cannot be loaded."""
@@ -70,33 +69,43 @@ class Events:
         self._running = _Running()
         self._views: dict[Memory, MemoryView] = {}
         self._trackers: dict[Memory, Tracker] = {}
-        self.tracks_mappings = any(
-            map(self.plugins.wants, ("host_memory_load", "host_memory_store"))
-        )
+        self.tracks_mappings = any(map(self.plugins.wants, mappings.CALLBACKS))
         if self.tracks_mappings:
             _tracking[self] = os.getpid()
         self.ordering: Ordering | None = None
         if any(map(self.plugins.wants, interface.ORDERING)):
             self.ordering = Ordering(self.plugins, self.view_of)
+        self.watches_transfers = self.tracks_mappings or self.ordering is not None
+        self.change_listener = self.ordering.change if self.ordering else None
 
     def submit(self) -> None:
-        """The application is about to submit work, or to wait for all of it."""
+        """The application is about to submit work."""
         self._look_everywhere()
+
+    def host_wait(self, points: Sequence[Point]) -> None:
+        """It is about to wait or ask: the last chance to tell that an access came too early."""
+        if self.ordering and any(each.timeline.counter.observed < each.value for each in points):
+            self._look_everywhere()
 
     def submission_ready(self) -> None:
         """A wait on the queue has cleared, and the host may have stored while it lasted."""
         self._look_everywhere()
 
     def submission_begin(self, submission: Submission | None) -> None:
-        self._look_everywhere()
+        if not (self.plugins.wants_lockstep and submission) or submission.waits:
+            self._look_everywhere()
         self._running.submission = submission
         if self.ordering and submission:
-            self.ordering.send("submission_begin", submission)
+            self.ordering.begin(submission)
 
     def submission_complete(self) -> None:
         if self.ordering and self._running.submission:
-            self._look_everywhere()  # The host cannot have waited for this work yet.
-            self.ordering.send("submission_complete", self._running.submission)
+            with self._lock:
+                # The host cannot have waited for this work yet. In lockstep it has been held.
+                for memory, tracker in list(self._trackers.items()):
+                    if tracker.overwritten or not self.plugins.wants_lockstep:
+                        self._look(memory)
+            self.ordering.complete(self._running.submission)
 
     def close(self) -> None:
         """The device is going. Plugins stay open, since the application may make another."""
@@ -133,14 +142,14 @@ class Events:
                 self.plugins.send("memory_free", self._views[memory])
                 del self._views[memory]
                 if tracker := self._trackers.pop(memory, None):
-                    tracker.release()
+                    tracker.shadow.release()
 
     def memory_map(self, part: MemoryRange) -> None:
         if self.is_active:
             with self._lock:
                 memory = part.memory
                 if tracker := self._trackers.get(memory):
-                    tracker.map(_span(part))
+                    tracker.map(part.offsets)
                 view = self._views[memory]
                 self.plugins.send("memory_map", view, memory.base, part.offset, part.size)
 
@@ -162,6 +171,12 @@ class Events:
 
     def indirect_load(self, part: MemoryRange) -> None:
         self._send_range("indirect_load", part)
+        if self.ordering:
+            self.ordering.fetch(part, Spans.of(0, part.size), AccessType.INDIRECT_COMMAND_READ)
+
+    def resource_bound(self, resource: Named) -> None:
+        if self.ordering:
+            self.ordering.bind(resource)
 
     def fill_of(self, memory: Memory) -> int | None:
         tracker = self._trackers.get(memory)
@@ -177,25 +192,34 @@ class Events:
             with self._lock:
                 execution = self._running.stack[-1]
                 execution.claimed.add(tracker)
-                tracker.claim(execution, _span(part))
+                tracker.claim(execution, part.offsets)
 
     def device_write(self, part: MemoryRange) -> None:
         if self._trackers:
+            self._device_wrote(part.memory, part.offsets)
+
+    def _device_wrote(self, memory: Memory, offsets: Spans) -> None:
+        if offsets and (tracker := self._trackers.get(memory)):
             with self._lock:
-                if tracker := self._trackers.get(part.memory):
-                    tracker.device_wrote(_span(part))
+                tracker.device_wrote(offsets)
 
-    def transfer_load(self, part: MemoryRange) -> None:
-        if self.plugins.wants("host_memory_load"):
-            self._send_access(part.memory, _span(part), self._transfer(), None)
+    def transfer_load(self, memory: Memory, offsets: Spans) -> None:
+        command = self.current_command()
+        access = HostAccess(Origin.TRANSFER, 1, command)
+        mappings.send_loads(self.plugins, self.view_of(memory), offsets, access)
+        if self.ordering and command:
+            self.ordering.transfer(command, memory, offsets, AccessType.TRANSFER_READ)
 
-    def transfer_store(self, part: MemoryRange) -> None:
-        if self.plugins.wants("host_memory_store"):
-            stored = part.memory.data[part.offset : part.end].tobytes()
-            self._send_access(part.memory, _span(part), self._transfer(), stored)
+    def transfer_store(self, memory: Memory, offsets: Spans) -> None:
+        def content(start: int, end: int) -> bytes:
+            return memory.data[start:end].tobytes()
 
-    def _transfer(self) -> HostAccess:
-        return HostAccess(Origin.TRANSFER, 1, self.current_command())
+        self._device_wrote(memory, offsets)
+        command = self.current_command()
+        access = HostAccess(Origin.TRANSFER, 1, command)
+        mappings.send_stores(self.plugins, self.view_of(memory), offsets, access, content)
+        if self.ordering and command:
+            self.ordering.transfer(command, memory, offsets, AccessType.TRANSFER_WRITE)
 
     def current_command(self) -> Command | None:
         stack = self._running.stack
@@ -214,26 +238,10 @@ class Events:
     def _look(self, memory: Memory) -> None:
         if self._trackers:
             with self._lock:
-                if tracker := self._trackers.get(memory):
-                    recent = not tracker.is_behind
-                    for number, found in enumerate(tracker.look()):
-                        if self.ordering and not number:
-                            self.ordering.note_waits()
-                        access = HostAccess(Origin.MAPPING, found.granularity, is_recent=recent)
-                        self._send_access(memory, found.span, access, found.stored)
-
-    def _send_access(
-        self, memory: Memory, span: Span, access: HostAccess, stored: bytes | None
-    ) -> None:
-        arguments = (self.view_of(memory), memory.base + span.start, span.end - span.start)
-        token = interface.current_access.set(access)
-        try:
-            if stored is None:
-                self.plugins.send("host_memory_load", *arguments)
-            else:
-                self.plugins.send("host_memory_store", *arguments, stored)
-        finally:
-            interface.current_access.reset(token)
+                if (tracker := self._trackers.get(memory)) and (found := tracker.look()):
+                    if self.ordering:
+                        self.ordering.note_waits()
+                    mappings.send_found(self.plugins, self.view_of(memory), tracker, found)
 
 
 @atexit.register

@@ -1,60 +1,96 @@
-"""The events that say what orders what: submissions, barriers, and the host's waits.
+"""The events that say what orders what: submissions, barriers, passes, and the host's waits.
 
-The shim answers most of the host's waits without Python, and leaves in each counter the highest
-value that it has confirmed. So waits are reported late, but before any event that they could
-bear on: `note_waits` comes first in each of those.
+A native thread of a Python host waits and signals in the shim, which leaves only the counter to
+show for it. So waits and signals are found by looking, before any event that they could bear on.
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from weakref import WeakKeyDictionary
 
-from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
+from vkscope.runtime.base.spans import Spans
+from vkscope.runtime.observation.descriptions import Describer
 from vkscope.runtime.observation.plugins.registry import Registry
 from vkscope.runtime.observation.views.memory import Memory
-from vkscope.runtime.observation.views.synchronization import (
-    Barrier,
-    Object,
-    Range,
-    Signal,
-    Submission,
-)
-from vkscope.runtime.resources import barriers
-from vkscope.runtime.resources.images.image import Image
-from vkscope.runtime.resources.images.region import Layers
+from vkscope.runtime.observation.views.synchronization import Command, Footprint, Signal, Submission
+from vkscope.runtime.resources.barriers import AccessType, Dependency, PipelineStage
+from vkscope.runtime.resources.images.attachments import AttachmentUse
+from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.memory import allocation
-from vkscope.runtime.resources.memory.buffer import Buffer
 from vkscope.runtime.resources.sync import Point, Timeline
 
 _submissions = itertools.count(1)
+
+_FETCH_STAGES = {
+    AccessType.INDIRECT_COMMAND_READ: PipelineStage.DRAW_INDIRECT,
+    AccessType.INDEX_READ: PipelineStage.INDEX_INPUT,
+    AccessType.VERTEX_ATTRIBUTE_READ: PipelineStage.VERTEX_ATTRIBUTE_INPUT,
+}
+_TRANSFER_STAGES = {
+    "vkCmdCopyBuffer": PipelineStage.COPY,
+    "vkCmdCopyBufferToImage": PipelineStage.COPY,
+    "vkCmdCopyImage": PipelineStage.COPY,
+    "vkCmdCopyImageToBuffer": PipelineStage.COPY,
+    "vkCmdCopyQueryPoolResults": PipelineStage.COPY,
+    "vkCmdBlitImage": PipelineStage.BLIT,
+    "vkCmdResolveImage": PipelineStage.RESOLVE,
+    "vkCmdFillBuffer": PipelineStage.CLEAR,
+    "vkCmdUpdateBuffer": PipelineStage.CLEAR,
+    "vkCmdClearColorImage": PipelineStage.CLEAR,
+    "vkCmdClearDepthStencilImage": PipelineStage.CLEAR,
+}
 
 
 class Ordering:
     """Exists only if a plugin subscribes to one of its events."""
 
     def __init__(self, plugins: Registry, view_of: Callable[[allocation.Memory], Memory]) -> None:
-        self._plugins, self._view_of = plugins, view_of
+        self._plugins, self._view_of, self._describe = plugins, view_of, Describer(view_of)
         # The value last reported, and the highest that submitted work signals.
         self._awaited: dict[Timeline, tuple[int, int]] = {}
+        # The highest value whose signal has been reported.
+        self._signalled: WeakKeyDictionary[Timeline, int] = WeakKeyDictionary()
+        self._points: dict[Submission, tuple[Sequence[Point], Sequence[Point]]] = {}
 
     def submit(
-        self, waits: Sequence[Point], signals: Sequence[Point], used: Iterable[Named]
+        self,
+        family: int,
+        waits: Sequence[Point],
+        signals: Sequence[Point],
+        used: Collection[Named],
+        changed: Iterable[Named],
     ) -> Submission:
         """The last of `signals` is the queue's own."""
+        describe = self._describe
         submission = Submission(
             next(_submissions),
-            self._object(signals[-1].timeline),
-            tuple(map(self._signal, waits)),
-            tuple(map(self._signal, signals)),
-            frozenset(map(self._object, used)),
+            describe.object(signals[-1].timeline),
+            tuple(map(describe.signal, waits)),
+            tuple(map(describe.signal, signals)),
+            frozenset(map(describe.object, used)),
+            family,
+            destroyed=frozenset(describe.object(each) for each in used if each.is_destroyed),
+            changed=frozenset(map(describe.object, changed)),
         )
         with self._plugins.lock:
-            self.note_waits()
-            for point in signals:
-                reported = self._awaited.get(point.timeline, (point.timeline.counter.observed,))[0]
-                self._awaited[point.timeline] = reported, point.value
+            self.note_signals(waits)
+            self._expect_waits(signals)
+            self._points[submission] = waits, signals
             self._plugins.send("queue_submit", submission)
         return submission
+
+    def begin(self, submission: Submission) -> None:
+        waits, _ = self._points[submission]
+        self.note_signals(waits)
+        self._plugins.send("submission_begin", submission)
+
+    def complete(self, submission: Submission) -> None:
+        with self._plugins.lock:
+            _, signals = self._points.pop(submission)
+            self.note_signals(signals)
+            self._signalled.update((point.timeline, point.value) for point in signals)
+            self._plugins.send("submission_complete", submission)
 
     def note_waits(self) -> None:
         with self._plugins.lock:
@@ -63,65 +99,101 @@ class Ordering:
                     self._awaited[timeline] = observed, last
                     if observed >= last:
                         del self._awaited[timeline]
-                    self._plugins.send("wait_complete", self._signal(Point(timeline, observed)))
+                    signal = self._describe.signal(Point(timeline, observed))
+                    self._plugins.send("wait_complete", signal)
 
-    def send(self, callback: str, submission: Submission) -> None:
+    def note_signals(self, points: Iterable[Point]) -> None:
+        """A value of these timelines that no queue gave came from the host, after its waits."""
+        with self._plugins.lock:
+            self.note_waits()
+            for timeline in (point.timeline for point in points):
+                if (value := timeline.counter.value) > self._signalled.get(timeline, 0):
+                    self._signalled[timeline] = value
+                    self._plugins.send("host_signal", self._describe.signal(Point(timeline, value)))
+
+    def pipeline_barrier(self, dependency: Dependency) -> None:
+        self._plugins.send("pipeline_barrier", self._describe.dependency(dependency))
+
+    def event(self, callback: str, event: Named, dependency: Dependency) -> None:
         self.note_waits()
-        self._plugins.send(callback, submission)
-
-    def pipeline_barrier(self, dependency: barriers.Dependency) -> None:
-        self._plugins.send("pipeline_barrier", tuple(self._barriers(dependency)))
-
-    def event(self, callback: str, event: Named, dependency: barriers.Dependency) -> None:
-        self.note_waits()
-        self._plugins.send(callback, self._object(event), tuple(self._barriers(dependency)))
+        describe = self._describe
+        self._plugins.send(callback, describe.object(event), describe.dependency(dependency))
 
     def event_seen(self, event: Named) -> None:
-        self._plugins.send(
-            "wait_complete", Signal(self._object(event), 0, barriers.PipelineStage.ALL_COMMANDS)
-        )
+        self._plugins.send("wait_complete", self._event_signal(event))
+
+    def event_set_by_host(self, event: Named) -> None:
+        self.note_waits()
+        self._plugins.send("host_signal", self._event_signal(event))
+
+    def transfer(
+        self, command: Command, memory: allocation.Memory, offsets: Spans, access: AccessType
+    ) -> None:
+        if stage := _TRANSFER_STAGES.get(command.name):
+            self._access(memory, offsets, stage, access)
+        elif access is AccessType.TRANSFER_WRITE:  # a clear or a resolve in a render pass
+            self.attachment_write(memory, offsets)
+
+    def fetch(self, part: allocation.MemoryRange, offsets: Spans, access: AccessType) -> None:
+        """Of arguments, indices or vertices. `offsets` count from `part`, and may overrun it."""
+        within = offsets.shifted(part.offset) & part.offsets
+        self._access(part.memory, within, _FETCH_STAGES[access], access)
+
+    def declare(self, layouts: Iterable[DeclaredLayout]) -> None:
+        self._plugins.send("command_images", self._describe.image_uses(layouts))
+
+    def subpass_begin(self, before: Dependency, attachments: Sequence[AttachmentUse]) -> None:
+        if before:
+            self.pipeline_barrier(before)
+        self._plugins.send("subpass_begin", tuple(map(self._describe.attachment, attachments)))
+
+    def subpass_end(self, attachments: Sequence[AttachmentUse], after: Dependency) -> None:
+        self._plugins.send("subpass_end", tuple(map(self._describe.attachment, attachments)))
+        if after:
+            self.pipeline_barrier(after)
+
+    def attachment_write(self, memory: allocation.Memory, offsets: Spans) -> None:
+        self._plugins.send("attachment_write", self._view_of(memory), offsets.shifted(memory.base))
+
+    def present(self, image: Named) -> None:
+        self._plugins.send("image_present", self._describe.object(image))
+
+    def acquire(self, image: Named, points: Sequence[Point]) -> None:
+        with self._plugins.lock:
+            self.note_waits()
+            self._expect_waits(points)
+            self._signalled.update((point.timeline, point.value) for point in points)
+            signals = tuple(map(self._describe.signal, points))
+            self._plugins.send("image_acquire", self._describe.object(image), signals)
+
+    def bind(self, resource: Named) -> None:
+        self._plugins.send("resource_bind", self._describe.object(resource))
+
+    def change(self, changing: Named) -> None:
+        self.note_waits()
+        self._plugins.send("object_change", self._describe.object(changing))
 
     def destroy(self, ending: Named) -> None:
         with self._plugins.lock:
             self.note_waits()
+            ending.is_destroyed = True
             if isinstance(ending, Timeline):
                 self._awaited.pop(ending, None)
-            self._plugins.send("object_destroy", self._object(ending))
+            self._plugins.send("object_destroy", self._describe.object(ending))
 
-    def _object(self, named: Named) -> Object:
-        try:
-            part = named.range() if isinstance(named, Buffer) else None
-            part = named.range if isinstance(named, Image) else part
-        except InvalidUsageError:  # it is not bound
-            part = None
-        return Object(named.kind, named.serial, named.name, self._range(part))
+    def _expect_waits(self, signals: Iterable[Point]) -> None:
+        for point in signals:
+            reported = self._awaited.get(point.timeline, (point.timeline.counter.observed,))[0]
+            self._awaited[point.timeline] = reported, point.value
 
-    def _range(self, part: allocation.MemoryRange | None) -> Range | None:
-        return Range(self._view_of(part.memory), part.address, part.size) if part else None
+    def _event_signal(self, event: Named) -> Signal:
+        return Signal(self._describe.object(event), 0, PipelineStage.ALL_COMMANDS)
 
-    def _signal(self, point: Point) -> Signal:
-        return Signal(self._object(point.timeline), point.value, point.stages)
-
-    def _barriers(self, dependency: barriers.Dependency) -> Iterator[Barrier]:
-        for each in dependency:
-            source, destination = each.source, each.destination
-            masks = source.stages, source.accesses, destination.stages, destination.accesses
-            try:
-                ranges = list(map(self._range, _covered(each)))
-            except InvalidUsageError:  # A barrier does nothing here, so its faults lose no device.
-                ranges = [None]
-            yield from (Barrier(*masks, part) for part in ranges)
-
-
-def _covered(barrier: barriers.Barrier) -> list[allocation.MemoryRange] | list[None]:
-    if isinstance(barrier, barriers.BufferBarrier):
-        return [barrier.buffer.range(barrier.offset, barrier.size)]
-    if not isinstance(barrier, barriers.ImageBarrier):
-        return [None]
-    image, part = barrier.image, barrier.subresources
-    layers = range(1) if image.dimensions == 3 else part.layers
-    return [
-        Layers(image, aspect, level, layers).whole().span
-        for aspect in part.aspects
-        for level in part.levels
-    ]
+    def _access(
+        self, memory: allocation.Memory, offsets: Spans, stage: PipelineStage, access: AccessType
+    ) -> None:
+        if offsets:
+            spans = offsets.shifted(memory.base)
+            self._plugins.send(
+                "command_access", Footprint(self._view_of(memory), spans, stage, access)
+            )

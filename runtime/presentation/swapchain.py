@@ -46,7 +46,14 @@ class Swapchain(Named):
     kind = "swapchain"
 
     def __init__(
-        self, device: Device, surface: Surface, format: Format, extent: Extent, count: int
+        self,
+        device: Device,
+        surface: Surface,
+        format: Format,
+        extent: Extent,
+        count: int,
+        *,
+        is_concurrent: bool = False,
     ) -> None:
         super().__init__()
         if (rival := surface.swapchain) and surface.monitor and not surface.monitor.closed:
@@ -58,7 +65,9 @@ class Swapchain(Named):
         self.device: Device = device
         self.surface = surface
         self.extent = extent
-        self.images = [Image(format, (*extent, 1)) for _ in range(count)]
+        self.images = [
+            Image(format, (*extent, 1), is_concurrent=is_concurrent) for _ in range(count)
+        ]
         size = self.images[0].size
         self._memory = Memory(device, count * size, MEMORY_TYPES[0])
         for index, image in enumerate(self.images):
@@ -146,4 +155,6 @@ class Present(Command):
 
     def execute(self, context: Context) -> None:
         for swapchain, index in self.images:
+            if ordering := context.events.ordering:
+                ordering.present(swapchain.images[index])
             swapchain.present(index)

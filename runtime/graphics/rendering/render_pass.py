@@ -1,17 +1,56 @@
 """Render pass objects and framebuffers. Attachments are named by index until an instance begins."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
+from vkscope.runtime.graphics.rendering.dependencies import (
+    Dependencies,
+    SubpassDependency,
+    transition,
+)
 from vkscope.runtime.graphics.rendering.subpass import Plane, Subpass
 from vkscope.runtime.pipelines.fixed_state import Rectangle
+from vkscope.runtime.resources.barriers import Barrier
+from vkscope.runtime.resources.images.attachments import (
+    AttachmentRole,
+    LoadOperation,
+    StoreOperation,
+)
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.view import ImageView
 
-Reference = int | None  # None is VK_ATTACHMENT_UNUSED
+
+@dataclass(frozen=True)
+class AspectDescription:
+    load: LoadOperation
+    store: StoreOperation
+    initial_layout: int
+    final_layout: int
+
+
+@dataclass(frozen=True)
+class AttachmentDescription:
+    color_or_depth: AspectDescription
+    stencil: AspectDescription
+
+    def of(self, aspect: Aspect) -> AspectDescription:
+        return self.stencil if aspect is Aspect.STENCIL else self.color_or_depth
+
+
+@dataclass(frozen=True)
+class AttachmentReference:
+    index: int
+    layout: int
+    stencil_layout: int
+
+    def layout_of(self, aspect: Aspect) -> int:
+        return self.stencil_layout if aspect is Aspect.STENCIL else self.layout
+
+
+Reference = AttachmentReference | None  # None is VK_ATTACHMENT_UNUSED
 
 
 @dataclass(frozen=True)
@@ -25,25 +64,34 @@ class SubpassDescription:
     stencil_resolve: Reference
 
     @property
-    def used(self) -> set[int]:
-        single = self.depth_stencil, self.depth_resolve, self.stencil_resolve
-        references = (*self.inputs, *self.colors, *self.color_resolves, *single)
-        return {index for index in references if index is not None}
+    def used(self) -> dict[int, tuple[AttachmentReference, AttachmentRole]]:
+        """By index. An attachment that is also an input has its other role."""
+        roles: dict[AttachmentRole, Sequence[Reference]] = {
+            AttachmentRole.INPUT: self.inputs,
+            AttachmentRole.COLOR: self.colors,
+            AttachmentRole.DEPTH_STENCIL: [self.depth_stencil],
+            AttachmentRole.RESOLVE: [
+                *self.color_resolves,
+                self.depth_resolve,
+                self.stencil_resolve,
+            ],
+        }
+        return {x.index: (x, role) for role, each in roles.items() for x in filter(None, each)}
 
     def instantiate(self, views: Sequence[ImageView], area: Rectangle, layers: int) -> Subpass:
-        def view(index: Reference) -> ImageView | None:
-            return None if index is None else views[index]
+        def view(reference: Reference) -> ImageView | None:
+            return views[reference.index] if reference else None
 
-        colors = [Plane.of(view(index), Aspect.COLOR) for index in self.colors]
+        colors = [Plane.of(view(each), Aspect.COLOR) for each in self.colors]
         depth = Plane.of(view(self.depth_stencil), Aspect.DEPTH)
         stencil = Plane.of(view(self.depth_stencil), Aspect.STENCIL)
         subpass = Subpass(area, layers, self.view_mask, colors, depth, stencil)
-        for source, index in (
+        for source, reference in (
             *zip(colors, self.color_resolves, strict=False),
             (depth, self.depth_resolve),
             (stencil, self.stencil_resolve),
         ):
-            subpass.add_resolve(source, view(index))
+            subpass.add_resolve(source, view(reference))
         return subpass
 
 
@@ -60,18 +108,23 @@ class Framebuffer(Named):
 class RenderPass(Named):
     kind = "render pass"
 
-    def __init__(self, cleared: Sequence[Aspect], subpasses: Sequence[SubpassDescription]) -> None:
-        """`cleared` has, for each attachment, the aspects whose load operation is a clear."""
+    def __init__(
+        self,
+        attachments: Sequence[AttachmentDescription],
+        subpasses: Sequence[SubpassDescription],
+        dependencies: Sequence[SubpassDependency],
+    ) -> None:
         super().__init__()
         if not subpasses:
             raise InvalidUsageError("a render pass needs a subpass")
         for number, subpass in enumerate(subpasses):
-            if (index := max(subpass.used, default=-1)) >= len(cleared):
+            if (index := max(subpass.used, default=-1)) >= len(attachments):
                 raise InvalidUsageError(
-                    f"subpass {number} uses attachment {index}, but there are {len(cleared)}"
+                    f"subpass {number} uses attachment {index}, but there are {len(attachments)}"
                 )
-        self.cleared = cleared
+        self.attachments = attachments
         self.subpasses = subpasses
+        self._dependencies = Dependencies(dependencies)
 
     def instantiate(
         self,
@@ -81,8 +134,10 @@ class RenderPass(Named):
         clear_values: Sequence[bytes],
     ) -> list[Subpass]:
         """Each layer of an attachment is loaded by the first subpass that uses it, if any does."""
-        if len(views) != len(self.cleared):
-            raise InvalidUsageError(f"{self} has {len(self.cleared)} attachments, not {len(views)}")
+        if len(views) != len(self.attachments):
+            raise InvalidUsageError(
+                f"{self} has {len(self.attachments)} attachments, not {len(views)}"
+            )
         if not framebuffer.area.contains(area):
             raise InvalidUsageError(
                 f"the render area, {area}, is outside {framebuffer}, which is {framebuffer.area}"
@@ -93,9 +148,37 @@ class RenderPass(Named):
             for index in sorted(description.used):
                 layers = set(subpass.layers) - loaded[index]
                 loaded[index] |= layers
-                for aspect in self.cleared[index] & views[index].declared_format.aspects:
+                for aspect in views[index].declared_format.aspects:
+                    if self.attachments[index].of(aspect).load is not LoadOperation.CLEAR:
+                        continue
                     if index >= len(clear_values):
                         raise InvalidUsageError(f"attachment {index} of {self} has no clear value")
                     plane = Plane(views[index], aspect)
                     subpass.loads += plane.clear(area, layers, clear_values[index])
+        for number, subpass in enumerate(subpasses):
+            subpass.before = tuple(self._dependencies.into(number))
+        subpasses[-1].after = tuple(self._dependencies.into(None))
+        for index, view in enumerate(views):
+            for aspect in view.declared_format.aspects:
+                self._follow(index, Plane(view, aspect), subpasses)
         return subpasses
+
+    def _follow(self, index: int, plane: Plane, subpasses: Sequence[Subpass]) -> None:
+        """Tell each subpass of its use of one aspect of an attachment, and of the transitions."""
+        described = self.attachments[index].of(plane.aspect)
+        users = [number for number, each in enumerate(self.subpasses) if index in each.used]
+        layout = described.initial_layout
+
+        def transitions(user: int | None, new: int) -> Iterator[Barrier]:
+            if new != layout:
+                scopes = self._dependencies.around_transition(users, user)
+                yield transition(scopes, plane.view, plane.aspect, layout, new)
+
+        for user in users:
+            reference, role = self.subpasses[user].used[index]
+            subpasses[user].before += tuple(transitions(user, reference.layout_of(plane.aspect)))
+            layout = reference.layout_of(plane.aspect)
+            load = described.load if user == users[0] else None
+            store = described.store if user == users[-1] else None
+            subpasses[user].add_attachment(plane, layout, role, load, store)
+        subpasses[-1].after += tuple(transitions(None, described.final_layout))

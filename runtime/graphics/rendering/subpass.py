@@ -1,7 +1,7 @@
 """One subpass of a render pass instance: all that a command inside it may know of its targets.
 
 Attachments are worked on in place, and an image has one layout. So of the load operations only a
-clear does anything, and store operations, transitions and dependencies have nothing to do.
+clear does anything, and store operations, transitions and dependencies are kept only for tools.
 """
 
 from __future__ import annotations
@@ -12,6 +12,13 @@ from dataclasses import dataclass, field, replace
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.pipelines.fixed_state import Rectangle
+from vkscope.runtime.resources.barriers import Dependency
+from vkscope.runtime.resources.images.attachments import (
+    AttachmentRole,
+    AttachmentUse,
+    LoadOperation,
+    StoreOperation,
+)
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.region import Layers, Region, Shape
 from vkscope.runtime.resources.images.transfers import Clear, Resolve
@@ -71,6 +78,11 @@ class Subpass:
     stencil: Plane | None
     loads: list[Clear] = field(default_factory=list)
     resolves: list[Resolve] = field(default_factory=list)
+    attachments: list[AttachmentUse] = field(default_factory=list)
+    before: Dependency = ()
+    after: Dependency = ()
+    is_resumed: bool = False  # It continues an instance that was suspended.
+    is_suspended: bool = False
 
     @property
     def layers(self) -> Sequence[int]:
@@ -83,6 +95,19 @@ class Subpass:
         if aspect is Aspect.COLOR:
             return self.colors[color] if color < len(self.colors) else None
         return self.depth if aspect is Aspect.DEPTH else self.stencil
+
+    def add_attachment(
+        self,
+        plane: Plane,
+        layout: int,
+        role: AttachmentRole,
+        load: LoadOperation | None,
+        store: StoreOperation | None,
+    ) -> None:
+        regions = plane.regions(self.area, self.layers)
+        self.attachments.append(
+            AttachmentUse(plane.view, plane.aspect, regions, layout, role, load, store)
+        )
 
     def add_resolve(self, source: Plane | None, view: ImageView | None) -> None:
         """Depth and stencil take sample zero, the only mode that we offer for them."""

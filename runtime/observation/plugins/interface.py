@@ -10,14 +10,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # The command line looks for plugins without loading NumPy.
     from vkscope.runtime.base.errors import Failure
+    from vkscope.runtime.base.spans import Spans
     from vkscope.runtime.observation.views.execution import Batch, Dispatch
     from vkscope.runtime.observation.views.invocations import Invocation, Workgroup
     from vkscope.runtime.observation.views.memory import Memory
     from vkscope.runtime.observation.views.shader import Instruction, Shader
     from vkscope.runtime.observation.views.synchronization import (
+        Attachment,
         Barrier,
         Command,
+        Footprint,
         HostAccess,
+        ImageUse,
         Object,
         Signal,
         Submission,
@@ -59,6 +63,12 @@ class HostCallbacks:
     def host_memory_store(self, memory: Memory, address: int, size: int, data: bytes) -> None:
         """A transfer command or the application has written `data`."""
 
+    def mapped_load(self, memory: Memory, spans: Spans, access: HostAccess) -> None:
+        """All that one look has found the application to have read of `memory`."""
+
+    def mapped_store(self, memory: Memory, spans: Spans, access: HostAccess) -> None:
+        """All that one look has found it to have written, at one granularity."""
+
     def indirect_load(self, memory: Memory, address: int, size: int) -> None:
         """The running command has read its arguments from these bytes."""
 
@@ -76,6 +86,12 @@ class OrderingCallbacks:
     def object_destroy(self, object: Object) -> None:
         """The application has destroyed or freed `object`, or its pool."""
 
+    def object_change(self, object: Object) -> None:
+        """It has reset a command buffer, or updated a set in a way that is not for bound ones."""
+
+    def resource_bind(self, resource: Object) -> None:
+        """It has bound a buffer or an image to memory."""
+
     def queue_submit(self, submission: Submission) -> None:
         """The application is submitting work."""
 
@@ -87,6 +103,30 @@ class OrderingCallbacks:
 
     def pipeline_barrier(self, barriers: tuple[Barrier, ...]) -> None:
         """The running command makes these dependencies. They do not chain with one another."""
+
+    def command_access(self, footprint: Footprint) -> None:
+        """The running command has made these accesses, other than by a shader or an attachment."""
+
+    def command_images(self, images: tuple[ImageUse, ...]) -> None:
+        """The command that is beginning takes these images to be in these layouts."""
+
+    def subpass_begin(self, attachments: tuple[Attachment, ...]) -> None:
+        """Its dependencies have been made, and its load operations are next."""
+
+    def subpass_end(self, attachments: tuple[Attachment, ...]) -> None:
+        """It has been resolved, and its store operations are next."""
+
+    def attachment_write(self, memory: Memory, spans: Spans) -> None:
+        """A draw, a clear or a resolve has written these bytes of an attachment."""
+
+    def image_present(self, image: Object) -> None:
+        """The running command hands `image` to the presentation engine."""
+
+    def image_acquire(self, image: Object, signals: tuple[Signal, ...]) -> None:
+        """The presentation engine has done with `image`, and gives these signals."""
+
+    def host_signal(self, signal: Signal) -> None:
+        """The application has signalled a semaphore, or set an event."""
 
     def event_set(self, event: Object, barriers: tuple[Barrier, ...]) -> None:
         """The running command sets `event`, after the source stages of `barriers`."""
@@ -166,6 +206,10 @@ class Plugin(
 
     def is_thread_safe(self) -> bool:
         """If so, shaders that run on different devices may call it at the same time."""
+        return False
+
+    def wants_lockstep(self) -> bool:
+        """If so, a submit or a host signal returns only once the queues have done all they can."""
         return False
 
     def close(self) -> None:

@@ -64,6 +64,10 @@ class Registry:
         for plugin in self._plugins:
             if self._call(plugin, "is_thread_safe", plugin.is_thread_safe, ()):
                 self._thread_safe.add(id(plugin))
+        self.wants_lockstep = any(
+            self._call(plugin, "wants_lockstep", plugin.wants_lockstep, ())
+            for plugin in self._plugins
+        )
 
     def wants(self, callback: str) -> bool:
         return bool(self._subscribers[callback])

@@ -83,6 +83,10 @@ class Memory:
         return self._memory.type.host_coherent
 
     @property
+    def is_freed(self) -> bool:
+        return bool(self.id) and self._memory.freed
+
+    @property
     def fill(self) -> int | None:
         """What a mapped byte holds until it is written. None unless every store is reported."""
         return self._memory.events.fill_of(self._memory) if self.id else None

@@ -6,7 +6,15 @@ Stages and accesses are masks of `PipelineStage` and `AccessType`, as the applic
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.observation.views.memory import Memory
+from vkscope.runtime.resources.barriers import AccessType, PipelineStage
+from vkscope.runtime.resources.images.attachments import (
+    AttachmentRole,
+    LoadOperation,
+    StoreOperation,
+)
+from vkscope.runtime.resources.images.layouts import ImageLayout
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Object:
     id: int  # counts those of its kind in this process, from 1
     name: str | None = field(default=None, compare=False)
     range: Range | None = field(default=None, compare=False)  # of a bound buffer or image
+    is_concurrent: bool = field(default=False, compare=False)  # its sharing mode
 
     def __str__(self) -> str:
         return f'{self.kind} "{self.name}"' if self.name else f"{self.kind} {self.id}"
@@ -53,6 +62,10 @@ class Submission:
     signals: tuple[Signal, ...]  # the last is the queue's own
     # What must outlive it, but for arrays of descriptors, whose unused elements need not.
     uses: frozenset[Object]
+    queue_family: int = 0
+    # Those of `uses` that have been destroyed, and updated or reset, since they were recorded.
+    destroyed: frozenset[Object] = frozenset()
+    changed: frozenset[Object] = frozenset()
 
     def __str__(self) -> str:
         return f"submission {self.id} to {self.queue}"
@@ -67,6 +80,43 @@ class Barrier:
     destination_stages: int
     destination_accesses: int
     range: Range | None = None  # None is all memory
+    resource: Object | None = None
+    layouts: tuple[ImageLayout, ImageLayout] | None = None  # old and new, of a transition
+    queue_families: tuple[int, int] | None = None  # from and to, of a transfer of ownership
+
+
+@dataclass(frozen=True, slots=True)
+class Footprint:
+    """Bytes of one memory that a command has accessed in one way."""
+
+    memory: Memory
+    spans: Spans
+    stage: PipelineStage
+    access: AccessType
+    is_atomic: bool = False  # An atomic that writes is taken to read as well.
+    is_exact: bool = True  # Otherwise it has accessed some of the bytes, and which is not known.
+
+
+@dataclass(frozen=True)
+class ImageUse:
+    """Bytes of an image, and the layout that a command says they are in when it accesses them."""
+
+    image: Object
+    spans: Spans
+    layout: ImageLayout
+    accesses: int
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """The render area of one aspect of an attachment, in one subpass."""
+
+    image: Object
+    spans: Spans
+    layout: ImageLayout
+    role: AttachmentRole
+    load: LoadOperation | None  # None unless this subpass is the first to use it
+    store: StoreOperation | None  # None unless it is the last
 
 
 @dataclass(frozen=True)

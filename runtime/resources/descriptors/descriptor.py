@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.base.named import Named
+from vkscope.runtime.resources.images.layouts import ImageLayout
 from vkscope.runtime.resources.images.sampler import Sampler
 from vkscope.runtime.resources.images.view import ImageView, TexelBufferView
 
@@ -29,6 +30,7 @@ class ImageDescriptor:
     view: ImageView | TexelBufferView | None = None
     sampler: Sampler | None = None
     is_written: bool = True
+    layout: int = ImageLayout.GENERAL
 
     def uses(self) -> Iterator[Named]:
         if self.view:

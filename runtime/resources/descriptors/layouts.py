@@ -51,6 +51,8 @@ class Binding:
     count: int  # in bytes for an inline uniform block, as is every index into one
     variable: bool = False  # `count` is only the most that a set may ask for
     immutable_samplers: tuple[Sampler, ...] = ()
+    is_partial: bool = False  # a descriptor that is not accessed need not be valid
+    is_updatable: bool = False  # while its set is bound
 
     @property
     def descriptors(self) -> int:

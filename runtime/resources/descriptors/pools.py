@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from vkscope.runtime.base.errors import DriverError
-from vkscope.runtime.base.named import Named
+from vkscope.runtime.base.named import ChangeListener, Named
 from vkscope.runtime.resources.descriptors.layouts import INLINE, SetLayout
 from vkscope.runtime.resources.descriptors.sets import DescriptorSet
 
@@ -25,10 +25,15 @@ class DescriptorPool(Named):
     kind = "descriptor pool"
 
     def __init__(
-        self, max_sets: int, sizes: Iterable[tuple[int, int]], max_inline_bindings: int = 0
+        self,
+        max_sets: int,
+        sizes: Iterable[tuple[int, int]],
+        max_inline_bindings: int = 0,
+        listener: ChangeListener | None = None,
     ) -> None:
         """`sizes` pairs a descriptor type with a count. A type may come more than once."""
         super().__init__()
+        self._listener = listener
         self._capacity = Counter({_SETS: max_sets, _INLINE_BINDINGS: max_inline_bindings})
         for type, count in sizes:
             self._capacity[type] += count
@@ -48,7 +53,7 @@ class DescriptorPool(Named):
                 if count > free.get(resource, 0):
                     raise OutOfPoolMemoryError
                 free[resource] -= count
-            costs[DescriptorSet(layout, variable_count)] = cost
+            costs[DescriptorSet(layout, variable_count, self._listener)] = cost
         self._free = free
         self._costs |= costs
         return list(costs)

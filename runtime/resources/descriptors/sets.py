@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.base.errors import InvalidUsageError
-from vkscope.runtime.base.named import Named
+from vkscope.runtime.base.named import ChangeListener, Revisable
 from vkscope.runtime.resources.descriptors.descriptor import UNWRITTEN, Descriptor, ImageDescriptor
 from vkscope.runtime.resources.descriptors.layouts import INLINE, Binding, DescriptorType, SetLayout
 from vkscope.runtime.resources.memory.allocation import MemoryRange
@@ -49,11 +49,13 @@ class InlineBlock:
 Elements = Sequence[Descriptor | DynamicRange | int]
 
 
-class DescriptorSet(Named):
+class DescriptorSet(Revisable):
     kind = "descriptor set"
 
-    def __init__(self, layout: SetLayout, variable_count: int = 0) -> None:
-        super().__init__()
+    def __init__(
+        self, layout: SetLayout, variable_count: int = 0, listener: ChangeListener | None = None
+    ) -> None:
+        super().__init__(listener)
         self.layout = layout
         self.updates = 0  # so far. What was made from the set holds until this changes.
         # Lists of descriptors, and a bytearray for an inline uniform block.
@@ -67,6 +69,8 @@ class DescriptorSet(Named):
         array = self._arrays[binding]
         if declared.type is type and end <= len(array) and not declared.immutable_samplers:
             array[element:end] = values
+            if not declared.is_updatable:
+                self.revise()
         else:
             self._write_spans(binding, element, type, values)
         self.updates += 1
@@ -80,11 +84,13 @@ class DescriptorSet(Named):
             taken += len(part)
             if samplers := self.layout.bindings[number].immutable_samplers:
                 part = [
-                    ImageDescriptor(value.view, sampler)
+                    ImageDescriptor(value.view, sampler, layout=value.layout)
                     for value, sampler in zip(part, samplers[span], strict=True)
                     if isinstance(value, ImageDescriptor)
                 ]
             self._arrays[number][span] = part
+            if not self.layout.bindings[number].is_updatable:
+                self.revise()
 
     def read(self, binding: int, element: int, count: int) -> Elements:
         spans = self._spans(binding, element, count, self.binding(binding).type)

@@ -66,6 +66,7 @@ class Image(Named):
         levels: int = 1,
         layers: int = 1,
         samples: int = 1,
+        is_concurrent: bool = False,
     ) -> None:
         super().__init__()
         self.format = format
@@ -74,6 +75,7 @@ class Image(Named):
         self.levels = levels
         self.layers = layers
         self.samples = samples
+        self.is_concurrent = is_concurrent  # any queue family may use it
         self.size = 0
         self._range: MemoryRange | None = None
         self._levels: dict[tuple[Aspect, int], Level] = {}
@@ -86,6 +88,7 @@ class Image(Named):
 
     def bind(self, memory: Memory, offset: int) -> None:
         self._range = replace(memory.range(offset, self.size), owner=self)
+        memory.events.resource_bound(self)
 
     @property
     def range(self) -> MemoryRange:

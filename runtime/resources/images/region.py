@@ -6,13 +6,13 @@ the bytes in it, as the fewest contiguous runs.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.rounding import divide_up
+from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.resources.images.formats import Aspect, Format
 from vkscope.runtime.resources.images.image import Image, Triple
 from vkscope.runtime.resources.images.texels import Array
@@ -68,29 +68,24 @@ class Region:
             strides=(self.slice_pitch, self.row_pitch, self.samples * size, size),
         )
 
+    @property
+    def offsets(self) -> Spans:
+        """Of its bytes, in their memory."""
+        shape = self.shape
+        size = shape.columns * self.samples * self.format.size
+        if size == self.row_pitch and (shape.slices == 1 or size * shape.rows == self.slice_pitch):
+            return self.span.offsets
+        slices = np.arange(shape.slices) * self.slice_pitch + self.span.offset
+        starts = np.add.outer(slices, np.arange(shape.rows) * self.row_pitch).ravel()
+        return Spans.joining(starts, starts + size)
+
     def note_load(self) -> None:
-        for run in self._runs():
-            run.note_transfer_load()
+        if (memory := self.span.memory).events.watches_transfers:
+            memory.events.transfer_load(memory, self.offsets)
 
     def note_store(self) -> None:
-        for run in self._runs():
-            run.note_transfer_store()
-
-    def _runs(self) -> Iterator[MemoryRange]:
-        if not self.span.memory.events.tracks_mappings:  # nobody is listening
-            yield self.span
-            return
-        size = self.shape.columns * self.samples * self.format.size
-        starts = [0]
-        for count, pitch in (
-            (self.shape.rows, self.row_pitch),
-            (self.shape.slices, self.slice_pitch),
-        ):
-            if pitch == size and len(starts) == 1:
-                size *= count
-            else:
-                starts = [step * pitch + start for step in range(count) for start in starts]
-        yield from (self.span.slice(start, size) for start in starts)
+        if (memory := self.span.memory).events.watches_transfers:
+            memory.events.transfer_store(memory, self.offsets)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from vkscope.runtime.base.errors import InvalidUsageError, MemoryMapError, OutOfDeviceMemoryError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.pages import Pages
+from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.capabilities.heap import MemoryType
 
 
@@ -25,6 +26,7 @@ class MemoryListener(Protocol):
     """Hears of each allocation's life, and of the accesses that are not a shader's."""
 
     tracks_mappings: bool
+    watches_transfers: bool
 
     def memory_allocated(self, memory: Memory) -> None: ...
     def memory_freed(self, memory: Memory) -> None: ...
@@ -34,8 +36,9 @@ class MemoryListener(Protocol):
     def memory_invalidate(self, part: MemoryRange) -> None: ...
     def device_use(self, part: MemoryRange) -> None: ...
     def device_write(self, part: MemoryRange) -> None: ...
-    def transfer_load(self, part: MemoryRange) -> None: ...
-    def transfer_store(self, part: MemoryRange) -> None: ...
+    def transfer_load(self, memory: Memory, offsets: Spans) -> None: ...
+    def transfer_store(self, memory: Memory, offsets: Spans) -> None: ...
+    def resource_bound(self, resource: Named) -> None: ...
     def fill_of(self, memory: Memory) -> int | None: ...
 
 
@@ -159,6 +162,10 @@ class MemoryRange:
         return self.offset + self.size
 
     @property
+    def offsets(self) -> Spans:
+        return Spans.of(self.offset, self.size)
+
+    @property
     def address(self) -> int:
         return self.memory.base + self.offset
 
@@ -202,11 +209,12 @@ class MemoryRange:
         self.note_transfer_store()
 
     def note_transfer_load(self) -> None:
-        self.memory.events.transfer_load(self)
+        if self.memory.events.watches_transfers:
+            self.memory.events.transfer_load(self.memory, self.offsets)
 
     def note_transfer_store(self) -> None:
-        self.note_device_write()
-        self.memory.events.transfer_store(self)
+        if self.memory.events.watches_transfers:
+            self.memory.events.transfer_store(self.memory, self.offsets)
 
     def note_device_write(self) -> None:
         self.memory.events.device_write(self)

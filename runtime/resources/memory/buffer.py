@@ -8,10 +8,11 @@ from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange, fit
 class Buffer(Named):
     kind = "buffer"
 
-    def __init__(self, size: int, usage: int = 0) -> None:
+    def __init__(self, size: int, usage: int = 0, *, is_concurrent: bool = False) -> None:
         super().__init__()
         self.size = size
         self.usage = usage
+        self.is_concurrent = is_concurrent  # any queue family may use it
         self._bound: MemoryRange | None = None
 
     def bind(self, memory: Memory, offset: int) -> None:
@@ -19,6 +20,7 @@ class Buffer(Named):
             raise InvalidUsageError(f"{self} is bound to {self._bound.memory} already")
         self._bound = memory.range(offset, self.size)
         memory.buffers[self] = range(self._bound.address, self._bound.address + self.size)
+        memory.events.resource_bound(self)
 
     def range(self, offset: int = 0, size: int | None = None) -> MemoryRange:
         """`size` bytes from `offset`. None reaches to the buffer's end."""

@@ -1,21 +1,25 @@
-"""Which bytes of device memory have been written: a state for each, paid for by the page.
+"""Which bytes of device memory have been written.
 
-A state is UNWRITTEN, WRITTEN, or the code of the origin whose undefined value was copied there.
-The host's stores can go unseen, so before a mapped byte is called unwritten it is looked at.
+Most memory is written whole before a shader reads it, so the answer is kept as spans. Only for a
+range that a shader needs, and that has gaps, is there also a state for each byte: UNWRITTEN,
+WRITTEN, or the code of the origin whose undefined value was copied there.
 """
 
 from __future__ import annotations
 
-from collections import deque
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 import vkscope
-from vkscope.tools.check.shadow import Integers, sparse_zeros
+from vkscope import Spans
+from vkscope.tools.check.shadow import sparse_zeros
 
 UNWRITTEN, WRITTEN, FIRST_CODE, LAST_CODE = 0, 1, 2, 255
 _WORD = 4
+_CHUNK = 1 << 20
+_BYTES_WORTH_A_RUN = 128  # NumPy passes over this many in the time of a step of Python's
 
 States = NDArray[np.uint8]
 
@@ -25,104 +29,137 @@ class Contents:
 
     def __init__(self, memory: vkscope.Memory) -> None:
         self._memory = memory
-        self.states: States = sparse_zeros(memory.size + -memory.size % 8, np.uint8)
-        self._ever_mapped = range(0)  # offsets
-        self._is_mapped = self._has_copies = False
-        self._complete: set[tuple[int, int]] = set()  # ranges known to be written throughout
+        self._written = Spans()
+        self._outdated = Spans()  # where the states have yet to follow `_written`
+        self._doubtful = Spans()  # where an undefined value may have replaced a defined one
+        self._discarded: dict[str, Spans] = {}  # by what did it
+        self._ever_mapped = Spans()
+        self._is_mapped = self._is_used = False
 
-    def map(self, offset: int, size: int) -> None:
-        span, old = range(offset, offset + size), self._ever_mapped or range(offset, offset)
-        self._ever_mapped = range(min(span.start, old.start), max(span.stop, old.stop))
+    def is_complete(self, address: int, size: int) -> bool:
+        """Whether all of it is known to be written."""
+        if self._written.covers(address, size):
+            return True
+        self._is_used = True
+        if self._ever_mapped and self._memory.fill is None:  # The host's stores can go unseen.
+            self.write(self._ever_mapped)
+        return self._written.covers(address, size)
+
+    def states(self, address: int, size: int) -> States:
+        """A live view, for a shader to read and write while it runs."""
+        if outdated := self._outdated & Spans.of(address, size):
+            self._outdated -= outdated
+            written = outdated & self._written
+            self._fill(written, WRITTEN)
+            self._fill(outdated - written, UNWRITTEN)
+        return self._states[address - self._memory.base :][:size]
+
+    def accepts_undefined(self, address: int, size: int) -> bool:
+        """Ask before putting any other state than WRITTEN there.
+
+        Mapped memory does not: the bytes would not hold the fill, so a store might not show.
+        """
+        if not self._is_mapped:
+            self.states(address, size)
+            self._written -= Spans.of(address, size)
+            self._doubtful |= Spans.of(address, size)
+        return not self._is_mapped
+
+    def discarded_by(self, spans: Spans) -> str | None:
+        """What threw away all that these bytes held, if anything did."""
+        return next((cause for cause, own in self._discarded.items() if not spans - own), None)
+
+    def write(self, spans: Spans) -> None:
+        if len(spans) == 1 and self._written.covers(spans.start, spans.end - spans.start):
+            return
+        self._outdated |= spans - self._written
+        self._written |= spans
+        self._doubtful -= spans
+        self._keep(spans)
+
+    def shader_write(self, spans: Spans) -> None:
+        """Where the shader may have stored undefined values, the states say what it did."""
+        if doubtful := spans & self._doubtful:
+            self._keep(doubtful)
+            states = self.states(doubtful.start, doubtful.end - doubtful.start)
+            spans -= doubtful - Spans.where(states == WRITTEN, doubtful.start)
+        self.write(spans)
+
+    def discard(self, spans: Spans, cause: str) -> None:
+        if not self._is_mapped and (lost := spans & self._written):
+            self._written -= lost
+            self._outdated |= lost
+            self._discarded[cause] = self._discarded.get(cause, Spans()) | lost
+
+    def map(self, spans: Spans) -> None:
         self._is_mapped = True
+        self.write(spans & Spans.union([self._doubtful, *self._discarded.values()]))
         if self._memory.fill is None:
-            self.write(self._memory.base + offset, size)
-        elif self._has_copies:  # They do not hold the fill, so a store to them might not show.
-            states = self.states[offset : offset + size]
-            states[states >= FIRST_CODE] = WRITTEN
+            self.write(spans)
+        elif self._written or self._is_used:
+            self.write(self._unfilled(spans - self._ever_mapped - self._written))
+        self._ever_mapped |= spans
 
     def unmap(self) -> None:
         self._is_mapped = False
 
-    def write(self, address: int, size: int) -> None:
-        self.span(address, size)[:] = WRITTEN
+    def host_write(self, spans: Spans) -> None:
+        """A lone word among the host's stores more likely holds the fill by chance."""
+        if len(spans) > 1:
+            spans |= spans.shifted(_WORD) & spans.shifted(-_WORD)
+        self.write(spans)
 
-    def span(self, address: int, size: int) -> States:
-        return self.states[address - self._memory.base :][:size]
-
-    def is_complete(self, address: int, size: int, budget: int) -> bool:
-        """Whether all of it is known to be written, after looking at `budget` bytes at most."""
-        if (address, size) not in self._complete and size <= budget:
-            states = self.span(address, size)
-            if states.min() == WRITTEN == states.max():
-                self._complete.add((address, size))
-        return (address, size) in self._complete
-
-    def accepts_undefined(self) -> bool:
-        """Call before copying anything undefined here."""
-        if not self._is_mapped:
-            self._has_copies, self._complete = True, set()
-        return not self._is_mapped
-
-    def copy_of(self, address: int, size: int) -> States:
-        states = self.span(address, size)
-        if self._ever_mapped and not states.all():
-            self._look(np.array([address - self._memory.base]), size)
-        return states.copy()
-
-    def states_at(self, offsets: Integers, size: int) -> States:
-        """Of scalars of `size` bytes. One that is written in part counts as written."""
-        if self._ever_mapped:
-            self._look(offsets, size)
-        states = self.states[offsets[:, None] + np.arange(size)]
-        return np.where((states == WRITTEN).any(1), np.uint8(WRITTEN), states[:, 0])
-
-    def _look(self, offsets: Integers, size: int) -> None:
-        """Marks the words that no longer hold the fill."""
-        memory, mapped = self._memory, self._ever_mapped
-        start = max(int(offsets.min()) // _WORD * _WORD, mapped.start)
-        end = min(int(offsets.max()) + size, mapped.stop)
-        if start >= end:
+    def copy_from(self, source: Contents, read: Spans, spans: Spans) -> None:
+        """The two have their bytes in the same order."""
+        extent = read.start, read.end - read.start
+        if self._is_mapped or source.is_complete(*extent) or not source.lacks(read):
+            self.write(spans)
             return
-        written = np.ones(end - start, bool)
-        if memory.fill is not None:
-            changed = np.frombuffer(memory.read(memory.base + start, end - start), np.uint8)
-            words = np.logical_or.reduceat(changed != memory.fill, np.arange(0, end - start, _WORD))
-            by_host = words & (self.states[start:end:_WORD] == UNWRITTEN)
-            written = by_host.repeat(_WORD)[: end - start]
-        self.states[start:end][written] = WRITTEN
+        theirs = source.states(*extent)
+        copied = np.concatenate([theirs[a:b] for a, b in read.shifted(-read.start)])
+        ours = self.states(spans.start, spans.end - spans.start)
+        self._written -= spans
+        self._doubtful |= spans
+        for start, end in spans.shifted(-spans.start):
+            ours[start:end] = copied[: end - start]
+            copied = copied[end - start :]
+        self.shader_write(spans)
+
+    def lacks(self, spans: Spans) -> bool:
+        return bool(spans - self._written)
+
+    @cached_property
+    def _states(self) -> States:
+        return sparse_zeros(self._memory.size + -self._memory.size % 8, np.uint8)
+
+    def _fill(self, spans: Spans, state: int) -> None:
+        offsets = spans.shifted(-self._memory.base)
+        if offsets and offsets.end - offsets.start < len(offsets) * _BYTES_WORTH_A_RUN:
+            lengths = np.diff(offsets.edges)
+            is_inside = (np.arange(len(lengths)) % 2 == 0).repeat(lengths)
+            self._states[offsets.start : offsets.end][is_inside] = state
+        else:
+            for start, end in offsets:
+                self._states[start:end] = state
+
+    def _keep(self, spans: Spans) -> None:
+        for cause in self._discarded:
+            self._discarded[cause] -= spans
+
+    def _unfilled(self, spans: Spans) -> Spans:
+        """What the device may have written is not filled, and a store there might not show."""
+        parts = []
+        for start, end in spans.pieces(_CHUNK):
+            content = np.frombuffer(self._memory.read(start, end - start), np.uint8)
+            parts.append(Spans.where(content != self._memory.fill, start))
+        return Spans.union(parts)
 
 
 class DeviceContents(dict[vkscope.Memory, Contents]):
-    """Follows the host and the transfer commands."""
-
-    def __init__(self) -> None:
-        self._copied: deque[States] = deque()  # what the running copy has read and not yet written
-        self._host_end = 0  # of the last store through a pointer
-
     def __missing__(self, memory: vkscope.Memory) -> Contents:
-        return self.setdefault(memory, Contents(memory))
-
-    def end_command(self) -> None:
-        self._copied.clear()
-
-    def load(self, memory: vkscope.Memory, address: int, size: int, command: str) -> None:
-        if command.startswith("vkCmdCopy"):
-            self._copied.append(self[memory].copy_of(address, size))
-
-    def host_store(self, memory: vkscope.Memory, address: int, size: int) -> None:
-        # A lone word among the host's stores more likely holds the fill by chance.
-        gap = _WORD if address - self._host_end == _WORD else 0
-        self[memory].write(address - gap, size + gap)
-        self._host_end = address + size
-
-    def transfer_store(self, memory: vkscope.Memory, address: int, size: int) -> None:
-        contents = self[memory]
-        contents.write(address, size)
-        while size and self._copied:
-            states = self._copied.popleft()
-            if len(states) > size:
-                self._copied.appendleft(states[size:])
-                states = states[:size]
-            if (states != WRITTEN).any() and contents.accepts_undefined():
-                contents.span(address, len(states))[:] = states
-            address, size = address + len(states), size - len(states)
+        contents = Contents(memory)
+        if memory.is_freed:  # Its use has been reported as that.
+            contents.write(Spans.of(memory.base, memory.size))
+        else:
+            self[memory] = contents
+        return contents

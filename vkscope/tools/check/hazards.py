@@ -1,229 +1,218 @@
 """`missing-barrier`: accesses of two commands to the same bytes, which no dependency orders.
 
-Each piece of work in play knows which stages of which queues are ordered after it, and which
-signals it precedes. A write also knows where it has been made available, and visible to what. Work
-leaves play once a later write replaces it, or the host has waited for it before a submission.
+Each memory has a history for each source of accesses, and `order` says up to which time a source
+is safe. Nearly always that is its latest access, and no bytes need be looked at. What a barrier
+does for only a range of bytes is kept here, beside the history.
 """
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import reduce
-from operator import or_
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import vkscope
-from vkscope.tools.check.findings import Finding, Kind
-from vkscope.tools.check.footprints import Footprint, Stage
+from vkscope import PipelineStage, Spans
+from vkscope.tools.check import scopes
+from vkscope.tools.check.footprints import Access
+from vkscope.tools.check.hazard_wording import describe
+from vkscope.tools.check.history import History
+from vkscope.tools.check.order import Clock, Order, Queue, Source, host_reader
 from vkscope.tools.check.reporter import Reporter
-from vkscope.tools.check.shadow import Runs
 
-_TOP, _BOTTOM, _ALL_COMMANDS, _EVERY_BIT = 0x1, 0x2000, 0x10000, -1
-_INDIRECT, _COMPUTE = 0x2, 0x800
-# ALL_TRANSFER, ALL_GRAPHICS, VERTEX_INPUT and PRE_RASTERIZATION_SHADERS, with their parts.
-_GROUPS = {0x1000: 0xF << 32, 0x8000: 0x7FE | 7 << 36, 0x4: 3 << 36, 1 << 38: 0x78}
-_MOST_IN_PLAY = 512  # Every barrier visits them all.
-_EVERYWHERE = (0, 1 << 62)
-
-Span = tuple[int, int]  # address and size
+_MOST_REPORTED = 4  # earlier accesses of one source that one access is blamed for
 
 
-def _expanded(stages: int) -> int:
-    """A mask with the bit of each stage that it includes, so that two can be intersected."""
-    if stages & _ALL_COMMANDS:
-        return _EVERY_BIT
-    return reduce(or_, (parts for whole, parts in _GROUPS.items() if stages & whole), stages)
+class _Accesses(History[Access]):
+    def __init__(self) -> None:
+        super().__init__()
+        # The writes that barriers with a range have made available, and visible to what.
+        self.available = Spans()
+        self.visible: dict[tuple[Queue, int, int], Spans] = {}
 
-
-@dataclass(eq=False)
-class Work:
-    """A footprint or, without one, a whole submission."""
-
-    submission: vkscope.Submission
-    footprint: Footprint | None = None
-    stages: int = _EVERY_BIT
-    after: dict[vkscope.Object, int] = field(default_factory=dict)  # stages, by queue
-    signals: dict[vkscope.Object, int] = field(default_factory=dict)  # the least value of each
-    available: set[Span] = field(default_factory=set)
-    visible: set[tuple[vkscope.Object, int, int, Span]] = field(default_factory=set)
-    # Once the host has waited for it: the id of the last submission made by then.
-    awaited_after: int | None = None
-
-    def precedes(self, queue: vkscope.Object, stages: int) -> bool:
-        """Whether it is in the first scope of a command with these source stages."""
-        own = self.stages & ~_TOP if queue == self.submission.queue else 0
-        chained = self.after.get(queue, 0)
-        # The bottom of the pipe follows every stage, and compute follows reading its arguments.
-        if stages & _BOTTOM:
-            return bool(own or chained)
-        return bool((own | chained) & (stages | _INDIRECT * bool(stages & _COMPUTE)))
-
-    def order_before(self, queue: vkscope.Object, stages: int) -> None:
-        later = _EVERY_BIT if stages & _TOP else stages | _COMPUTE * bool(stages & _INDIRECT)
-        self.after[queue] = self.after.get(queue, 0) | later
+    def until(self, time: int, spans: Spans) -> Spans:
+        return spans - self.after(time, spans)
 
 
 class Hazards:
-    def __init__(self, reporter: Reporter) -> None:
-        self._reporter = reporter
-        self.accesses: deque[Work] = deque(maxlen=_MOST_IN_PLAY)
-        self._submissions: list[Work] = []  # that have begun, and not been waited for
-        self.unawaited: dict[vkscope.Submission, None] = {}  # begun or not
-        self.last_submitted = 0
-        self._signalled: deque[tuple[vkscope.Object, int]] = deque(maxlen=_MOST_IN_PLAY)
+    def __init__(self, reporter: Reporter, order: Order, *, keeps_writes: bool) -> None:
+        """`keeps_writes` is for `hidden_from_host`, which asks after the host has waited."""
+        self._reporter, self._order, self._keeps_writes = reporter, order, keeps_writes
+        self._memories: defaultdict[vkscope.Memory, dict[Source, _Accesses]] = defaultdict(dict)
+        self._blamed: set[tuple[int, int, vkscope.Memory]] = set()  # pairs of commands
 
-    def submit(self, submission: vkscope.Submission) -> None:
-        self.unawaited[submission] = None
-        self.last_submitted = submission.id
+    def free(self, memory: vkscope.Memory) -> None:
+        self._memories.pop(memory, None)
 
-    def begin(self, submission: vkscope.Submission) -> None:
-        # What no queue signalled came from the host, which could have waited for anything first.
-        by_host = any((x.object, x.value) not in self._signalled for x in submission.waits)
-        self._retire(self.last_submitted + 1 if by_host else submission.id)
-        for wait in submission.waits:
-            stages = _expanded(wait.stages)
-            for work in self._preceding(wait):
-                work.order_before(submission.queue, stages)
-                work.visible.add((submission.queue, stages, _EVERY_BIT, _EVERYWHERE))
-        self._submissions.append(Work(submission))
+    def execute(self, queue: Queue, accesses: Sequence[Access]) -> None:
+        """Those of one command, which do not conflict with one another. Reads come first."""
+        sources = [self.source(queue, each) for each in accesses]
+        for access, source in zip(accesses, sources, strict=True):
+            self.check(access, source)
+        for access, source in zip(accesses, sources, strict=True):
+            self.record(access, source)
 
-    def complete(self, submission: vkscope.Submission) -> None:
-        for signal in submission.signals:
-            self._signalled.append((signal.object, signal.value))
-            stages = _expanded(signal.stages)
-            for work in self._in_play():
-                if signal.object not in work.signals and work.precedes(submission.queue, stages):
-                    work.signals[signal.object] = signal.value
-                    work.available.add(_EVERYWHERE)
+    @staticmethod
+    def source(queue: Queue, access: Access) -> Source:
+        footprint = access.footprint
+        return queue.source(footprint.stage, footprint.access, footprint.is_atomic)
 
-    def wait_complete(self, signal: vkscope.Signal) -> None:
-        for work in self._preceding(signal):
-            if work.awaited_after is None:
-                work.awaited_after = self.last_submitted
-            if work.footprint is None:
-                self.unawaited.pop(work.submission, None)
-        self._submissions = [each for each in self._submissions if each.awaited_after is None]
+    def check(self, access: Access, later: Source, scope: Clock | None = None) -> None:
+        """`scope` is what precedes an operation that has no stage, and sees all available."""
+        queue, spans = later.queue, access.footprint.spans
+        for earlier, history in self._memories[access.footprint.memory].items():
+            if not _can_conflict(earlier, later):
+                continue
+            ordered = queue.ordered(earlier, later) if scope is None else scope.get(earlier, 0)
+            if unordered := history.after(ordered, spans):
+                self._report(history, unordered, access, is_ordered=False)
+            elif earlier.writes:
+                if scope is not None or (later.writes and not later.is_atomic):
+                    exposed = history.after(queue.available.get(earlier, 0), spans)
+                    exposed -= history.available
+                else:
+                    exposed = _invisible(history, earlier, later, spans)
+                if exposed:
+                    self._report(history, exposed, access, is_ordered=True)
 
-    def pipeline_barrier(self, queue: vkscope.Object, barriers: Sequence[vkscope.Barrier]) -> None:
-        scopes = [(each, _expanded(each.source_stages)) for each in barriers]
-        for work in self._in_play():
-            # Chosen first, because the barriers of one command do not chain.
-            if applying := [each for each, stages in scopes if work.precedes(queue, stages)]:
-                _apply(work, queue, applying)
+    def record(self, access: Access, source: Source) -> None:
+        memory, spans = access.footprint.memory, access.footprint.spans
+        if source.writes:
+            self.erase(memory, spans, source)
+        histories = self._memories[memory]
+        if not (history := histories.get(source)):
+            history = histories[source] = _Accesses()
+        history.record(spans, self._order.tick(), access.remembered())
+        if history.available:
+            history.available -= spans
+        for key in history.visible:
+            history.visible[key] -= spans
+        if history.needs_pruning:
+            is_kept = self._keeps_writes and source.writes and memory.host_visible
+            history.prune(0 if is_kept else self._order.settled.get(source, 0))
 
-    def event_set(
-        self, queue: vkscope.Object, event: vkscope.Object, barriers: Sequence[vkscope.Barrier]
+    def erase(self, memory: vkscope.Memory, spans: Spans, writer: Source) -> None:
+        """Whatever must follow a write then follows all that the write has followed."""
+        for source, history in self._memories[memory].items():
+            if source is not writer and not (source.is_atomic and writer.is_atomic):
+                history.erase(spans)
+
+    def depend(
+        self,
+        queue: Queue,
+        command: vkscope.Command,
+        barriers: Sequence[tuple[vkscope.Barrier, Clock]],
     ) -> None:
-        for work in self._in_play():
-            # The submission that sets the event is still running.
-            is_over = work.footprint or work.submission.queue in work.signals
-            if is_over and any(work.precedes(queue, _expanded(x.source_stages)) for x in barriers):
-                work.signals[event] = 0
+        """The dependencies of one command, each with its first scope."""
+        for barrier, scope in barriers:
+            if barrier.source_accesses:
+                self._make_available(queue, barrier, scope)
+        for barrier, scope in barriers:
+            if barrier.layouts:
+                scope = self._transition(queue, command, barrier, scope)
+            queue.order(scope, barrier.destination_stages)
+            if barrier.destination_accesses:
+                self._make_visible(queue, barrier, scope)
 
-    def event_wait(
-        self, queue: vkscope.Object, event: vkscope.Object, barriers: Sequence[vkscope.Barrier]
-    ) -> None:
-        self._retire(self.last_submitted + 1)
-        for work in self._preceding(vkscope.Signal(event, 0, _ALL_COMMANDS)):
-            _apply(work, queue, barriers)
+    def pending(self, memory: vkscope.Memory, spans: Spans) -> Iterator[tuple[Access, Spans]]:
+        """Accesses to these bytes that the host has not waited for: one for each source."""
+        for source, history in self._memories[memory].items():
+            if shared := history.after(self._order.host.get(source, 0), spans):
+                access, _ = history.first_of(shared)
+                if access.footprint.is_exact:
+                    yield access, shared
 
-    def execute(self, submission: vkscope.Submission, footprints: Sequence[Footprint]) -> None:
-        queue, new = submission.queue, []
-        for later in footprints:
-            for work in self.accesses:
-                earlier = work.footprint
-                if not (earlier and earlier.memory is later.memory):
-                    continue
-                if later.stage and (earlier.use.writes or later.use.writes):
-                    self._check(work, earlier, queue, later, later.stage)
-                if later.use.writes or not later.stage:
-                    is_spent = earlier.is_sampled and earlier.runs & later.runs
-                    earlier.runs -= earlier.runs if is_spent else later.runs
-            if later.stage:
-                new.append(Work(submission, later, later.stage.value))
-        self._keep(
-            each for each in (*self.accesses, *new) if each.footprint and each.footprint.runs
-        )
+    def hidden_from_host(
+        self, memory: vkscope.Memory, spans: Spans
+    ) -> Iterator[tuple[Access, Spans]]:
+        """Writes of these bytes that no barrier has passed on to the host."""
+        for source, history in self._memories[memory].items():
+            hidden = spans if source.writes else Spans()
+            for queue in self._order.queues.values():
+                hidden = _invisible(history, source, host_reader(queue), hidden)
+            if hidden:
+                yield history.first_of(hidden)[0], hidden
 
-    def _check(
-        self, work: Work, earlier: Footprint, queue: vkscope.Object, later: Footprint, stage: Stage
-    ) -> None:
-        exposed = earlier.runs & later.runs
-        is_ordered = exposed and work.after.get(queue, 0) & stage.value
-        if is_ordered and not earlier.use.writes:
+    def _writes(
+        self, part: vkscope.Range, scope: Clock
+    ) -> Iterator[tuple[Source, _Accesses, Spans]]:
+        """In a barrier's range and its first scope."""
+        spans = Spans.of(part.address, part.size)
+        for source, history in self._memories[part.memory].items():
+            if source.writes and source in scope:
+                yield source, history, history.until(scope[source], spans)
+
+    def _make_available(self, queue: Queue, barrier: vkscope.Barrier, scope: Clock) -> None:
+        stages = scopes.named_stages(barrier.source_stages)
+        accesses = scopes.named_accesses(barrier.source_accesses)
+        if barrier.range is None:
+            queue.make_available(scope, stages, accesses)
             return
-        if is_ordered:
-            spans = work.available
-            if not later.use.writes:
-                spans = {
-                    span
-                    for on, stages, accesses, span in work.visible
-                    if on == queue and stages & stage.value and accesses & later.use.value
-                }
-            for span in spans:
-                exposed -= Runs.of(*span)
-        if exposed and not any(x.is_sampled and x.runs - exposed for x in (earlier, later)):
-            self._reporter.on_host(_describe(work, earlier, later, exposed, bool(is_ordered)))
+        for source, history, spans in self._writes(barrier.range, scope):
+            if source.stage & stages and source.access & accesses:
+                history.available |= spans
 
-    def _in_play(self) -> Iterator[Work]:
-        yield from self.accesses
-        yield from self._submissions[-_MOST_IN_PLAY:]
+    def _make_visible(self, queue: Queue, barrier: vkscope.Barrier, scope: Clock) -> None:
+        stages = scopes.named_stages(barrier.destination_stages)
+        accesses = scopes.named_accesses(barrier.destination_accesses)
+        if barrier.range is None:
+            queue.make_visible(scope, stages, accesses)
+            return
+        key = queue, stages, accesses
+        for source, history, spans in self._writes(barrier.range, scope):
+            unavailable = history.after(queue.available.get(source, 0), spans - history.available)
+            history.visible[key] = history.visible.get(key, Spans()) | (spans - unavailable)
 
-    def _preceding(self, signal: vkscope.Signal) -> list[Work]:
-        value, found = signal.value, []
-        for work in self._in_play():
-            if work.signals.get(signal.object, value + 1) <= value:
-                found.append(work)
-        # A submission that has been left behind is no later than the next on its queue.
-        queues = {each.submission.queue for each in found if each.footprint is None}
-        return found + [
-            x for x in self._submissions[:-_MOST_IN_PLAY] if x.submission.queue in queues
-        ]
+    def _transition(
+        self, queue: Queue, command: vkscope.Command, barrier: vkscope.Barrier, scope: Clock
+    ) -> Clock:
+        """It is a write, between availability and visibility, that is available at once."""
+        assert barrier.range
+        access = Access.of_whole(command, barrier.range, "transition")
+        source = queue.transition(barrier.destination_stages)
+        self.check(access, source, scope)
+        self.record(access, source)
+        queue.available[source] = self._order.now
+        return scope | {source: self._order.now}
 
-    def _retire(self, before: int) -> None:
-        self._keep(x for x in self.accesses if x.awaited_after is None or x.awaited_after >= before)
-
-    def _keep(self, works: Iterable[Work]) -> None:
-        self.accesses = deque(works, _MOST_IN_PLAY)
-
-
-def _apply(work: Work, queue: vkscope.Object, barriers: Sequence[vkscope.Barrier]) -> None:
-    footprint = work.footprint
-    for barrier in barriers:
-        stages, part = _expanded(barrier.destination_stages), barrier.range
-        work.order_before(queue, stages)
-        if footprint and footprint.use.writes and (not part or part.memory is footprint.memory):
-            span = (part.address, part.size) if part else _EVERYWHERE
-            if barrier.source_accesses & footprint.use.value:
-                work.available.add(span)
-            for address, size in work.available if barrier.destination_accesses else ():
-                start, end = max(address, span[0]), min(address + size, sum(span))
-                if start < end:
-                    work.visible.add(
-                        (queue, stages, barrier.destination_accesses, (start, end - start))
-                    )
+    def _report(
+        self, history: _Accesses, exposed: Spans, later: Access, *, is_ordered: bool
+    ) -> None:
+        if self._blamed and next(iter(self._blamed))[1] != later.command.id:
+            self._blamed = set()
+        for _ in range(_MOST_REPORTED):
+            earlier, shared = history.first_of(exposed)
+            pair = earlier.command.id, later.command.id, later.footprint.memory
+            # Of an inexact footprint, only the whole is sure to hold a byte that was accessed.
+            inexact = (x.footprint for x in (earlier, later) if not x.footprint.is_exact)
+            if pair not in self._blamed and not any(x.spans - exposed for x in inexact):
+                self._blamed.add(pair)
+                self._reporter.on_host(describe(earlier, later, shared, is_ordered=is_ordered))
+            if not (exposed := exposed - shared):
+                return
 
 
-def _describe(
-    work: Work, earlier: Footprint, later: Footprint, exposed: Runs, is_ordered: bool
-) -> Finding:
-    source, destination = str(earlier.stage), str(later.stage)
-    if earlier.use.writes:
-        source, destination = f"{source} ({earlier.use.name})", f"{destination} ({later.use.name})"
-    advice = f"a barrier from {source} to {destination} that covers these bytes would order them"
-    if later.command.submission and later.command.submission.queue != work.submission.queue:
-        advice = (
-            f"a semaphore signalled after {source}, and awaited at {destination}, would order them"
-        )
-    fault = f"nothing orders this {later.verb} after the {earlier.verb}"
-    if is_ordered:
-        fault = (
-            f"this {later.verb} follows the write, but no barrier's access masks and range cover it"
-        )
-    return Finding(
-        Kind.MISSING_BARRIER,
-        f"missing barrier on {later.place(exposed)}: {fault}",
-        (later.site(exposed.first), earlier.site(exposed.first)),
-        advice,
-    )
+def with_ownership_transfer(barrier: vkscope.Barrier, family: int) -> vkscope.Barrier:
+    """A release makes nothing visible. An acquire has no stage, and follows any semaphore."""
+    assert barrier.queue_families
+    if barrier.queue_families[0] == family:
+        return replace(barrier, destination_accesses=0)
+    return replace(barrier, source_stages=PipelineStage.ALL_COMMANDS, source_accesses=0)
+
+
+def _can_conflict(earlier: Source, later: Source) -> bool:
+    if earlier.is_transition and later.is_transition:  # They execute in submission order.
+        return earlier.queue is not later.queue
+    return (earlier.writes or later.writes) and not (earlier.is_atomic and later.is_atomic)
+
+
+def _invisible(history: _Accesses, earlier: Source, later: Source, spans: Spans) -> Spans:
+    queue = later.queue
+    if history.latest <= (visible := queue.visible(earlier, later)):
+        return Spans()
+    for (on, stages, accesses), part in history.visible.items():
+        if on is queue and stages & later.stage and accesses & later.access:
+            spans -= part
+    if (exposed := history.after(visible, spans)) and history.available:
+        exposed -= history.until(queue.reached(earlier, later), exposed & history.available)
+    return exposed

@@ -1,4 +1,4 @@
-"""`host-access`: what the host did without flushing, invalidating or waiting.
+"""`host-access`: what the host did through a mapped pointer without flushing or waiting.
 
 The host's accesses are found by looking, some time after they happen, and its loads only to the
 page. A finding is made only if it holds for any time and any byte that the evidence allows.
@@ -7,135 +7,118 @@ page. A finding is made only if it holds for any time and any byte that the evid
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 import vkscope
+from vkscope import Spans
 from vkscope.tools.check.findings import Finding, Kind, Site
-from vkscope.tools.check.footprints import Footprint
+from vkscope.tools.check.footprints import Access
+from vkscope.tools.check.hazard_wording import scope_of
 from vkscope.tools.check.hazards import Hazards
 from vkscope.tools.check.reporter import Reporter
-from vkscope.tools.check.shadow import Gathered, Runs
 
+WAIT_FIRST = "wait for the submission's fence, or for its queue, first"
 _WORD = 4
 _POINTER = "through a mapped pointer"
-_WAIT = "wait for the submission's fence, or for its queue, first"
 
 
 class HostAccesses:
-    def __init__(self, reporter: Reporter, hazards: Hazards) -> None:
-        self._reporter, self._hazards = reporter, hazards
-        self._mapped: dict[vkscope.Memory, Runs] = {}
-        self._unflushed: defaultdict[vkscope.Memory, Gathered] = defaultdict(Gathered)
-        # What the device has written to non-coherent memory, and the last command that did.
-        self._stale: dict[vkscope.Memory, tuple[Runs, Footprint]] = {}
-        # Stores, by the id of the last submission made before them.
-        self._stores: defaultdict[int, Gathered] = defaultdict(Gathered)
-        self._unchecked = Gathered()
-
-    def map(self, memory: vkscope.Memory, offset: int, size: int) -> None:
-        self._mapped[memory] = Runs.of(memory.base + offset, size)
+    def __init__(self, reporter: Reporter, hazards: Hazards, *, notes: bool) -> None:
+        self._reporter, self._hazards, self._notes = reporter, hazards, notes
+        self._unflushed: defaultdict[vkscope.Memory, Spans] = defaultdict(Spans)
+        # What the device has written to non-coherent memory, and the last access that did.
+        self._stale: dict[vkscope.Memory, tuple[Spans, Access]] = {}
 
     def free(self, memory: vkscope.Memory) -> None:
-        for each in (self._mapped, self._unflushed, self._stale):
-            each.pop(memory, None)
+        self._unflushed.pop(memory, None)
+        self._stale.pop(memory, None)
 
-    def flush(self, memory: vkscope.Memory, address: int, size: int) -> None:
-        self._unflushed[memory].remove(Runs.of(address, size))
+    def flush(self, memory: vkscope.Memory, spans: Spans) -> None:
+        self._unflushed[memory] -= spans
 
-    def invalidate(self, memory: vkscope.Memory, address: int, size: int) -> None:
+    def invalidate(self, memory: vkscope.Memory, spans: Spans) -> None:
+        if lost := self._unflushed[memory] & spans:
+            self._unflushed[memory] -= lost
+            owner = memory.locate(lost.start).buffer or memory
+            self._report(
+                f"invalidation loses {lost.size:,} bytes of {owner} that the host did not flush",
+                (Site("invalidate", "vkInvalidateMappedMemoryRanges"), Site("write", _POINTER)),
+                f"{memory} is not coherent: call vkFlushMappedMemoryRanges after writing",
+            )
         if stale := self._stale.get(memory):
-            self._stale[memory] = stale[0] - Runs.of(address, size), stale[1]
+            self._stale[memory] = stale[0] - spans, stale[1]
 
-    def store(
-        self, memory: vkscope.Memory, address: int, size: int, access: vkscope.HostAccess
-    ) -> None:
-        if access.granularity > _WORD:
+    def store(self, memory: vkscope.Memory, spans: Spans, how: vkscope.HostAccess) -> None:
+        if how.granularity > _WORD:
             return
         if not memory.host_coherent:
-            self._unflushed[memory].add(address, size)
-        if self._hazards.unawaited and access.is_recent:
-            self._stores[self._hazards.last_submitted].add(address, size)
-            self._unchecked.add(address, size)
+            self._unflushed[memory] |= spans
+        for access, shared in self._hazards.pending(memory, spans) if how.is_recent else ():
+            self._too_early("write", access, shared)
+            return
 
-    def load(
-        self, memory: vkscope.Memory, address: int, size: int, access: vkscope.HostAccess
-    ) -> None:
+    def load(self, memory: vkscope.Memory, pages: Spans, how: vkscope.HostAccess) -> None:
         if memory.fill is None:  # It may have been a store.
             return
-        pages = Runs.of(address, size) & self._mapped.get(memory, Runs.of())
-
-        def certainly_read(written: Runs) -> Runs | None:
-            shared = pages & written
-            is_wide = shared and shared.lengths.max() >= 2 * access.granularity
-            return shared if shared and (is_wide or not pages - written) else None
-
-        for footprint in self._pending():
-            if footprint.use.writes and (shared := certainly_read(footprint.runs)):
-                self._too_early("read", footprint, shared)
+        for access, written in self._hazards.pending(memory, pages):
+            if access.writes and (shared := _certainly_read(pages, written, how)):
+                self._too_early("read", access, shared)
                 return
-        if (stale := self._stale.get(memory)) and (shared := certainly_read(stale[0])):
+        stale = self._stale.get(memory)
+        if stale and (shared := _certainly_read(pages, stale[0], how)):
             self._report(
                 f"host read of {stale[1].place(shared)} that were not invalidated",
-                (Site("read", _POINTER), stale[1].site(shared.first)),
+                (Site("read", _POINTER), stale[1].site(shared.start)),
                 f"{memory} is not coherent: call vkInvalidateMappedMemoryRanges after the wait",
             )
+        elif self._notes:
+            self._note_missing_barrier(memory, pages, how)
 
-    def settle(self) -> None:
-        """Checks the latest stores. It comes before any change in what is pending."""
-        if stored := self._unchecked.runs():
-            self._unchecked = Gathered()
-            for footprint in self._pending():
-                if shared := footprint.runs & stored:
-                    self._too_early("write", footprint, shared)
-
-    def excuse_stores(self, before: int) -> None:
-        """Those made before the submission with this id are not too late for any work to come."""
-        for last in [each for each in self._stores if each < before]:
-            del self._stores[last]
-
-    def execute(self, submission: vkscope.Submission, footprints: Sequence[Footprint]) -> None:
-        for footprint in footprints:
-            memory, runs = footprint.memory, footprint.runs
-            for last, stores in self._stores.items():
-                if last >= submission.id and (shared := runs & stores.runs()):
-                    self._too_early("write", footprint, shared)
-            if memory.host_coherent or not memory.host_visible:
-                continue
-            if footprint.use.writes:
-                self._unflushed[memory].remove(runs)
-                stale = self._stale[memory][0] if memory in self._stale else Runs.of()
-                self._stale[memory] = stale | runs, footprint
-            elif shared := runs & self._unflushed[memory].runs():
-                self._report(
-                    f"device read of {footprint.place(shared)} that the host did not flush",
-                    (footprint.site(shared.first), Site("write", _POINTER)),
-                    f"{memory} is not coherent: call vkFlushMappedMemoryRanges before the submit",
-                )
-
-    def destroy(self, ending: vkscope.Object) -> None:
-        users = (each for each in self._hazards.unawaited if ending in each.uses)
-        # Nothing portable waits for a present, which has no commands or signals of its own.
-        if user := next(filter(_can_be_awaited, users), None):
+    def access(self, access: Access) -> None:
+        """By the device, to memory that is not coherent."""
+        memory, spans = access.footprint.memory, access.footprint.spans
+        reads = access.footprint.is_atomic or not access.writes
+        if reads and access.footprint.is_exact and (shared := spans & self._unflushed[memory]):
             self._report(
-                f"{ending} is destroyed while {user} may still be using it",
-                (Site("destroy", f"a {ending.kind} that pending work uses"),),
-                _WAIT,
+                f"device read of {access.place(shared)} that the host did not flush",
+                (access.site(shared.start), Site("write", _POINTER)),
+                f"{memory} is not coherent: call vkFlushMappedMemoryRanges before the submit",
             )
+        if access.writes:
+            self._unflushed[memory] -= spans
+            stale = self._stale[memory][0] if memory in self._stale else Spans()
+            self._stale[memory] = stale | spans, access.remembered()
 
-    def _pending(self) -> list[Footprint]:
-        pending = (each.footprint for each in self._hazards.accesses if each.awaited_after is None)
-        return [each for each in pending if each and not each.is_sampled]
+    def _note_missing_barrier(
+        self, memory: vkscope.Memory, pages: Spans, how: vkscope.HostAccess
+    ) -> None:
+        for access, hidden in self._hazards.hidden_from_host(memory, pages):
+            if shared := _certainly_read(pages, hidden, how):
+                source = scope_of(access, with_accesses=True)
+                finding = Finding(
+                    Kind.MISSING_BARRIER,
+                    f"missing barrier on {access.place(shared)}: none passes the write to the host",
+                    (Site("read", _POINTER, actor="the host"), access.site(shared.start)),
+                    f"a fence is not enough: add a barrier from {source} to HOST (HOST_READ)",
+                    is_note=True,
+                )
+                self._reporter.on_host(finding)
 
-    def _too_early(self, verb: str, footprint: Footprint, shared: Runs) -> None:
+    def _too_early(self, verb: str, access: Access, shared: Spans) -> None:
         self._report(
-            f"host {verb} of {footprint.place(shared)} that pending work {footprint.verb}s",
-            (Site(verb, _POINTER, actor="the host"), footprint.site(shared.first)),
-            _WAIT,
+            f"host {verb} of {access.place(shared)} that pending work {access.verb}s",
+            (Site(verb, _POINTER, actor="the host"), access.site(shared.start)),
+            WAIT_FIRST,
         )
 
     def _report(self, message: str, sites: tuple[Site, ...], advice: str) -> None:
         self._reporter.on_host(Finding(Kind.HOST_ACCESS, message, sites, advice))
 
 
-def _can_be_awaited(submission: vkscope.Submission) -> bool:
-    return len(submission.signals) > 1 or any(x.kind == "command buffer" for x in submission.uses)
+def _certainly_read(pages: Spans, written: Spans, how: vkscope.HostAccess) -> Spans:
+    """Some byte of each run of `pages` was read, and of each stretch of twice the granularity."""
+    whole_runs = set(pages)
+    return Spans(
+        (start, end)
+        for start, end in pages & written
+        if (start, end) in whole_runs or end - start >= 2 * how.granularity
+    )

@@ -19,8 +19,8 @@ from vkscope.tools.check import divergence, undefined, wording
 from vkscope.tools.check.bounds import Bounds
 from vkscope.tools.check.clocks import Reach
 from vkscope.tools.check.findings import Kind
-from vkscope.tools.check.footprints import Tracer
 from vkscope.tools.check.loops import Loops
+from vkscope.tools.check.marks import Marks
 from vkscope.tools.check.races import Plan, Races
 from vkscope.tools.check.reporter import Reporter
 from vkscope.tools.check.sites import AccessSite, Touch, subject
@@ -35,7 +35,7 @@ _ATOMIC_VALUE = 3
 class _Running:
     races: Races | None
     # None outside a queue, as in a `Kernel`, whose arrays are all written and never pending.
-    tracer: Tracer | None
+    marks: Marks | None
 
 
 class ShaderChecks:
@@ -52,7 +52,6 @@ class ShaderChecks:
         self._ignore_same_value = ignore_same_value
         self._tags = Kind.UNINITIALIZED in kinds or Kind.UNDEFINED_RESULT in kinds
         self._races = Kind.DATA_RACE in kinds
-        self._traces = Kind.MISSING_BARRIER in kinds or Kind.HOST_ACCESS in kinds
         self._loops = Loops(reporter) if Kind.UNINITIALIZED in kinds else None
         self._plans: dict[vkscope.Shader, Plan] = {}
         self._running: dict[vkscope.Dispatch, _Running] = {}
@@ -80,11 +79,11 @@ class ShaderChecks:
         if self._loops:
             self._loops.instrument(shader)
 
-    def begin(self, dispatch: vkscope.Dispatch, tracer: Tracer | None) -> None:
+    def begin(self, dispatch: vkscope.Dispatch, marks: Marks | None) -> None:
         races = None
         if plan := self._plans.get(dispatch.shader):
             races = Races(self._reporter, dispatch, plan, ignore_same=self._ignore_same_value)
-        self._running[dispatch] = _Running(races, tracer)
+        self._running[dispatch] = _Running(races, marks)
 
     def begin_batch(self, batch: vkscope.Batch) -> None:
         if self._loops:
@@ -93,7 +92,8 @@ class ShaderChecks:
             races.begin(batch)
 
     def end(self, dispatch: vkscope.Dispatch) -> None:
-        del self._running[dispatch]
+        if marks := self._running.pop(dispatch).marks:
+            marks.finish()
         self._reporter.end_dispatch()
 
     def forget(self, pipeline: int) -> None:
@@ -160,8 +160,8 @@ class ShaderChecks:
         if not touch.count:
             return
         if site.kind == "sample":
-            if running.tracer:
-                running.tracer.sample(touch)
+            if running.marks:
+                running.marks.sample(touch)
             return
         if running.races:
             running.races.access(touch, value)
@@ -169,7 +169,7 @@ class ShaderChecks:
             if loaded is not None:
                 self._definedness.load_shared(touch, loaded)
         elif access.memory and access.memory.id:
-            self._device_access(touch, running.tracer, stored, loaded)
+            self._device_access(touch, running.marks, stored, loaded)
 
     def _check_place(
         self,
@@ -197,12 +197,12 @@ class ShaderChecks:
         return excluded
 
     def _device_access(
-        self, touch: Touch, tracer: Tracer | None, stored: Tags | None, loaded: Tags | None
+        self, touch: Touch, marks: Marks | None, stored: Tags | None, loaded: Tags | None
     ) -> None:
-        if tracer and self._traces:
-            tracer.touch(touch)
-        if tracer and loaded is not None:
+        if marks:
+            marks.touch(touch)
+        if marks and loaded is not None:
             is_atomic = touch.site.kind == "atomic"
             (self._definedness.update if is_atomic else self._definedness.load)(touch, loaded)
         if self._tags and touch.site.writes:
-            self._definedness.store(touch, stored, tracked=bool(tracer))
+            self._definedness.store(touch, stored, tracked=bool(marks))

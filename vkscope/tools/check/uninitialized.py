@@ -27,7 +27,6 @@ Tags = NDArray[np.uint32]
 EXPLAINED = 1
 _OWN_TAGS = 1 << 30
 _COMPUTED = 1
-_SCAN_PER_LANE = 64  # bytes that cost about as much to scan as one lane does to look up
 # These leave the word partly defined, which counts as defined.
 _DEFINING_ATOMICS = ("OpAtomicStore", "OpAtomicExchange", "OpAtomicAnd", "OpAtomicOr")
 
@@ -83,19 +82,22 @@ class Definedness:
         """Tags what was read from unwritten device memory."""
         access = touch.access
         assert access.memory
-        contents, start = self._contents[access.memory], access.base - access.memory.base
-        if contents.is_complete(access.base, access.limit, _SCAN_PER_LANE * touch.count):
+        contents = self._contents[access.memory]
+        if contents.is_complete(access.base, access.limit):
             return
-        offsets = np.add.outer(touch.offsets, [start + at for at, _ in touch.fields])
-        doubtful = contents.states[offsets] != WRITTEN
+        held = contents.states(access.base, access.limit)
+        offsets = np.add.outer(touch.offsets, [at for at, _ in touch.fields])
+        doubtful = held[offsets] != WRITTEN
         if not doubtful.any():
             return
         states = np.full(offsets.shape, WRITTEN, np.uint8)
-        states[doubtful] = contents.states_at(offsets[doubtful], touch.unit)
+        # A scalar that is written in part counts as written.
+        parts = held[offsets[doubtful][:, None] + np.arange(touch.unit)]
+        states[doubtful] = np.where((parts == WRITTEN).any(1), np.uint8(WRITTEN), parts[:, 0])
         table = np.zeros(LAST_CODE + 1, np.uint32)
         table[FIRST_CODE:][: len(self._coded)] = self._coded
         if len(unwritten := offsets[states == UNWRITTEN]):
-            table[UNWRITTEN] = self._unwritten(touch, int(unwritten[0]) - start)
+            table[UNWRITTEN] = self._unwritten(touch, int(unwritten[0]))
         tags[touch.rows] = table[states]
 
     def store(self, touch: Touch, tags: Tags | None, *, tracked: bool) -> None:
@@ -112,17 +114,22 @@ class Definedness:
             tags = touch.pick(tags * ~matters)
         if not tracked:
             return
-        contents, start = self._contents[access.memory], access.base - access.memory.base
-        cells = contents.states.view(f"u{touch.unit}")
-        cells[touch.cells(touch.unit, start)] = int.from_bytes([WRITTEN] * touch.unit)
-        if tags is not None and site.fields and tags.any() and contents.accepts_undefined():
+        contents, extent = self._contents[access.memory], (access.base, access.limit)
+        is_undefined = tags is not None and bool(site.fields) and bool(tags.any())
+        is_undefined = is_undefined and contents.accepts_undefined(*extent)
+        if contents.is_complete(*extent):
+            return
+        held = contents.states(*extent)
+        cells = held[: len(held) - len(held) % touch.unit].view(f"u{touch.unit}")
+        cells[touch.cells(touch.unit, 0)] = int.from_bytes([WRITTEN] * touch.unit)
+        if tags is not None and is_undefined:
             distinct, positions = np.unique(tags.ravel(), return_inverse=True)
             codes = np.array([self._code(site.shader, tag) for tag in distinct.tolist()], np.uint8)
             for (at, size), column in zip(
                 site.fields, positions.reshape(tags.shape).T, strict=True
             ):
-                places = touch.offsets[:, None] + np.arange(start + at, start + at + size)
-                contents.states[places] = codes[column, None]
+                places = touch.offsets[:, None] + np.arange(at, at + size)
+                held[places] = codes[column, None]
 
     def update(self, touch: Touch, tags: Tags) -> None:
         """An atomic computes with what the memory held, whether or not its result is used."""

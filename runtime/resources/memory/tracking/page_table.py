@@ -25,7 +25,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.base.pages import PAGE_SIZE, Pages, checked, libc
-from vkscope.runtime.resources.memory.tracking.spans import Span, Spans, runs
+from vkscope.runtime.base.spans import Spans
 
 # From the kernel's linux/userfaultfd.h and its documentation of /proc/pid/pagemap.
 _USERFAULTFD = {"x86_64": 323, "aarch64": 282}
@@ -72,46 +72,43 @@ class PageTable:
             self._prove()
             descriptors.pop_all()
 
-    def watch(self, pages: Pages, span: Span) -> None:
-        """Count no page of `span` as touched."""
-        span = span.rounded_out(PAGE_SIZE)
+    def watch(self, pages: Pages, whole: Spans) -> None:
+        """Count none of this run of whole pages as touched."""
         if self.method is not Method.PRESENCE:
             self._control(_UFFDIO_REGISTER, pages.address, pages.size, _REGISTER_MODE_WP, 0)
         if self.sees_stores:
-            self._protect(pages, span)
-        pages.advise(mmap.MADV_DONTNEED, *span)
+            self._protect(pages, whole)
+        pages.advise(mmap.MADV_DONTNEED, whole.start, whole.end)
 
-    def collect(self, pages: Pages, span: Span) -> AccessedPages:
-        """The parts of a watched span that lie in pages touched since the last call.
+    def collect(self, pages: Pages, whole: Spans) -> AccessedPages | None:
+        """The watched pages that were touched since the last call, if any were.
 
         Only the pages reported are reset, so a store that races with this call is either in a
         page that it reports or still on record for the next.
         """
-        whole = span.rounded_out(PAGE_SIZE)
-        entries = self._entries(pages, whole)
-        present = Spans(runs(entries & _PRESENT != 0, PAGE_SIZE, whole))
-        written = None
+        entries = self._entries(pages, whole.start, whole.end)
+        flags = entries & (_PRESENT | _WRITE_PROTECTED)
+        if not (flags != (_WRITE_PROTECTED if self.sees_stores else 0)).any():
+            return None
+        present, written = Spans.where(flags >= _PRESENT, whole.start, PAGE_SIZE), None
         if self.sees_stores:
-            written = Spans(runs(entries & _WRITE_PROTECTED == 0, PAGE_SIZE, whole))
-            for run in written:
-                self._protect(pages, run)
+            written = Spans.where(flags & _WRITE_PROTECTED == 0, whole.start, PAGE_SIZE)
+            self._protect(pages, written)
         for run in present:
             pages.advise(mmap.MADV_DONTNEED, *run)
-        return AccessedPages(
-            present.within(span), None if written is None else written.within(span)
-        )
+        return AccessedPages(present, written)
 
-    def _entries(self, pages: Pages, span: Span) -> NDArray[np.uint64]:
-        first = (pages.address + span.start) // PAGE_SIZE
-        count = (span.end - span.start) // PAGE_SIZE
+    def _entries(self, pages: Pages, start: int, end: int) -> NDArray[np.uint64]:
+        first, count = (pages.address + start) // PAGE_SIZE, (end - start) // PAGE_SIZE
         entries = os.pread(self._pagemap, count * _ENTRY_SIZE, first * _ENTRY_SIZE)
         if len(entries) != count * _ENTRY_SIZE:
             raise OSError(errno.EIO, "the page map is cut short")
         return np.frombuffer(entries, np.uint64)
 
-    def _protect(self, pages: Pages, span: Span) -> None:
-        start, size = pages.address + span.start, span.end - span.start
-        self._control(_UFFDIO_WRITEPROTECT, start, size, _WRITEPROTECT_MODE_WP)
+    def _protect(self, pages: Pages, spans: Spans) -> None:
+        for start, end in spans:
+            address = pages.address + start
+            self._control(_UFFDIO_WRITEPROTECT, address, end - start, _WRITEPROTECT_MODE_WP)
 
     def _control(self, request: int, *members: int) -> None:
         fcntl.ioctl(self._faults, request, struct.pack(f"{len(members)}Q", *members))
@@ -122,17 +119,17 @@ class PageTable:
         other, pages = Pages.twice(size)
         try:
             other.array()[:] = 1
-            whole, stored = Span(0, size), Span(size - PAGE_SIZE, size)
+            whole, stored = Spans.of(0, size), Spans.of(size - PAGE_SIZE, PAGE_SIZE)
             self.watch(pages, whole)
             data = pages.array()
             data[stored.start] = data[0]
             touches, later = self.collect(pages, whole), self.collect(pages, whole)
-            loaded = list(touches.present.without([stored]))
             if not (
-                len(loaded) == 1
-                and loaded[0].end <= self.granularity
-                and (touches.written is None or list(touches.written) == [stored])
-                and not (later.present or later.written)
+                touches
+                and len(loaded := touches.present - stored) == 1
+                and loaded.end <= self.granularity
+                and touches.written in (None, stored)
+                and later is None
             ):
                 raise OSError(errno.ENOTSUP, "the page map does not show what was touched")
         finally:

@@ -5,19 +5,16 @@ nothing has written yet are filled with a rare one. The copy is kept XOR that fi
 still holds it is zero, and takes no memory.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.base.pages import Pages
 from vkscope.runtime.base.rounding import round_up
-from vkscope.runtime.resources.memory.tracking.spans import Span, runs
+from vkscope.runtime.base.spans import Spans
 
 FILL = np.uint8(0xCD)
 WORD = 4
 _CHUNK = 1 << 18  # Small enough for the comparison's temporaries to stay in cache.
-LONGEST_STORE = 1 << 26  # Each store is copied for the plugins.
 
 
 class Shadow:
@@ -26,44 +23,31 @@ class Shadow:
         self._pages = Pages(len(data))
         self._copy = self._pages.array()
 
-    def fill(self, span: Span) -> None:
+    def fill(self, spans: Spans) -> None:
         """For bytes that have been neither written nor remembered."""
-        self._data[span.start : span.end] = FILL
+        for start, end in spans:
+            self._data[start:end] = FILL
 
-    def remember(self, span: Span) -> None:
-        part = slice(*span)
-        np.bitwise_xor(self._data[part], FILL, out=self._copy[part])
+    def remember(self, spans: Spans) -> None:
+        for start, end in spans:
+            np.bitwise_xor(self._data[start:end], FILL, out=self._copy[start:end])
 
-    def take(self, span: Span) -> bytes:
-        """Remember `span` and return it: the same bytes, even if another thread is storing."""
-        part = slice(*span)
-        content = self._data[part].tobytes()
-        np.bitwise_xor(np.frombuffer(content, np.uint8), FILL, out=self._copy[part])
-        return content
+    def recall(self, start: int, end: int) -> bytes:
+        """What was last remembered, even if another thread has stored since."""
+        return (self._copy[start:end] ^ FILL).tobytes()
 
-    def changes(self, span: Span) -> Iterator[Span]:
-        """The runs of words that differ from the copy, cut to `span`."""
-        pending = None
-        for chunk in span.pieces(_CHUNK):
-            for run in self._compare(chunk):
-                if pending is not None:
-                    if pending.end == run.start and run.end - pending.start <= LONGEST_STORE:
-                        run = Span(pending.start, run.end)
-                    else:
-                        yield pending
-                pending = run
-        if pending is not None:
-            yield pending
+    def update(self, spans: Spans) -> Spans:
+        """Remember `spans`, and return the parts whose words had changed."""
+        return Spans.union(self._update(*piece) for piece in spans.pieces(_CHUNK)) & spans
 
     def release(self) -> None:
         self._pages.release()
 
-    def _compare(self, span: Span) -> Iterator[Span]:
-        part, lead, size = slice(*span), span.start % WORD, span.end - span.start
-        # Padded to whole words with zeros, since the bytes beside `span` may be the device's.
-        difference = np.zeros(round_up(lead + size, WORD), np.uint8)
-        inner = difference[lead : lead + size]
-        np.bitwise_xor(self._data[part], self._copy[part], out=inner)
-        inner ^= FILL
-        changed = difference.view(np.uint32) != 0
-        return runs(changed, WORD, span) if changed.any() else iter(())
+    def _update(self, start: int, end: int) -> Spans:
+        content, copy, lead = self._data[start:end] ^ FILL, self._copy[start:end], start % WORD
+        # Padded to whole words with zeros, since the bytes beside these may be the device's.
+        difference = np.zeros(round_up(lead + len(copy), WORD), np.uint8)
+        np.bitwise_xor(content, copy, out=difference[lead : lead + len(copy)])
+        if changed := Spans.where(difference.view(np.uint32) != 0, start - lead, WORD):
+            copy[:] = content
+        return changed

@@ -13,7 +13,6 @@ Not thread-safe: the caller holds the plugins' lock.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,13 +20,13 @@ from numpy.typing import NDArray
 
 from vkscope.runtime.base import messages
 from vkscope.runtime.base.pages import PAGE_SIZE, Pages
+from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.resources.memory.tracking.page_table import (
     AccessedPages,
     PageTable,
     best_page_table,
 )
-from vkscope.runtime.resources.memory.tracking.shadow import LONGEST_STORE, WORD, Shadow
-from vkscope.runtime.resources.memory.tracking.spans import Span, Spans
+from vkscope.runtime.resources.memory.tracking.shadow import Shadow
 
 _say_once = functools.cache(messages.say)
 
@@ -58,103 +57,100 @@ def choose_page_table(*, enabled: bool) -> PageTable | None:
 
 
 @dataclass(frozen=True)
-class Access:
-    span: Span
-    granularity: int
-    stored: bytes | None = None  # None for a load.
+class Accesses:
+    """What one look found, as offsets."""
+
+    changed: Spans  # stores, to the word
+    unchanged: Spans  # pages whose stores were all of the values already there
+    hidden: Spans  # pages with stores that cannot be told from the device's writes
+    loaded: Spans
+    load_granularity: int
+    # False if they may be older than the last look, which a claim kept from some of them.
+    are_recent: bool
 
 
 class Tracker:
     def __init__(self, data: NDArray[np.uint8], host_pages: Pages, table: PageTable | None) -> None:
-        self._shadow = Shadow(data)
+        self.shadow = Shadow(data)
         self._pages = host_pages
         self._table = table
-        self._mapped: Span | None = None
+        self._mapped = self._mapped_pages = Spans()
         self._used = Spans()  # Written or mapped at some time, so no longer to be filled.
         self._shadowed = Spans()  # Where the shadow is up to date but for the host's stores.
         self._suspect = Spans()  # Where the host may have stored, still to be compared.
-        self._overwritten = Spans()  # What the device has written since the last look.
-        self._claims: dict[object, Spans] = {}
+        self._hidden = Spans()  # What was suspect until the device wrote it.
+        self.overwritten = Spans()  # What the device has written since the last look.
+        self._claims: dict[object, list[Spans]] = {}
 
     @property
     def sees_stores(self) -> bool:
         """Even those that change no value."""
         return bool(self._table and self._table.sees_stores)
 
-    @property
-    def is_behind(self) -> bool:
-        """Whether a claim kept the last look from bytes where the host may have stored."""
-        return bool(self._suspect)
-
-    def map(self, span: Span) -> None:
-        self._mapped = span
+    def map(self, span: Spans) -> None:
+        self._mapped, self._mapped_pages = span, span.rounded_out(PAGE_SIZE)
         # A running command may be writing what it has claimed, so that cannot be filled.
-        fresh = Spans([span]).without(self._used, *self._claims.values())
-        for part in fresh:
-            self._shadow.fill(part)
-        for part in Spans([span]).without(fresh, self._shadowed):
-            self._shadow.remember(part)
-        self._used.add(span)
-        self._shadowed.add(span)
-        self._overwritten = Spans()
-        if self._table and span.start < span.end:
+        fresh = span - self._used - self._claimed()
+        self.shadow.fill(fresh)
+        self.shadow.remember(span - fresh - self._shadowed)
+        self._used |= span
+        self._shadowed |= span
+        self.overwritten = Spans()
+        if self._table and span:
             try:
-                self._table.watch(self._pages, span)
+                self._table.watch(self._pages, self._mapped_pages)
             except OSError as error:
                 self._lose_table(error)
 
     def unmap(self) -> None:
-        self._mapped = None
+        self._mapped = Spans()
 
-    def claim(self, claimant: object, span: Span) -> None:
-        self._claims.setdefault(claimant, Spans()).add(span)
+    def claim(self, claimant: object, span: Spans) -> None:
+        self._claims.setdefault(claimant, []).append(span)
 
     def end_claims(self, claimant: object) -> None:
         self._claims.pop(claimant, None)
 
-    def device_wrote(self, span: Span) -> None:
-        self._used.add(span)
-        self._suspect.remove(span)
-        # What is not mapped is copied at the next map, if there ever is one.
-        self._shadowed.remove(span)
-        if self._mapped:
-            for part in Spans([span]).within(self._mapped):
-                self._shadow.remember(part)
-                self._shadowed.add(part)
-                self._overwritten.add(part)
+    def device_wrote(self, spans: Spans) -> None:
+        if self._suspect:
+            self._hidden |= self._suspect & spans
+            self._suspect -= spans
+        if not self._mapped.covers(spans.start, spans.end - spans.start):
+            self._used |= spans
+            # What is not mapped is copied at the next map, if there ever is one.
+            self._shadowed -= spans - self._mapped
+            spans &= self._mapped
+        self.shadow.remember(spans)
+        self.overwritten |= spans
 
-    def look(self) -> Iterator[Access]:
-        """Stores in address order, then loads. The caller must exhaust this."""
-        touches = self._touches()
-        written = touches.written if touches else None
-        if self._mapped:
-            for span in [self._mapped] if written is None else written:
-                self._suspect.add(span)
-        comparable = self._suspect.without(*self._claims.values())
-        self._suspect = self._suspect.without(comparable)
-        changed_pages = Spans()
-        for span in comparable:
-            for change in self._shadow.changes(span):
-                yield Access(change, WORD, self._shadow.take(change))
-                changed_pages.add(change.rounded_out(PAGE_SIZE))
-        if touches and self._table:
-            if written:
-                # Stores of the values already there: only their page is known.
-                for span in written.without(changed_pages, self._suspect, self._overwritten):
-                    for piece in span.pieces(LONGEST_STORE):
-                        yield Access(piece, PAGE_SIZE, self._shadow.take(piece))
-            stored = [changed_pages, self._suspect] if written is None else [written]
-            for span in touches.present.without(*stored):
-                yield Access(span, self._table.granularity)
-        self._overwritten = Spans()
+    def look(self) -> Accesses | None:
+        are_recent, touches = not self._suspect, self._touches()
+        overwritten, self.overwritten = self.overwritten, Spans()
+        if self.sees_stores and not (touches or self._suspect or self._hidden):
+            return None
+        written = touches.written & self._mapped if touches and touches.written else Spans()
+        suspect = self._suspect | (written if self.sees_stores else self._mapped)
+        self._suspect = suspect & self._claimed()
+        changed = self.shadow.update(suspect - self._suspect)
+        stored = changed.rounded_out(PAGE_SIZE) | self._suspect
+        hidden, self._hidden = self._hidden | (written & overwritten), Spans()
+        present = touches.present & self._mapped if touches else Spans()
+        return Accesses(
+            changed,
+            unchanged=written - stored - overwritten,
+            hidden=hidden if self.sees_stores else Spans(),
+            loaded=present - (written if self.sees_stores else stored),
+            load_granularity=self._table.granularity if self._table else PAGE_SIZE,
+            are_recent=are_recent,
+        )
 
-    def release(self) -> None:
-        self._shadow.release()
+    def _claimed(self) -> Spans:
+        return Spans.union(span for spans in self._claims.values() for span in spans)
 
     def _touches(self) -> AccessedPages | None:
         if self._table and self._mapped:
             try:
-                return self._table.collect(self._pages, self._mapped)
+                return self._table.collect(self._pages, self._mapped_pages)
             except OSError as error:
                 self._lose_table(error)
         return None

@@ -1,39 +1,16 @@
-"""The checker's sets of addresses, its suppression files, and its use from Python."""
+"""The checker's suppression files and its use from Python."""
 
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import vkscope
 from vkscope.tools.check import suppressions
 from vkscope.tools.check.findings import Finding, Kind, Site
-from vkscope.tools.check.footprints import Footprint, Stage, Use
-from vkscope.tools.check.hazards import Hazards
-from vkscope.tools.check.shadow import Runs
 
 HERE = Path(__file__).parent
-spans = st.lists(st.tuples(st.integers(0, 40), st.integers(1, 6)), max_size=6)
-
-
-def as_runs(pairs):
-    starts, sizes = np.array(pairs, np.int64).reshape(-1, 2).T
-    return Runs.joining(starts, starts + sizes)
-
-
-def as_set(runs):
-    assert (np.diff(runs.edges) > 0).all()
-    return {n for start, end in runs.edges.reshape(-1, 2) for n in range(start, end)}
-
-
-@given(spans, spans)
-def test_runs_behave_as_sets(first, second):
-    a, b = ({at + n for at, size in each for n in range(size)} for each in (first, second))
-    ours, theirs = as_runs(first), as_runs(second)
-    assert [*map(as_set, (ours | theirs, ours & theirs, ours - theirs))] == [a | b, a & b, a - b]
 
 
 def finding(kind, file, line, text="", message=""):
@@ -110,25 +87,3 @@ def test_a_race_reads_as_a_report():
         " 383 more like it",  # 64 invocations of 2 workgroups, on 3 passes
         "  a barrier() between line 17 and line 15 on the next pass would order them",
     ]
-
-
-@pytest.mark.parametrize(("value", "in_play"), [(1, 1), (2, 0)])
-def test_only_a_signal_from_the_host_passes_on_what_it_waited_for(value, in_play):
-    """A queue signals 1, and the host 2. The waiter begins late, which no scene can force."""
-    hazards, every_stage = Hazards(None), 0x10000
-    semaphore, queue, other = map(vkscope.Object, ("semaphore", "queue", "queue"), (1, 1, 2))
-    one, awaited = (vkscope.Signal(semaphore, each, every_stage) for each in (1, value))
-    done = vkscope.Signal(queue, 2, every_stage)
-    waiting = vkscope.Submission(1, other, (awaited,), (), frozenset())
-    signalling = vkscope.Submission(2, queue, (), (one,), frozenset())
-    writing = vkscope.Submission(3, queue, (), (done,), frozenset())
-    write = Footprint(None, None, next(iter(Stage)), Use.TRANSFER_WRITE, Runs.of(0, 4))
-    hazards.submit(waiting)
-    for submission, footprints in ((signalling, []), (writing, [write])):
-        hazards.submit(submission)
-        hazards.begin(submission)
-        hazards.execute(submission, footprints)
-        hazards.complete(submission)
-    hazards.wait_complete(done)
-    hazards.begin(waiting)
-    assert len(hazards.accesses) == in_play

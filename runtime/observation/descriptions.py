@@ -1,0 +1,112 @@
+"""From the runtime's objects, barriers and attachments to the values that plugins are handed."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.named import Named
+from vkscope.runtime.base.spans import Spans
+from vkscope.runtime.capabilities.features import QUEUE_FAMILIES
+from vkscope.runtime.observation.views.memory import Memory
+from vkscope.runtime.observation.views.synchronization import (
+    Attachment,
+    Barrier,
+    ImageUse,
+    Object,
+    Range,
+    Signal,
+)
+from vkscope.runtime.resources import barriers
+from vkscope.runtime.resources.images.attachments import AttachmentUse
+from vkscope.runtime.resources.images.formats import Aspect
+from vkscope.runtime.resources.images.image import Image, Subresources
+from vkscope.runtime.resources.images.layouts import DeclaredLayout, layout_of
+from vkscope.runtime.resources.images.region import Layers
+from vkscope.runtime.resources.memory import allocation
+from vkscope.runtime.resources.memory.buffer import Buffer
+from vkscope.runtime.resources.sync import Point
+
+
+class Describer:
+    def __init__(self, view_of: Callable[[allocation.Memory], Memory]) -> None:
+        self._view_of = view_of
+
+    def object(self, named: Named) -> Object:
+        if not isinstance(named, (Buffer, Image)):
+            return Object(named.kind, named.serial, named.name)
+        try:
+            bound = self._range(named.range() if isinstance(named, Buffer) else named.range)
+        except InvalidUsageError:
+            bound = None
+        return Object(named.kind, named.serial, named.name, bound, named.is_concurrent)
+
+    def signal(self, point: Point) -> Signal:
+        return Signal(self.object(point.timeline), point.value, point.stages)
+
+    def dependency(self, dependency: barriers.Dependency) -> tuple[Barrier, ...]:
+        described: list[Barrier] = []
+        for each in dependency:
+            try:
+                described += self._barriers(each)
+            except InvalidUsageError:  # A barrier does nothing here, so its faults lose no device.
+                described.append(Barrier(*_masks(each)))
+        return tuple(described)
+
+    def image_uses(self, layouts: Iterable[DeclaredLayout]) -> tuple[ImageUse, ...]:
+        uses = []
+        for each in layouts:
+            image = each.image
+            whole = Subresources(image.format.aspects, range(image.levels), range(image.layers))
+            for aspect, part in _parts(image, each.subresources or whole):
+                spans, layout = Spans.of(part.address, part.size), layout_of(each.layout, aspect)
+                uses.append(ImageUse(self.object(image), spans, layout, int(each.accesses)))
+        return tuple(uses)
+
+    def attachment(self, use: AttachmentUse) -> Attachment:
+        image = use.view.image
+        offsets = Spans.union(region.offsets for region in use.regions)
+        return Attachment(
+            self.object(image),
+            offsets.shifted(image.range.memory.base),
+            layout_of(use.layout, use.aspect),
+            use.role,
+            use.load,
+            use.store,
+        )
+
+    def _range(self, part: allocation.MemoryRange) -> Range:
+        return Range(self._view_of(part.memory), part.address, part.size)
+
+    def _barriers(self, barrier: barriers.Barrier) -> Iterator[Barrier]:
+        masks = _masks(barrier)
+        if isinstance(barrier, barriers.BufferBarrier):
+            buffer = barrier.buffer
+            covered = self._range(buffer.range(barrier.offset, barrier.size))
+            families = _transfer(buffer, barrier.queue_families)
+            yield Barrier(*masks, covered, self.object(buffer), None, families)
+        elif isinstance(barrier, barriers.ImageBarrier):
+            image, families = barrier.image, _transfer(barrier.image, barrier.queue_families)
+            for aspect, part in _parts(image, barrier.subresources):
+                old, new = (layout_of(each, aspect) for each in barrier.layouts)
+                layouts = None if old is new else (old, new)
+                yield Barrier(*masks, self._range(part), self.object(image), layouts, families)
+        else:
+            yield Barrier(*masks)
+
+
+def _masks(barrier: barriers.Barrier) -> tuple[int, int, int, int]:
+    source, destination = barrier.source, barrier.destination
+    return source.stages, source.accesses, destination.stages, destination.accesses
+
+
+def _transfer(resource: Buffer | Image, families: tuple[int, int]) -> tuple[int, int] | None:
+    """Nothing is shared with another device or API, so only our own families count."""
+    is_transfer = families[0] != families[1] and max(families) < len(QUEUE_FAMILIES)
+    return families if is_transfer and not resource.is_concurrent else None
+
+
+def _parts(image: Image, part: Subresources) -> Iterator[tuple[Aspect, allocation.MemoryRange]]:
+    """One for each aspect and level. A 3D image's slices are all one subresource."""
+    layers = range(1) if image.dimensions == 3 else part.layers
+    for aspect in part.aspects & image.format.aspects:
+        for level in part.levels:
+            yield aspect, Layers(image, aspect, level, layers).whole().span

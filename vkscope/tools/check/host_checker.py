@@ -1,0 +1,241 @@
+"""The half of the checker that hears the host and the queues, and hands each event to its kinds."""
+
+from __future__ import annotations
+
+import threading
+
+import vkscope
+from vkscope import AccessType, ImageLayout, LoadOperation, Spans, StoreOperation
+from vkscope.tools.check.contents import DeviceContents
+from vkscope.tools.check.findings import Finding, Kind
+from vkscope.tools.check.footprints import Access, Tracer
+from vkscope.tools.check.hazards import Hazards, with_ownership_transfer
+from vkscope.tools.check.host import HostAccesses
+from vkscope.tools.check.layouts import Layouts, Ownership
+from vkscope.tools.check.lifetimes import Lifetimes
+from vkscope.tools.check.order import Clock, Order, Queue, join
+from vkscope.tools.check.passes import Attachments, Passes, first_accesses
+from vkscope.tools.check.reporter import Reporter
+
+Barriers = tuple[vkscope.Barrier, ...]
+
+
+class _Commands(threading.local):
+    """Those in progress on this queue's thread."""
+
+    def __init__(self) -> None:
+        self.stack: list[Tracer] = []
+        self.queue: Queue
+        self.family = 0
+
+
+class HostChecker(vkscope.Plugin):
+    def __init__(self, reporter: Reporter, *, notes: bool) -> None:
+        self._reporter = reporter
+        self._contents = DeviceContents()
+        self._commands = _Commands()
+        self._order = Order()
+        self._hazards = Hazards(reporter, self._order, keeps_writes=notes)
+        self._passes = Passes(self._order, self._hazards)
+        self._host = HostAccesses(reporter, self._hazards, notes=notes)
+        self._lifetimes = Lifetimes(reporter, self._order)
+        self._layouts = Layouts(reporter)
+        self._ownership = Ownership(reporter, self._lifetimes)
+
+    @property
+    def _tracer(self) -> Tracer:
+        """Of the command that this thread is executing."""
+        return self._commands.stack[-1]
+
+    def wants_lockstep(self) -> bool:
+        return True
+
+    # Memory and objects
+
+    def memory_map(self, memory: vkscope.Memory, base: int, offset: int, size: int) -> None:
+        self._contents[memory].map(Spans.of(base + offset, size))
+
+    def memory_unmap(self, memory: vkscope.Memory, base: int) -> None:
+        self._contents[memory].unmap()
+
+    def memory_flush(self, memory: vkscope.Memory, address: int, size: int) -> None:
+        self._host.flush(memory, Spans.of(address, size))
+
+    def memory_invalidate(self, memory: vkscope.Memory, address: int, size: int) -> None:
+        self._host.invalidate(memory, Spans.of(address, size))
+
+    def memory_free(self, memory: vkscope.Memory) -> None:
+        self._contents.pop(memory, None)
+        for each in (self._hazards, self._passes, self._host, self._lifetimes, self._layouts):
+            each.free(memory)
+        self._ownership.free(memory)
+
+    def mapped_load(self, memory: vkscope.Memory, spans: Spans, access: vkscope.HostAccess) -> None:
+        self._host.load(memory, spans, access)
+
+    def mapped_store(
+        self, memory: vkscope.Memory, spans: Spans, access: vkscope.HostAccess
+    ) -> None:
+        self._contents[memory].host_write(spans)
+        self._ownership.forget(memory, spans)
+        self._host.store(memory, spans, access)
+
+    def resource_bind(self, resource: vkscope.Object) -> None:
+        self._lifetimes.bind(resource)
+
+    def object_change(self, object: vkscope.Object) -> None:
+        self._lifetimes.change(object)
+
+    def object_destroy(self, object: vkscope.Object) -> None:
+        if (vacated := self._lifetimes.destroy(object)) and object.range:
+            self._layouts.forget(object.range.memory, vacated)
+            self._ownership.forget(object.range.memory, vacated)
+        self._order.forget(object)
+
+    # Submissions and signals
+
+    def queue_submit(self, submission: vkscope.Submission) -> None:
+        self._lifetimes.submit(submission)
+        self._order.submit(submission)
+
+    def submission_begin(self, submission: vkscope.Submission) -> None:
+        self._order.begin(submission)
+        self._commands.queue = self._order.queues[submission.queue]
+        self._commands.family = submission.queue_family
+
+    def submission_complete(self, submission: vkscope.Submission) -> None:
+        self._order.complete(submission)
+
+    def wait_complete(self, signal: vkscope.Signal) -> None:
+        self._order.host_wait(signal)
+
+    def host_signal(self, signal: vkscope.Signal) -> None:
+        self._order.signal(signal, self._order.host)
+
+    def image_acquire(self, image: vkscope.Object, signals: tuple[vkscope.Signal, ...]) -> None:
+        assert image.range
+        self._passes.acquire(image.range, signals)
+
+    # Commands
+
+    def command_begin(self, command: vkscope.Command) -> None:
+        self._commands.stack.append(Tracer(command))
+
+    def command_images(self, images: tuple[vkscope.ImageUse, ...]) -> None:
+        self._tracer.images = images
+
+    def command_access(self, footprint: vkscope.Footprint) -> None:
+        tracer = self._tracer
+        tracer.add(footprint)
+        if footprint.access is AccessType.TRANSFER_READ:
+            self._check_not_discarded(tracer.reads[-1])
+        elif footprint.access is AccessType.TRANSFER_WRITE:
+            contents = self._contents[footprint.memory]
+            if tracer.reads and tracer.command.name.startswith("vkCmdCopy"):
+                read = tracer.reads[-1].footprint
+                contents.copy_from(self._contents[read.memory], read.spans, footprint.spans)
+            else:
+                contents.write(footprint.spans)
+
+    def command_complete(self, command: vkscope.Command) -> None:
+        tracer = self._commands.stack.pop()
+        if tracer.events:
+            self._wait_for_events(tracer)
+        if command.submission and (accesses := tracer.reads + tracer.writes):
+            for access in accesses:
+                self._check_access(access, tracer)
+            self._hazards.execute(self._commands.queue, accesses)
+
+    def pipeline_barrier(self, barriers: Barriers) -> None:
+        queue, now = self._commands.queue, self._order.now
+        scopes: dict[int, Clock] = {}
+        dependencies = []
+        for barrier in barriers:
+            if barrier.queue_families:
+                self._ownership.transfer(barrier, self._commands.family)
+                barrier = with_ownership_transfer(barrier, self._commands.family)
+            if barrier.source_stages not in scopes:
+                scopes[barrier.source_stages] = queue.first_scope(barrier.source_stages, now)
+            dependencies.append((barrier, scopes[barrier.source_stages]))
+        self._depend(self._tracer.command, dependencies)
+
+    def event_set(self, event: vkscope.Object, barriers: Barriers) -> None:
+        self._order.set_event(self._commands.queue, event, barriers)
+
+    def event_wait(self, event: vkscope.Object, barriers: Barriers) -> None:
+        self._tracer.events.append((event, barriers))
+
+    def subpass_begin(self, attachments: Attachments) -> None:
+        command = self._tracer.command
+        for each in attachments:
+            assert each.image.range
+            site = Access.of_whole(command, each.image.range, "attachment").site(0)
+            self._layouts.expect(each.image, each.spans, each.layout, site)
+            for access in first_accesses(command, each):
+                self._ownership.access(access, self._commands.family)
+            if each.load is LoadOperation.DONT_CARE:
+                self._discard(each, "a load operation of DONT_CARE")
+        self._passes.begin(self._commands.queue, command, attachments)
+
+    def subpass_end(self, attachments: Attachments) -> None:
+        self._passes.end(self._commands.queue, self._tracer.command, attachments)
+        for each in attachments:
+            if each.store is StoreOperation.DONT_CARE:
+                self._discard(each, "a store operation of DONT_CARE")
+
+    def attachment_write(self, memory: vkscope.Memory, spans: Spans) -> None:
+        self._contents[memory].write(spans)
+
+    def image_present(self, image: vkscope.Object) -> None:
+        assert image.range
+        access = Access.of_whole(self._tracer.command, image.range, "present")
+        spans = access.footprint.spans
+        self._layouts.expect(image, spans, ImageLayout.PRESENT_SRC_KHR, access.site(spans.start))
+        self._ownership.access(access, self._commands.family)
+        self._passes.present(self._commands.queue, access)
+
+    def _check_access(self, access: Access, tracer: Tracer) -> None:
+        memory = access.footprint.memory
+        if access.writes and access.name:
+            self._contents[memory].shader_write(access.footprint.spans)
+        if memory.host_visible and not memory.host_coherent:
+            self._host.access(access)
+        if tracer.images:
+            self._layouts.access(access, tracer.images)
+        self._lifetimes.access(access)
+        self._ownership.access(access, self._commands.family)
+
+    def _wait_for_events(self, tracer: Tracer) -> None:
+        """The first generation gives its barriers once, for all of its events."""
+        scopes: dict[vkscope.Barrier, Clock] = {}
+        for event, barriers in tracer.events:
+            for barrier in barriers:
+                scope = self._order.event_scope(self._commands.queue, event, barrier.source_stages)
+                join(scopes.setdefault(barrier, {}), scope)
+        self._depend(tracer.command, list(scopes.items()))
+
+    def _depend(
+        self, command: vkscope.Command, dependencies: list[tuple[vkscope.Barrier, Clock]]
+    ) -> None:
+        for barrier, _ in dependencies:
+            if barrier.layouts and (part := barrier.range):
+                self._layouts.transition(command, barrier)
+                if barrier.layouts[0] is ImageLayout.UNDEFINED:
+                    spans = Spans.of(part.address, part.size)
+                    self._contents[part.memory].discard(spans, "a transition from UNDEFINED")
+                    self._ownership.forget(part.memory, spans)
+        self._hazards.depend(self._commands.queue, command, dependencies)
+
+    def _discard(self, attachment: vkscope.Attachment, cause: str) -> None:
+        assert attachment.image.range
+        self._contents[attachment.image.range.memory].discard(attachment.spans, cause)
+
+    def _check_not_discarded(self, read: Access) -> None:
+        """Padding is free to travel, but a transfer of nothing else than lost contents is not."""
+        contents, spans = self._contents[read.footprint.memory], read.footprint.spans
+        if cause := contents.discarded_by(spans):
+            contents.write(spans)  # so that it is not reported again where the copy is used
+            message = f"transfer of {read.place(spans)} that were discarded by {cause}"
+            advice = "to keep an image's contents, name its real layout, and load and store it"
+            sites = (read.site(spans.start),)
+            self._reporter.on_host(Finding(Kind.UNINITIALIZED, message, sites, advice))

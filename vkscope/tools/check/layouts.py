@@ -1,0 +1,143 @@
+"""`invalid-usage`: an image in another layout than a command says, or another queue family's data.
+
+Both go by the bytes of memory, so that images which alias one another share them.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Generic, TypeVar
+
+import vkscope
+from vkscope import ImageLayout, Spans
+from vkscope.tools.check.findings import Finding, Kind, Site
+from vkscope.tools.check.footprints import Access
+from vkscope.tools.check.lifetimes import Lifetimes
+from vkscope.tools.check.reporter import Reporter
+
+State = TypeVar("State")
+
+_SYNONYMS = {
+    ImageLayout.PREINITIALIZED: ImageLayout.UNDEFINED,
+    ImageLayout.COLOR_ATTACHMENT_OPTIMAL: ImageLayout.ATTACHMENT_OPTIMAL,
+    ImageLayout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL: ImageLayout.ATTACHMENT_OPTIMAL,
+    ImageLayout.SHADER_READ_ONLY_OPTIMAL: ImageLayout.READ_ONLY_OPTIMAL,
+    ImageLayout.DEPTH_STENCIL_READ_ONLY_OPTIMAL: ImageLayout.READ_ONLY_OPTIMAL,
+}
+
+
+class _Partition(dict[State, Spans], Generic[State]):
+    """Of one memory's bytes. Some are in no state."""
+
+    def assign(self, spans: Spans, state: State | None) -> None:
+        for each in self:
+            if each != state:
+                self[each] -= spans
+        if state is not None:
+            self[state] = self[state] | spans if state in self else spans
+
+    def states(self, spans: Spans) -> Iterator[tuple[State, Spans]]:
+        return ((state, shared) for state, own in self.items() if (shared := own & spans))
+
+
+class Layouts:
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self._memories: defaultdict[vkscope.Memory, _Partition[ImageLayout]]
+        self._memories = defaultdict(_Partition)
+
+    def free(self, memory: vkscope.Memory) -> None:
+        self._memories.pop(memory, None)
+
+    def forget(self, memory: vkscope.Memory, spans: Spans) -> None:
+        if memory in self._memories:
+            self._memories[memory].assign(spans, None)
+
+    def transition(self, command: vkscope.Command, barrier: vkscope.Barrier) -> None:
+        assert barrier.layouts and barrier.range and barrier.resource
+        (old, new), part = barrier.layouts, barrier.range
+        spans = Spans.of(part.address, part.size)
+        # Both halves of a transfer of ownership name the one transition.
+        family = command.submission and command.submission.queue_family
+        is_acquire = barrier.queue_families and barrier.queue_families[0] != family
+        if old is not ImageLayout.UNDEFINED and not is_acquire:
+            site = Access.of_whole(command, part, "transition").site(part.address)
+            self.expect(barrier.resource, spans, old, site)
+        self._memories[part.memory].assign(spans, new)
+
+    def access(self, access: Access, declared: Iterable[vkscope.ImageUse]) -> None:
+        """Bytes that several descriptors reach pass if one of those has the right layout."""
+        footprint = access.footprint
+        uses = [x for x in declared if x.accesses & footprint.access and x.spans & footprint.spans]
+        right = Spans.union(self._in(footprint.memory, x.layout) & x.spans for x in uses)
+        for use in uses:
+            spans = (use.spans & footprint.spans) - right
+            if spans and (footprint.is_exact or not right):
+                self.expect(use.image, spans, use.layout, access.site(spans.start))
+
+    def expect(self, image: vkscope.Object, spans: Spans, layout: ImageLayout, site: Site) -> None:
+        assert image.range
+        memory = image.range.memory
+        if wrong := spans - self._in(memory, layout):
+            actual, _ = next(self._memories[memory].states(wrong), (ImageLayout.UNDEFINED, wrong))
+            message = f"wrong layout: {image} is in {actual.name}, not {layout.name}"
+            advice = f"transition it to {layout.name} first, or name the layout that it is in"
+            self._reporter.on_host(Finding(Kind.INVALID_USAGE, message, (site,), advice))
+
+    def _in(self, memory: vkscope.Memory, layout: ImageLayout) -> Spans:
+        wanted, layouts = _SYNONYMS.get(layout, layout), self._memories[memory]
+        if wanted is ImageLayout.UNDEFINED:
+            return Spans.of(memory.base, memory.size) - Spans.union(layouts.values())
+        return Spans.union(y for x, y in layouts.items() if _SYNONYMS.get(x, x) is wanted)
+
+
+class Ownership:
+    """Which family wrote each byte, and has it now or has released it to which."""
+
+    def __init__(self, reporter: Reporter, lifetimes: Lifetimes) -> None:
+        self._reporter, self._lifetimes = reporter, lifetimes
+        self._memories: defaultdict[vkscope.Memory, _Partition[tuple[int, int]]]
+        self._memories = defaultdict(_Partition)
+
+    def free(self, memory: vkscope.Memory) -> None:
+        self._memories.pop(memory, None)
+
+    def forget(self, memory: vkscope.Memory, spans: Spans) -> None:
+        if memory in self._memories:
+            self._memories[memory].assign(spans, None)
+
+    def transfer(self, barrier: vkscope.Barrier, family: int) -> None:
+        assert barrier.queue_families and barrier.range
+        (giver, taker), part = barrier.queue_families, barrier.range
+        owners, spans = self._memories[part.memory], Spans.of(part.address, part.size)
+        old, new = (giver, giver), (giver, taker)
+        if family != giver:
+            old, new = (giver, taker), (taker, taker)
+        owners.assign(owners.get(old, Spans()) & spans, new)
+
+    def access(self, access: Access, family: int) -> None:
+        footprint, own = access.footprint, (family, family)
+        owners = self._memories[footprint.memory]
+        is_foreign = len(owners) > 1 or own not in owners
+        if is_foreign and footprint.is_exact and (footprint.is_atomic or not access.writes):
+            for state, shared in list(owners.states(footprint.spans)):
+                if state != own:
+                    self._report(access, family, state, shared)
+                    owners.assign(shared, own)
+        if access.writes:
+            owners.assign(footprint.spans, own)
+
+    def _report(self, access: Access, family: int, state: tuple[int, int], shared: Spans) -> None:
+        resources = self._lifetimes.resources(access.footprint.memory, shared)
+        if not resources or any(each.is_concurrent for each in resources):
+            return
+        giver, taker = state
+        fault = f"family {giver} owns" if giver == taker else "were released and never acquired"
+        message = f"queue family {family} reads {access.place(shared)} that {fault}"
+        advice = (
+            "release them on the one queue and acquire them on the other, with matching barriers, "
+            "or create the resource with VK_SHARING_MODE_CONCURRENT"
+        )
+        sites = (access.site(shared.start),)
+        self._reporter.on_host(Finding(Kind.INVALID_USAGE, message, sites, advice))

@@ -1,0 +1,260 @@
+"""What is ordered before what, available, and visible: a vector clock for each question.
+
+A first synchronisation scope holds all earlier commands of its queue at some stages. So if it holds
+an access, it holds every earlier one of the same `Source`: the same queue, stage and access type.
+One time for each source therefore says which of any number of accesses precede a point, and a
+barrier costs the same however many there are.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import vkscope
+from vkscope import AccessType, PipelineStage
+from vkscope.tools.check import scopes
+
+_EVERYTHING = scopes.EVERY_STAGE, scopes.READS | scopes.WRITES
+
+
+@dataclass(eq=False, slots=True)
+class Source:
+    """One sort of operation on one queue. Where `stage` has several bits, any of them will do."""
+
+    queue: Queue
+    stage: int
+    access: int
+    writes: bool
+    is_atomic: bool = False
+    is_transition: bool = False
+
+
+Clock = dict[Source, int]  # the time of each source's latest operation that is included
+
+
+def join(clock: Clock, other: Clock) -> None:
+    for source, time in other.items():
+        if clock.get(source, 0) < time:
+            clock[source] = time
+
+
+class Queue:
+    """Where things stand for the next command of one queue."""
+
+    def __init__(self, device: vkscope.Object | None) -> None:
+        self.device = device
+        self._sources: dict[tuple[int, int, bool], Source] = {}
+        self._transitions: dict[int, Source] = {}
+        self._before: dict[int, Clock] = {}  # by second scope
+        self.available: Clock = {}
+        # By the stages and accesses of a second access scope: the writes made visible to it; and
+        # all that preceded it, of which parts may have been made available by a barrier's range.
+        self._visible: dict[tuple[int, int], Clock] = {}
+        self._reached: dict[tuple[int, int], Clock] = {}
+        self.completion = self.source(scopes.EVERY_STAGE & ~int(PipelineStage.TOP_OF_PIPE), 0)
+
+    def source(self, stage: int, access: int, is_atomic: bool = False) -> Source:
+        if not (source := self._sources.get((stage, access, is_atomic))):
+            writes = bool(int(access) & scopes.WRITES)
+            source = Source(self, int(stage), int(access), writes, is_atomic)
+            self._sources[stage, access, is_atomic] = source
+        return source
+
+    def transition(self, destination_stages: int) -> Source:
+        """A layout transition has no stage: only a chain from its barrier, or all, follows it."""
+        if destination_stages not in self._transitions:
+            stage = int(PipelineStage.BOTTOM_OF_PIPE)
+            source = Source(self, stage, 0, writes=True, is_transition=True)
+            self._transitions[destination_stages] = source
+        return self._transitions[destination_stages]
+
+    def first_scope(self, stages: int, now: int) -> Clock:
+        scope = scopes.first_scope(stages)
+        clock = {each: now for each in self._sources.values() if each.stage & scope}
+        for each in self._transitions.values():
+            if each.stage & scope:
+                clock[each] = now
+        for later, before in self._before.items():
+            if later & scope:
+                join(clock, before)
+        return clock
+
+    def order(self, clock: Clock, stages: int) -> None:
+        join(self._before.setdefault(scopes.second_scope(stages), {}), clock)
+
+    def make_available(self, clock: Clock, stages: int, accesses: int) -> None:
+        for source, time in clock.items():
+            is_included = source.writes and source.stage & stages and source.access & accesses
+            if is_included and time > self.available.get(source, 0):
+                self.available[source] = time
+
+    def make_visible(self, clock: Clock, stages: int, accesses: int) -> None:
+        join(self._reached.setdefault((stages, accesses), {}), clock)
+        visible = self._visible.setdefault((stages, accesses), {})
+        for source, time in self.available.items():
+            visible[source] = max(visible.get(source, 0), min(time, clock.get(source, 0)))
+
+    def wait(self, clock: Clock, stages: int) -> None:
+        """A signal makes all that precedes it available, and its wait makes that visible to all."""
+        self.order(clock, stages)
+        join(self.available, clock)
+        join(self._visible.setdefault(_EVERYTHING, {}), clock)
+
+    def ordered(self, earlier: Source, later: Source) -> int:
+        latest = 0
+        for scope, clock in self._before.items():
+            if scope & later.stage and (time := clock.get(earlier, 0)) > latest:
+                latest = time
+        return latest
+
+    def visible(self, earlier: Source, later: Source) -> int:
+        return _latest(self._visible, earlier, later)
+
+    def reached(self, earlier: Source, later: Source) -> int:
+        return _latest(self._reached, earlier, later)
+
+
+def _latest(clocks: dict[tuple[int, int], Clock], earlier: Source, later: Source) -> int:
+    latest = 0
+    for (stages, accesses), clock in clocks.items():
+        is_included = stages & later.stage and accesses & later.access
+        if is_included and (time := clock.get(earlier, 0)) > latest:
+            latest = time
+    return latest
+
+
+@dataclass
+class _Signals:
+    """Of one semaphore, fence or queue: what precedes each of its values."""
+
+    values: deque[int] = field(default_factory=deque)
+    clocks: deque[Clock] = field(default_factory=deque)
+    forgotten: int = 0  # Up to this value, all of it precedes every command to come.
+
+    def clock(self, value: int) -> Clock:
+        """The first signal that satisfies a wait is the only one that it is sure to follow."""
+        index = bisect_left(self.values, value)
+        return self.clocks[index] if self.forgotten < value and index < len(self.values) else {}
+
+
+class Order:
+    """Of all queues and the host. Clocks that are handed out or stored whole never change."""
+
+    def __init__(self) -> None:
+        self.now = 0
+        self.host: Clock = {}  # what it has waited for
+        self.queues: dict[vkscope.Object, Queue] = {}
+        self._signals: dict[vkscope.Object, _Signals] = {}
+        self._events: dict[vkscope.Object, dict[int, Clock]] = {}  # by source stages
+        self._unfinished: dict[vkscope.Submission, Clock] = {}  # and the host's when it was made
+        self._unawaited: dict[vkscope.Submission, float] = {}  # and when it completed
+        self._waited: Clock = {}  # by the submission that began last
+
+    @property
+    def settled(self) -> Clock:
+        """What precedes every command still to come."""
+        return next(iter(self._unfinished.values()), self.host)
+
+    def tick(self) -> int:
+        self.now += 1
+        return self.now
+
+    def pending(self) -> Iterator[vkscope.Submission]:
+        """Those that the host has not seen complete."""
+        return iter(self._unawaited)
+
+    def submit(self, submission: vkscope.Submission) -> None:
+        if submission.queue not in self.queues:
+            devices = (each for each in submission.uses if each.kind == "device")
+            self.queues[submission.queue] = Queue(next(devices, None))
+        self._unfinished[submission] = self.host
+        # Nothing portable waits for a present, which has no commands or signals of its own.
+        if len(submission.signals) > 1 or any(x.kind == "command buffer" for x in submission.uses):
+            self._unawaited[submission] = math.inf
+
+    def begin(self, submission: vkscope.Submission) -> None:
+        queue, self._waited = self.queues[submission.queue], dict(self._unfinished[submission])
+        queue.wait(self._waited, PipelineStage.ALL_COMMANDS)
+        for wait in submission.waits:
+            clock = self._before(wait)
+            queue.wait(clock, wait.stages)
+            join(self._waited, clock)
+
+    def waited(self) -> Clock:
+        """All that the submission that began last has waited for, at whatever stage."""
+        return dict(self._waited)
+
+    def complete(self, submission: vkscope.Submission) -> None:
+        queue, now = self.queues[submission.queue], self.tick()
+        if submission in self._unawaited:
+            self._unawaited[submission] = now
+        del self._unfinished[submission]
+        for signal in submission.signals:
+            self.signal(signal, queue.first_scope(signal.stages, now))
+
+    def signal(self, signal: vkscope.Signal, clock: Clock) -> None:
+        if signal.object.kind == "event":
+            self._events[signal.object] = {PipelineStage.HOST: clock}
+            return
+        signals, settled = self._signals.setdefault(signal.object, _Signals()), self.settled
+        while signals.values and all(settled.get(x, 0) >= t for x, t in signals.clocks[0].items()):
+            signals.forgotten = signals.values.popleft()
+            signals.clocks.popleft()
+        signals.values.append(signal.value)
+        signals.clocks.append(clock)
+
+    def set_event(
+        self, queue: Queue, event: vkscope.Object, barriers: tuple[vkscope.Barrier, ...]
+    ) -> None:
+        masks = {each.source_stages for each in barriers}
+        self._events[event] = {each: queue.first_scope(each, self.now) for each in masks}
+        self.tick()
+
+    def event_scope(self, queue: Queue, event: vkscope.Object, stages: int) -> Clock:
+        """The first scope of a wait. Only with synchronization2 are its masks those of the set."""
+        clocks = self._events.get(event, {})
+        if by_host := clocks.get(PipelineStage.HOST):
+            queue.wait(by_host, 0)
+        return dict(clocks[stages]) if stages in clocks else self._all_before(event)
+
+    def host_wait(self, signal: vkscope.Signal) -> None:
+        self.host = dict(self.host)
+        is_event = signal.object.kind == "event"
+        join(self.host, self._all_before(signal.object) if is_event else self._before(signal))
+        self._unawaited = {
+            submission: time
+            for submission, time in self._unawaited.items()
+            if time > self.host.get(self.queues[submission.queue].completion, 0)
+        }
+
+    def forget(self, ending: vkscope.Object) -> None:
+        if ending.kind in ("event", "fence", "semaphore"):
+            if not any(ending in each.uses for each in self._unfinished):
+                self._signals.pop(ending, None)
+                self._events.pop(ending, None)
+        elif ending.kind == "device":
+            gone = {name for name, queue in self.queues.items() if queue.device == ending}
+            self.host = {x: time for x, time in self.host.items() if x.queue.device != ending}
+            self._unfinished = {x: y for x, y in self._unfinished.items() if x.queue not in gone}
+            self._unawaited = {x: y for x, y in self._unawaited.items() if x.queue not in gone}
+            for name in gone:
+                del self.queues[name]
+                self._signals.pop(name, None)
+
+    def _before(self, wait: vkscope.Signal) -> Clock:
+        signals = self._signals.get(wait.object)
+        return signals.clock(wait.value) if signals else {}
+
+    def _all_before(self, event: vkscope.Object) -> Clock:
+        clock: Clock = {}
+        for each in self._events.get(event, {}).values():
+            join(clock, each)
+        return clock
+
+
+def host_reader(queue: Queue) -> Source:
+    return Source(queue, int(PipelineStage.HOST), int(AccessType.HOST_READ), writes=False)
