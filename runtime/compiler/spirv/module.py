@@ -8,6 +8,7 @@ from vkscope.runtime.base.errors import InvalidShaderError, UnsupportedError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.compiler.spirv import grammar
 from vkscope.runtime.compiler.spirv.instruction import Instruction, decode
+from vkscope.runtime.compiler.spirv.language import Language, language_of
 from vkscope.runtime.compiler.spirv.source import Source
 
 Decorations = dict[str, tuple[int, ...]]
@@ -18,6 +19,7 @@ TERMINATORS = frozenset(
     if opcode.name.startswith(("OpBranch", "OpReturn", "OpSwitch", "OpKill", "OpUnreachable"))
     or opcode.name.startswith(("OpTerminate", "OpIgnoreIntersection", "OpEmitMeshTasks"))
 )
+_VULKAN_MEMORY_MODEL = 3
 _WITHOUT_EFFECT = frozenset(
     {"OpNop", "OpLine", "OpNoLine", "OpSource", "OpSourceContinued", "OpSourceExtension"}
     | {"OpModuleProcessed", "OpExtension", "OpDecorationGroup"}
@@ -92,7 +94,7 @@ class Module(Named):
         self.declarations: list[Instruction] = []  # types, constants and global variables
         self.functions: dict[int, Function] = {}
         self.source = Source(self.strings, self.imports, self.names)
-        self._has_memory_model = False
+        self._memory_model: int | None = None
         instructions = self._located(decode(code))
         for instruction in instructions:
             if instruction.opname == "OpFunction":
@@ -100,6 +102,14 @@ class Module(Named):
             else:
                 self._read_global(instruction)
         self._check_complete()
+
+    @property
+    def has_vulkan_memory_model(self) -> bool:
+        return self._memory_model == _VULKAN_MEMORY_MODEL
+
+    @property
+    def language(self) -> Language:
+        return language_of(self.code, self.source.language)
 
     def entry_point(self, name: str, model: str) -> EntryPoint:
         for entry_point in self.entry_points:
@@ -156,7 +166,7 @@ class Module(Named):
             case "OpString":
                 self.strings[instruction.result_id] = instruction.string(0)[0]
             case "OpMemoryModel":
-                self._has_memory_model = True
+                self._memory_model = operands[1]
             case "OpEntryPoint":
                 model = enumerant(grammar.EXECUTION_MODELS, operands[0], "execution model")
                 name, interface = instruction.string(2)
@@ -169,8 +179,8 @@ class Module(Named):
 
     def _check_complete(self) -> None:
         """Catches a module that was cut off between two instructions."""
-        if not self._has_memory_model or not self.entry_points:
-            missing = "OpEntryPoint" if self._has_memory_model else "OpMemoryModel"
+        if self._memory_model is None or not self.entry_points:
+            missing = "OpMemoryModel" if self._memory_model is None else "OpEntryPoint"
             raise malformed(f"the module has no {missing}")
         called = [entry_point.function_id for entry_point in self.entry_points]
         for function in self.functions.values():

@@ -27,6 +27,7 @@ class Source:
     ) -> None:
         self._strings, self._imports, self._names = strings, imports, names
         self.location: Location | None = None
+        self.language = 0  # as OpSource numbers it
         self._texts: dict[str, list[str]] = {}
         self._latest: list[str] = []  # the text that a continuation adds to
         self._files: dict[int, str] = {}  # by the id of a DebugSource
@@ -45,8 +46,10 @@ class Source:
                 self._move_to(self._strings.get(operands[0]), operands[1])
             case "OpNoLine":
                 self.location = None
-            case "OpSource" if operands[3:]:
-                self._begin(self._strings.get(operands[2], ""), instruction.string(3)[0])
+            case "OpSource":
+                self.language = operands[0]
+                if operands[3:]:
+                    self._begin(self._strings.get(operands[2], ""), instruction.string(3)[0])
             case "OpSourceContinued":
                 self._latest.append(instruction.string(0)[0])
             case "OpExtInst" if self._imports.get(operands[0], "").startswith(_DEBUG_INFO):

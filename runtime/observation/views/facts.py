@@ -1,5 +1,6 @@
 """What can be said of an instruction without running it. Each function is its property."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 from vkscope.runtime.compiler.lowering.declarations import COHERENT
@@ -50,6 +51,7 @@ _ADDRESSES = {
     "GLSL.Modf": ((3, "store"),),
     "GLSL.Frexp": ((3, "store"),),
 }
+_DERIVED = ("OpLoad", "OpCopyObject", "OpImage", "OpSampledImage")
 _COHERENT_OPERANDS = frozenset(
     {"Volatile", "MakePointerAvailable", "MakePointerVisible"}
     | {"VolatileTexel", "MakeTexelAvailable", "MakeTexelVisible"}
@@ -124,24 +126,39 @@ def is_coherent(shader: Reflection, instruction: Instruction) -> bool:
         return False
     return (
         category(shader, instruction) is Category.ATOMIC
-        or not _COHERENT_OPERANDS.isdisjoint(operands.flags(shader, instruction))
-        or any(_is_decorated(shader, each.id) for each in addresses(shader, instruction))
+        or any(_COHERENT_OPERANDS & each.keys() for each in operands.masks(shader, instruction))
+        or any(is_decorated_coherent(shader, each.id) for each in addresses(shader, instruction))
     )
 
 
-def _is_decorated(shader: Reflection, pointer: int) -> bool:
-    """Follows a pointer or an image back to its variable or parameter."""
-    while COHERENT.isdisjoint(shader.module.decorations.get(pointer, ())):
+def is_decorated_coherent(shader: Reflection, pointer: int) -> bool:
+    """Follows a pointer or an image back to every variable that it may come from."""
+    pending, seen = [pointer], {pointer}
+    while pending:
+        pointer = pending.pop()
         step = shader.definitions.get(pointer)
-        if step and step.opname.endswith("AccessChain"):
-            if _enters_coherent_member(shader, step):
-                return True
-        elif not (step and step.opname in ("OpLoad", "OpCopyObject", "OpImage", "OpSampledImage")):
-            return False
-        elif category(shader, step) is Category.LOAD:
-            return False  # a pointer kept in memory takes nothing from where it was kept
-        pointer = step.operands[0]
-    return True
+        if not COHERENT.isdisjoint(shader.module.decorations.get(pointer, ())):
+            return True
+        if step and step.opname.endswith("AccessChain") and _enters_coherent_member(shader, step):
+            return True
+        origins = set(_origins(shader, pointer)) - seen
+        seen |= origins
+        pending += origins
+    return False
+
+
+def _origins(shader: Reflection, pointer: int) -> Sequence[int]:
+    step = shader.definitions.get(pointer)
+    if step is None:
+        return shader.arguments.get(pointer, ())
+    if step.opname == "OpSelect":
+        return step.operands[1:]
+    if step.opname == "OpPhi":
+        return step.operands[::2]
+    if category(shader, step) is Category.LOAD:
+        return ()  # a pointer kept in memory takes nothing from where it was kept
+    is_derived = step.opname in _DERIVED or step.opname.endswith("AccessChain")
+    return step.operands[:1] if is_derived else ()
 
 
 def _enters_coherent_member(shader: Reflection, chain: Instruction) -> bool:

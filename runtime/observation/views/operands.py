@@ -27,6 +27,13 @@ _MEMORY_PARAMETERS = {
     "MakePointerAvailable": "Id",
     "MakePointerVisible": "Id",
 }
+_ACCESS_FLAGS = {*grammar.MEMORY_OPERANDS.values(), *grammar.IMAGE_OPERANDS.values()}
+_IDS_TAKEN = {
+    **dict.fromkeys(("Bias", "Lod", "ConstOffset", "Offset", "ConstOffsets", "Sample"), 1),
+    **dict.fromkeys(("MinLod", "MakeTexelAvailable", "MakeTexelVisible", "Offsets"), 1),
+    **dict.fromkeys(("MakePointerAvailable", "MakePointerVisible"), 1),
+    "Grad": 2,
+}
 
 
 def parse(shader: Reflection, instruction: Instruction) -> Iterator[int | str]:
@@ -65,10 +72,18 @@ def ids(shader: Reflection, instruction: Instruction) -> Sequence[int]:
     return [each for each in parse(shader, instruction) if isinstance(each, int)]
 
 
-def flags(shader: Reflection, instruction: Instruction) -> set[str]:
-    """Its memory and image operands, among its other literals."""
-    texts = [each for each in parse(shader, instruction) if isinstance(each, str)]
-    return {flag for text in texts for flag in text.split("|")}
+def masks(shader: Reflection, instruction: Instruction) -> list[dict[str, int]]:
+    """Each mask of memory or image operands: its flags, each with the id that it takes, or 0."""
+    found: list[dict[str, int]] = []
+    awaited: list[str] = []
+    for each in parse(shader, instruction):
+        if isinstance(each, int):
+            if awaited:
+                found[-1][awaited.pop(0)] = each
+        elif _ACCESS_FLAGS.issuperset(names := each.split("|")):
+            found.append(dict.fromkeys(names, 0))
+            awaited = [name for name in names for _ in range(_IDS_TAKEN.get(name, 0))]
+    return found
 
 
 def disassembly(shader: Reflection, instruction: Instruction) -> str:

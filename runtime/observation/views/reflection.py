@@ -114,6 +114,19 @@ class Reflection:
         return bool(declared.scalar_count) and not is_logical
 
     @cached_property
+    def arguments(self) -> dict[int, list[int]]:
+        """By the id of a parameter, all that is passed for it."""
+        passed: dict[int, list[int]] = {}
+        for call in self.instructions:
+            if call.opname == "OpFunctionCall":
+                callee, *arguments = call.operands
+                for each, argument in zip(
+                    self.functions[callee].parameters, arguments, strict=True
+                ):
+                    passed.setdefault(each.result_id, []).append(argument)
+        return passed
+
+    @cached_property
     def symbols(self) -> dict[int, Symbol]:
         return {symbol.id: symbol for symbol in self._lay_out()}
 

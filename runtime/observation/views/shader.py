@@ -12,7 +12,7 @@ from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv import instruction as spirv
 from vkscope.runtime.compiler.spirv import module as structure
 from vkscope.runtime.compiler.spirv.instruction import Location
-from vkscope.runtime.observation.views import facts
+from vkscope.runtime.observation.views import facts, memory_model
 from vkscope.runtime.observation.views import operands as spelling
 from vkscope.runtime.observation.views.arguments import (
     AddressOf,
@@ -94,12 +94,14 @@ class Instruction:
     addresses = _fact(facts.addresses)
     atomic_operation = _fact(facts.atomic_operation)
     category = _fact(facts.category)
+    coherence = _fact(memory_model.coherence)
     destinations = _fact(facts.destinations)
     disassembly = _fact(spelling.disassembly)
     float_width = _fact(facts.float_width)
     is_coherent = _fact(facts.is_coherent)
     segment = _fact(facts.segment)
     sources = _fact(facts.sources)
+    synchronization = _fact(memory_model.synchronization)
 
     @cached_property
     def reconverges_at(self) -> Block | None:
@@ -221,6 +223,8 @@ class Shader:
         self.code = lowered.module.code  # the module's SPIR-V
         self.specialization = dict(lowered.specialization)  # the bytes of each constant, by its id
         self.stage = lowered.stage  # a pipeline's two shaders share their `id`
+        self.language = lowered.module.language
+        self.has_vulkan_memory_model = lowered.module.has_vulkan_memory_model
         self.entry_point = lowered.entry_point
         self.local_size = lowered.local_size
         self.subgroup_size = lowered.subgroup_size
