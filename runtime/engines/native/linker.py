@@ -15,7 +15,8 @@ from vkscope.runtime.base.errors import UnsupportedError
 from vkscope.runtime.base.pages import Pages, checked, libc
 from vkscope.runtime.base.rounding import round_up
 
-_HEADER = struct.Struct("<18xH20xQ12xH2x")  # the machine, where the sections are, and how many
+# The machine, where the sections are, how many there are, and which holds their names.
+_HEADER = struct.Struct("<18xH20xQ12xHH")
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<I2xHQ8x")  # its name, its section and its offset there
 _RELOCATION = struct.Struct("<QIIq")  # where, of what kind, to which symbol, plus what
@@ -96,16 +97,17 @@ _ABSOLUTE = frozenset({1, 257})  # R_X86_64_64 and R_AARCH64_ABS64
 class _Linker:
     def __init__(self, elf: bytes) -> None:
         self._elf = elf
-        self._machine, table, count = _HEADER.unpack_from(elf)
+        self._machine, table, count, titles = _HEADER.unpack_from(elf)
         headers = _SECTION.iter_unpack(elf[table : table + count * _SECTION.size])
         self._sections = [_Section(*each) for each in headers]
+        self._titles = self._bytes(self._sections[titles])
         self._content = bytearray()
         self._fixups: list[tuple[int, str]] = []
         self._words: dict[int, int] = {}  # by symbol, where its address is held
         self._starts = {
             number: self._append(self._bytes(each), each.alignment)
             for number, each in enumerate(self._sections)
-            if each.type == _SHT_PROGBITS and each.flags & (_SHF_ALLOC | _SHF_WRITE) == _SHF_ALLOC
+            if self._is_constant(each)
         }
         symbols = next(each for each in self._sections if each.type == _SHT_SYMTAB)
         names = self._bytes(self._sections[symbols.link])
@@ -122,6 +124,13 @@ class _Linker:
         numbers = {name: number for number, (name, _, _) in enumerate(self._symbols)}
         starts = {name: self._locate(numbers[name]) for name in functions}
         return Block(bytes(self._content), starts, self._fixups)
+
+    def _is_constant(self, section: _Section) -> bool:
+        """A table of addresses is marked writable only so that it can be filled in."""
+        if section.type != _SHT_PROGBITS or not section.flags & _SHF_ALLOC:
+            return False
+        is_table = self._titles.startswith(b".data.rel.ro", section.name)
+        return is_table or not section.flags & _SHF_WRITE
 
     def _bytes(self, section: _Section) -> bytes:
         return self._elf[section.offset : section.offset + section.size]

@@ -28,7 +28,7 @@ from vkscope.runtime.engines.native.code import (
 
 SPIN_NANOSECONDS = 100_000
 WORTH_A_HELPER_NANOSECONDS = 10_000
-WATCH_NANOSECONDS = 10_000_000  # between calls into Python, which may have to wait for its lock
+WATCH_NANOSECONDS = 20_000_000  # between calls into Python, which may have to wait for its lock
 
 _SYS_FUTEX = {"x86_64": 202, "aarch64": 98}
 _FUTEX_WAIT_PRIVATE, _FUTEX_WAKE_PRIVATE = 128, 129
