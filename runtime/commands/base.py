@@ -11,13 +11,14 @@ native engine as one list of jobs.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from vkscope.runtime.base.monitor import Monitor
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.engines.choice import Engines
 from vkscope.runtime.engines.native.executable import Job, are_brief, run_briefly, run_in_order
 from vkscope.runtime.graphics.rendering.subpass import Subpass
 from vkscope.runtime.observation.events import Events
@@ -70,6 +71,7 @@ class Context:
     addresses: AddressSpace
     turn: threading.Lock = field(default_factory=threading.Lock)  # held while a command executes
     occlusion: Occlusion = field(default_factory=Occlusion)
+    programs: dict[Hashable, Engines] = field(default_factory=dict)  # the device's own, for blits
 
     def run(self, commands: Iterable[Command]) -> None:
         """Execute `commands` in order. A command may call this for those that it contains."""

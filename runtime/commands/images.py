@@ -27,7 +27,12 @@ class ImageTransfer(Command):
 
     def execute(self, context: Context) -> None:
         for step in self.steps:
-            step.run(context.monitor.checkpoint)
+            if isinstance(step, Blit):
+                from vkscope.runtime.pipelines.blit import run_blit
+
+                run_blit(step, context.settings, context.programs, context.monitor.checkpoint)
+            else:
+                step.run(context.monitor.checkpoint)
 
 
 class CopyBufferToImage(ImageTransfer):

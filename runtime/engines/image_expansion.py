@@ -28,6 +28,7 @@ from vkscope.runtime.resources.descriptors.image_tables import (
     table_binding,
 )
 from vkscope.runtime.resources.images import access
+from vkscope.runtime.resources.images.formats import Format
 from vkscope.runtime.resources.images.texture import Operands, Texture
 from vkscope.runtime.resources.images.view import Grid, ViewTraits
 
@@ -56,6 +57,12 @@ def expand_images(
         else:
             emitter.append(instruction)
     return emitter.program
+
+
+def texel_access(region: Region, format: Format) -> Access:
+    """Of the words of the texel block with some index."""
+    fields = tuple(range(0, format.size, format.natural_word.size))
+    return Access(region, 0, (format.size,), fields)
 
 
 @dataclass(frozen=True)
@@ -97,9 +104,7 @@ class _EmittedTexture(Texture):
         super().__init__(element.emitter, traits)
         self._element, self._emit = element, element.emitter.emit
         self.word = traits.format.natural_word
-        size = traits.format.size
-        fields = tuple(range(0, size, self.word.size))
-        self._texels = Access(element.region, 0, (size,), fields, is_coherent)
+        self._texels = replace(texel_access(element.region, traits.format), coherent=is_coherent)
 
     def levels(self) -> Number:
         if not self.traits.has_mipmaps:

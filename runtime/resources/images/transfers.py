@@ -1,27 +1,26 @@
 """Copies, clears, resolves and blits of images.
 
-Regions are worked out and checked at recording. What converts texels does so a band of rows at a
-time, which bounds its memory and lets the device be interrupted.
+Regions are worked out and checked at recording. A resolve converts a band of rows at a time,
+which bounds its memory and lets the device be interrupted.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
-from vkscope.runtime.compiler.ir.numbers import EVALUATOR
-from vkscope.runtime.resources.images import packing, sampling, texels
-from vkscope.runtime.resources.images.arrays import ArrayTexture
 from vkscope.runtime.resources.images.formats import Aspect, Format, Numeric
 from vkscope.runtime.resources.images.image import Subresources, Triple
 from vkscope.runtime.resources.images.region import Layers, Region
-from vkscope.runtime.resources.images.sampler import Filter, SamplerState
-from vkscope.runtime.resources.images.texels import Array
-from vkscope.runtime.resources.images.texture import Operands
+from vkscope.runtime.resources.images.sampler import Filter, Sampler, SamplerState
 from vkscope.runtime.resources.images.view import ImageView, ViewType
+
+if TYPE_CHECKING:
+    from vkscope.runtime.resources.images.texels import Array
 
 _BAND = 1 << 15  # texels
 Checkpoint = Callable[[], None]
@@ -72,11 +71,15 @@ class Clear:
 
     @classmethod
     def _to(cls, destination: Region, texel: Array) -> Clear:
+        from vkscope.runtime.resources.images import texels
+
         _require_uncompressed(destination.format, "clear")
         return cls(destination, texels.encode(destination.format, texel[:, None]))
 
     def run(self, checkpoint: Checkpoint) -> None:
-        self.destination.blocks[...] = self.block
+        blocks = self.destination.blocks
+        # NumPy is slow to repeat a block of an odd size, but not a whole row.
+        blocks[...] = np.repeat(self.block, blocks[0, 0].size).reshape(blocks.shape[2:])
         self.destination.note_store()
 
 
@@ -96,6 +99,8 @@ class Resolve:
             )
 
     def run(self, checkpoint: Checkpoint) -> None:
+        from vkscope.runtime.resources.images import texels
+
         format = self.source.format
         self.source.note_load()
         source, destination = self.source.blocks, self.destination.blocks
@@ -111,7 +116,10 @@ class Resolve:
 
 
 class Blit:
-    """Between two boxes, each given by opposite corners. Swapping a pair mirrors that axis."""
+    """Between two boxes, each given by opposite corners. Swapping a pair mirrors that axis.
+
+    It runs on an engine: see `pipelines.blit`.
+    """
 
     def __init__(
         self,
@@ -126,33 +134,29 @@ class Blit:
             raise InvalidUsageError(f"cannot blit {source.format} to {destination.format}")
         self.source = _between(source, source_corners)
         self.destination = _between(destination, destination_corners)
-        self._view = ImageView(
+        self.view = ImageView(
             source.image,
             ViewType.D3 if source.image.dimensions == 3 else ViewType.D2_ARRAY,
             source.image.format,
             Subresources(source.aspect, range(source.level, source.level + 1), source.layers),
         )
-        self._sampler = SamplerState(filter, filter, unnormalized=True)
-        # Where each of the destination's columns, rows and slices takes its sample.
-        self._u, self._v, self._w = (
+        self.sampler = Sampler(SamplerState(filter, filter, unnormalized=True))
+        axes = list(zip(*source_corners, *destination_corners, strict=True))
+        self.is_copy = (
+            source.format is destination.format
+            and self.source.shape == self.destination.shape
+            and all(end - start == b - a for start, end, a, b in axes)
+        )
+        u, v, w = (
             start + (np.arange(min(a, b), max(a, b)) + 0.5 - a) * (end - start) / (b - a)
-            for start, end, a, b in zip(*source_corners, *destination_corners, strict=True)
+            for start, end, a, b in axes
         )
         if source.image.dimensions < 3:
-            self._w = np.arange(self.destination.shape.slices)
-
-    @np.errstate(all="ignore")
-    def run(self, checkpoint: Checkpoint) -> None:
-        format, texture = self.destination.format, ArrayTexture(self._view)
-        self.source.note_load()
-        destination = self.destination.blocks
-        for z, rows in _bands(checkpoint, self.destination):
-            axes = self._u, self._v[rows, None], self._w[z % len(self._w)]
-            where = Operands([EVALUATOR.number(each.astype(np.float32)) for each in axes])
-            texel = sampling.sample(texture, self._sampler, where)[: format.components]
-            words = packing.pack(format, texel, format.narrowest_word)
-            destination[z, rows, :, 0] = texels.blocks_of(format, words)
-        self.destination.note_store()
+            w = np.arange(self.destination.shape.slices)
+        # Where each of the destination's columns, rows and slices takes its sample.
+        self.coordinates = [
+            each.astype(np.float32) for each in (u, v, np.resize(w, self.destination.shape.slices))
+        ]
 
 
 def _require_uncompressed(format: Format, verb: str) -> None:

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from tests.runtime.resources.images.fixtures import bound_image
+from tests.runtime.shaders import every_engine
 from vkscope import Plugin
-from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.base.settings import Engine, Settings
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.observation.plugins.registry import Registry
+from vkscope.runtime.pipelines.blit import run_blit
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.region import Layers, Shape
 from vkscope.runtime.resources.images.sampler import Filter
@@ -23,6 +25,10 @@ def color(image, layers=1):
 
 def run(step):
     step.run(lambda: None)
+
+
+def blit(settings, *arguments):
+    run_blit(Blit(*arguments), settings, {}, lambda: None)
 
 
 class Traffic(Plugin):
@@ -76,14 +82,22 @@ def test_a_clear_casts_unsigned_integers_and_joins_64_bit_ones(name, expected):
     assert image.range.data.tobytes().hex() == expected
 
 
-def test_a_blit_clamps_integers_and_covers_every_band_of_a_large_image():
+@every_engine
+def test_a_blit_clamps_integers_and_covers_all_of_a_large_image(engine):
     values = np.arange(300 * 300, dtype=np.int32).reshape(300, 300) % 401 - 200
     source, destination = (
         bound_image("R32_SINT", (300, 300, 1), values),
         bound_image("R8_SINT", (300, 300, 1)),
     )
     upright, flipped = ((0, 0, 0), (300, 300, 1)), ((0, 300, 0), (300, 0, 1))
-    run(Blit(color(source), upright, color(destination), flipped, Filter.NEAREST))
+    blit(
+        Settings(engine=Engine(engine)),
+        color(source),
+        upright,
+        color(destination),
+        flipped,
+        Filter.NEAREST,
+    )
     assert (destination.range.data.view(np.int8) == values[::-1].clip(-128, 127).ravel()).all()
 
 
@@ -91,6 +105,6 @@ def test_a_nearest_blit_keeps_every_bit_of_24_bit_depth():
     values = np.random.default_rng(4).integers(1 << 24, size=4096, dtype=np.uint32)
     images = [bound_image("X8_D24_UNORM_PACK32", (64, 64, 1), each) for each in (values, None)]
     source, destination = (Layers(image, Aspect.DEPTH) for image in images)
-    corners = (0, 0, 0), (64, 64, 1)
-    run(Blit(source, corners, destination, corners, Filter.NEAREST))
-    assert (images[1].range.data.view(np.uint32) == values).all()
+    corners, mirrored = ((0, 0, 0), (64, 64, 1)), ((64, 64, 0), (0, 0, 1))
+    blit(Settings(), source, corners, destination, mirrored, Filter.NEAREST)
+    assert (images[1].range.data.view(np.uint32) == values[::-1]).all()
