@@ -5,12 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
-from vkscope.runtime.graphics.rendering.subpass import Subpass
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 from vkscope.runtime.resources.queries import Queries, ResultFlags, Results
+
+if TYPE_CHECKING:
+    from vkscope.runtime.graphics.rendering.subpass import Subpass
 
 
 @dataclass(frozen=True)

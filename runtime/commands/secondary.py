@@ -1,11 +1,16 @@
 """Secondary command buffers. They inherit only the subpass, so running one runs its commands."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
-from vkscope.runtime.graphics.rendering.subpass import Subpass
+
+if TYPE_CHECKING:
+    from vkscope.runtime.graphics.rendering.subpass import Subpass
 
 
 @dataclass(frozen=True)

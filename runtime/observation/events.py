@@ -13,13 +13,12 @@ import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.observation import mappings
-from vkscope.runtime.observation.ordering import Ordering
 from vkscope.runtime.observation.plugins import interface, registry
 from vkscope.runtime.observation.views.memory import Memory as MemoryView
 from vkscope.runtime.observation.views.synchronization import (
@@ -33,6 +32,9 @@ from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 from vkscope.runtime.resources.memory.tracking.shadow import FILL
 from vkscope.runtime.resources.memory.tracking.tracker import Tracker, choose_page_table
 from vkscope.runtime.resources.sync import Point
+
+if TYPE_CHECKING:
+    from vkscope.runtime.observation.ordering import Ordering
 
 
 class NamedCommand(Protocol):
@@ -74,6 +76,8 @@ class Events:
             _tracking[self] = os.getpid()
         self.ordering: Ordering | None = None
         if any(map(self.plugins.wants, interface.ORDERING)):
+            from vkscope.runtime.observation.ordering import Ordering
+
             self.ordering = Ordering(self.plugins, self.view_of)
         self.watches_transfers = self.tracks_mappings or self.ordering is not None
         self.change_listener = self.ordering.change if self.ordering else None

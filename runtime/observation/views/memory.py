@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from vkscope.runtime.base.named import Named
-from vkscope.runtime.observation.views.types import Symbol
 from vkscope.runtime.resources.memory import allocation
 
+if TYPE_CHECKING:
+    from vkscope.runtime.observation.views.types import Symbol
+
 # While a shader runs: from an address to its variable, the element of that, and the offset in it.
-VariableAt = Callable[[int], tuple[Symbol, int, int] | None]
+VariableAt = Callable[[int], tuple["Symbol", int, int] | None]
 running_variables: ContextVar[VariableAt | None] = ContextVar("running_variables")
 
 

@@ -7,6 +7,7 @@ the bytes in it, as the fewest contiguous runs.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.resources.images.formats import Aspect, Format
 from vkscope.runtime.resources.images.image import Image, Triple
-from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 from vkscope.runtime.resources.memory.buffer import Buffer
+
+if TYPE_CHECKING:
+    from vkscope.runtime.resources.images.texels import Array
 
 
 @dataclass(frozen=True)
