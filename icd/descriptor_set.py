@@ -17,7 +17,7 @@ from vkscope.runtime.resources.descriptors.layouts import (
     check_push_range,
 )
 from vkscope.runtime.resources.descriptors.pools import DescriptorPool
-from vkscope.runtime.resources.descriptors.sets import DescriptorSet, bind_sets
+from vkscope.runtime.resources.descriptors.sets import DescriptorSet
 
 _UPDATABLE = (
     constants.VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT
@@ -129,8 +129,7 @@ def vkCmdBindDescriptorSets(
     dynamic_offsets: Sequence[int],
 ) -> None:
     layout.set_layout(first + len(sets) - 1)
-    present = {index: each for index, each in enumerate(sets, first) if each is not None}
-    command_buffer.bind_sets(bind_point, bind_sets(present, dynamic_offsets))
+    command_buffer.bind_sets(bind_point, first, sets, dynamic_offsets)
 
 
 @entry_point

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vkscope.icd.boundary import Struct, bytes_at, entry_point, handle_at
-from vkscope.icd.buffer import buffer_range
 from vkscope.icd.descriptor_set import descriptor_type
+from vkscope.icd.memory import size_or_rest
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_BUFFER_RANGE
@@ -64,7 +64,7 @@ def _range(info: Struct) -> MemoryRange | None:
     buffer = info.buffer
     if buffer is None:
         return None
-    window = buffer_range(buffer, info.offset, info.range)
+    window: MemoryRange = buffer.range(info.offset, size_or_rest(info.range))
     if window.size > MAX_BUFFER_RANGE:
         raise InvalidUsageError(
             f"a descriptor of {window.size} bytes of {buffer}, and the limit is {MAX_BUFFER_RANGE}"

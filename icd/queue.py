@@ -107,7 +107,7 @@ def vkGetDeviceQueue2(device: Device, info: Struct) -> Queue | None:
 
 @entry_point
 def vkQueueSubmit(queue: Queue, infos: Sequence[Struct], fence: Fence | None) -> None:
-    _submit(queue, list(map(_batch, infos)), fence)
+    _submit(queue, [*map(_batch, infos)], fence)
 
 
 @entry_point

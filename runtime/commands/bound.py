@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, Self, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
@@ -15,9 +15,9 @@ from vkscope.runtime.pipelines.compute import ComputePipeline
 from vkscope.runtime.pipelines.graphics import GraphicsPipeline
 from vkscope.runtime.pipelines.pipeline import BindPoint
 from vkscope.runtime.resources.barriers import AccessType
-from vkscope.runtime.resources.descriptors.descriptor import Descriptor, ImageDescriptor
+from vkscope.runtime.resources.descriptors.descriptor import ImageDescriptor
 from vkscope.runtime.resources.descriptors.layouts import DescriptorType
-from vkscope.runtime.resources.descriptors.sets import BoundSet
+from vkscope.runtime.resources.descriptors.sets import DescriptorSet, Table
 from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.images.view import ImageView
 from vkscope.runtime.resources.memory.allocation import MemoryRange
@@ -38,42 +38,41 @@ class Bound(Generic[Pipeline]):
     """A pipeline and its inputs. Every binding that the pipeline uses is in `sets`."""
 
     pipeline: Pipeline
-    sets: Mapping[int, BoundSet] = field(repr=False)
+    sets: Mapping[int, DescriptorSet] = field(repr=False)
+    table: Table = field(repr=False)
     push_constants: bytes = field(repr=False)
     pushed: int = field(repr=False)
 
     @classmethod
     def of(cls, buffer: CommandBuffer, point: BindPoint = BindPoint.COMPUTE) -> Self:
         bound = buffer.bound[point]
-        if bound.pipeline is None:
+        pipeline: Any = bound.pipeline  # of the kind that is bound at this point
+        if pipeline is None:
             raise InvalidUsageError(f"no {point.name.lower()} pipeline is bound in {buffer}")
-        sets = bound.sets
-        for index, binding in bound.pipeline.bindings:
-            if index not in sets:
-                raise InvalidUsageError(f"{bound.pipeline} uses set {index}, and none is bound")
-            sets[index].set.binding(binding)
-        return cls(cast(Pipeline, bound.pipeline), sets, buffer.push_constants, buffer.pushed)
+        if not bound.descriptors.keys() >= pipeline.bindings:
+            index, binding = min(pipeline.bindings - bound.descriptors.keys())
+            if index not in bound.sets:
+                raise InvalidUsageError(f"{pipeline} uses set {index}, and none is bound")
+            raise InvalidUsageError(f"{bound.sets[index]} has no binding {binding}")
+        return cls(pipeline, bound.sets, bound.descriptors, buffer.push_constants, buffer.pushed)
 
-    def descriptors(self) -> dict[tuple[int, int], Sequence[Descriptor]]:
+    def descriptors(self) -> Table:
         """What the pipeline uses, by set and binding, as the sets are now."""
-        return {
-            (index, binding): self.sets[index].descriptors(binding)
-            for index, binding in self.pipeline.bindings
-        }
+        table, used = self.table, self.pipeline.bindings
+        return table if len(table) == len(used) else {key: table[key] for key in used}
 
     def uses(self) -> Iterator[Named]:
         """Arrays and partially bound descriptors are left out, since unused ones may be stale."""
         yield self.pipeline
         for (index, binding), array in self.descriptors().items():
-            is_optional = len(array) != 1 or self.sets[index].set.binding(binding).is_partial
+            is_optional = len(array) != 1 or self.sets[index].binding(binding).is_partial
             if not is_optional and isinstance(array[0], (MemoryRange, ImageDescriptor)):
                 yield from array[0].uses()
 
     def declared_layouts(self) -> Iterator[DeclaredLayout]:
         for index, binding in self.pipeline.bindings:
-            bound = self.sets[index]
-            if accesses := _IMAGE_ACCESSES.get(bound.set.binding(binding).type):
-                for each in bound.descriptors(binding):
+            if accesses := _IMAGE_ACCESSES.get(self.sets[index].binding(binding).type):
+                for each in self.table[index, binding]:
                     if isinstance(each, ImageDescriptor) and isinstance(each.view, ImageView):
                         view = each.view
                         yield DeclaredLayout(view.image, each.layout, accesses, view.subresources)

@@ -11,6 +11,7 @@ import enum
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 from vkscope.runtime.base.errors import InvalidUsageError
@@ -21,7 +22,7 @@ from vkscope.runtime.graphics.rendering.subpass import Subpass
 from vkscope.runtime.pipelines.compute import ComputePipeline
 from vkscope.runtime.pipelines.graphics import GraphicsPipeline
 from vkscope.runtime.resources.descriptors.layouts import SetLayout, check_push_range
-from vkscope.runtime.resources.descriptors.sets import BoundSet, DescriptorSet
+from vkscope.runtime.resources.descriptors.sets import DescriptorSet, Table
 from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
@@ -32,11 +33,24 @@ class Lifecycle(enum.Enum):
     EXECUTABLE = "executable"
 
 
+# Looking up an enum's member costs a tenth of recording a command.
+_INITIAL, _RECORDING, _EXECUTABLE = Lifecycle
+_NOTHING_PUSHED = bytes(MAX_PUSH_CONSTANTS_SIZE)
+
+
 class Bindings:
     """What is bound at one bind point."""
 
     pipeline: ComputePipeline | GraphicsPipeline | None = None
-    sets: Mapping[int, BoundSet] = {}
+    sets: Mapping[int, DescriptorSet] = {}
+    descriptors: Table = MappingProxyType({})  # of all those sets, with dynamic offsets applied
+
+    def bind(self, index: int, descriptor_set: DescriptorSet, table: Table) -> None:
+        self.sets = {**self.sets, index: descriptor_set}
+        if len(self.sets) > 1:
+            others = {key: array for key, array in self.descriptors.items() if key[0] != index}
+            table = {**others, **table}
+        self.descriptors = table
 
 
 @dataclass(frozen=True)
@@ -84,12 +98,12 @@ class CommandBuffer(Revisable):
         self.clear()
 
     def clear(self) -> None:
-        self.state = Lifecycle.INITIAL
+        self.state = _INITIAL
         self.commands: list[Command] = []
         # The sets and secondary buffers that it has recorded, as they were at first.
         self.revisions: dict[Revisable, int] = {}
         self.bound: defaultdict[int, Bindings] = defaultdict(Bindings)
-        self.push_constants = bytes(MAX_PUSH_CONSTANTS_SIZE)
+        self.push_constants = _NOTHING_PUSHED
         self.pushed = 0  # a bit for each byte of them that has been given a value
         self.vertex_buffers: Mapping[int, MemoryRange | None] = {}
         self.index_buffer: IndexBuffer | None = None
@@ -98,10 +112,11 @@ class CommandBuffer(Revisable):
 
     def begin(self) -> None:
         self.reset()
-        self.state = Lifecycle.RECORDING
+        self.state = _RECORDING
 
     def record(self, command: Command) -> None:
-        self._expect(Lifecycle.RECORDING)
+        if self.state is not _RECORDING:
+            self._expect(_RECORDING)
         if self.subpasses:
             command = command.within(self.subpasses[0])
         elif not self.secondary:  # whose subpass is known when a primary buffer executes it
@@ -121,13 +136,13 @@ class CommandBuffer(Revisable):
         return self.subpasses.pop(0)
 
     def end(self) -> None:
-        self._expect(Lifecycle.RECORDING)
+        self._expect(_RECORDING)
         self._expect_no_render_pass()
-        self.state = Lifecycle.EXECUTABLE
+        self.state = _EXECUTABLE
 
     def recording(self) -> list[Command]:
         """The commands to submit, or to execute from another buffer."""
-        self._expect(Lifecycle.EXECUTABLE)
+        self._expect(_EXECUTABLE)
         return self.commands
 
     def bind_pipeline(self, point: int, pipeline: ComputePipeline | GraphicsPipeline) -> None:
@@ -135,21 +150,33 @@ class CommandBuffer(Revisable):
             raise InvalidUsageError(f"{pipeline} cannot be bound at bind point {point}")
         self.bound[point].pipeline = pipeline
 
-    def bind_sets(self, point: int, sets: Mapping[int, BoundSet]) -> None:
-        bound = self.bound[point]
-        bound.sets = {**bound.sets, **sets}
-        for each in sets.values() if self._listener else ():
-            if not each.set.layout.push:
-                self.revisions.setdefault(each.set, each.set.revision)
+    def bind_sets(
+        self, point: int, first: int, sets: Sequence[DescriptorSet | None], offsets: Sequence[int]
+    ) -> None:
+        needed = 0
+        for each in sets:
+            if each and each.layout.dynamic:
+                needed += each.dynamic_count()
+        if len(offsets) != needed:
+            raise InvalidUsageError(
+                f"{len(offsets)} dynamic offsets for {needed} dynamic descriptors"
+            )
+        bound, remaining = self.bound[point], iter(offsets)
+        for index, each in enumerate(sets, first):
+            if each:
+                table = each.moved_table(index, remaining) if needed else each.table(index)
+                bound.bind(index, each, table)
+                if self._listener:
+                    self.revisions.setdefault(each, each.revision)
 
     def push_set(self, point: int, index: int, layout: SetLayout) -> DescriptorSet:
         """Bind a set to push into: a copy of the last, which earlier dispatches still see."""
         if not layout.push:
             raise InvalidUsageError(f"{layout} was not created for push descriptors")
         last = self.bound[point].sets.get(index)
-        compatible = last and last.set.layout.push and last.set.layout.bindings == layout.bindings
-        pushed = last.set.copy() if last and compatible else DescriptorSet(layout)
-        self.bind_sets(point, {index: BoundSet(pushed, {})})
+        compatible = last and last.layout.push and last.layout.bindings == layout.bindings
+        pushed = last.copy() if last and compatible else DescriptorSet(layout)
+        self.bound[point].bind(index, pushed, pushed.table(index))
         return pushed
 
     def push(self, offset: int, values: bytes) -> None:

@@ -29,7 +29,7 @@ class ComputeState(Bound[ComputePipeline]):
     def jobs(self, context: Context, groups: Triple, base: Triple) -> Sequence[Job] | None:
         updates = 0
         for each in self.sets.values():
-            updates += each.set.updates
+            updates += each.updates
         if self._jobs is None or self._updates != updates:
             self._jobs, self._updates = None, updates
             if not all(groups):
@@ -92,7 +92,8 @@ class DispatchIndirect(ComputeCommand):
 
 
 def _check_groups(groups: Triple, base: Triple) -> None:
-    if max(groups) + max(base) <= _LEAST_LIMIT:
+    x, y, z = groups
+    if x + y + z <= _LEAST_LIMIT and base == (0, 0, 0):
         return
     for axis, count, first, limit in zip("xyz", groups, base, MAX_WORKGROUP_COUNT, strict=True):
         if first + count > limit:

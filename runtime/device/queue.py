@@ -98,9 +98,11 @@ class Queue(Timeline):
     def _execute_if_brief(self, submission: Submission) -> bool:
         """Waking the queue's thread, and being woken by it, costs more than a tiny dispatch."""
         context = self._context
-        if self.counter.value != self._submitted or not all(map(Point.reached, submission.waits)):
+        if self.counter.value != self._submitted:
             return False
-        if not context.turn.acquire(blocking=False):
+        if submission.waits and not all(map(Point.reached, submission.waits)):
+            return False
+        if not context.turn.acquire(False):
             return False
         try:
             if not context.run_if_brief(submission.commands):

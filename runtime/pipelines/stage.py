@@ -139,6 +139,10 @@ class ShaderStage:
     def runner(self, events: Events | None) -> ObservedShader | Engines:
         if events and events.watches_shaders:
             return self.observed(events)
+        return self.plain
+
+    @cached_property
+    def plain(self) -> Engines:
         return self.variant((), self.program)
 
     @property

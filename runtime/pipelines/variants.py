@@ -22,10 +22,10 @@ _MOST_KINDS = 64
 def select(stage: ShaderStage, launch: Launch) -> tuple[Engines, Launch]:
     """The variant and the launch that it takes. Both hold until a descriptor changes."""
     if not stage.has_images:
-        return stage.variant((), stage.program), launch
+        return stage.plain, launch
     bindings, descriptors = images_as_buffers(launch.descriptors)
     if not bindings or not _repays_expanding(bindings):
-        return stage.variant((), stage.program), launch
+        return stage.plain, launch
     variant = stage.variant(bindings, partial(_expanded, stage, bindings))
     return variant, replace(launch, descriptors=descriptors)
 

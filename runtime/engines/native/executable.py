@@ -91,16 +91,13 @@ class Job:
         if executable.reports:
             self._records = RecordPages(threads, {**launch.receivers, **executable.receivers})
         self.helpers, self.scratch_size = threads - 1, threads * executable.scratch_size
-        chunk = 1 if executable.binary.polls else divide_up(count, threads * _CHUNKS_PER_THREAD)
-        buffers: list[int] = []
-        for binding, element, writes in executable.binary.buffers:
-            buffers += self._take(self._bound(binding, element), writes)
-        self.packed = executable.layout.pack(
-            *(first, first + count, chunk, x, y, z, *launch.base, self.helpers),
-            executable.fixed_words,
-            launch.push_constants,
-            *buffers,
-        )
+        binary = executable.binary
+        chunk = 1 if binary.polls else divide_up(count, threads * _CHUNKS_PER_THREAD)
+        words: list[object] = [first, first + count, chunk, x, y, z, *launch.base, self.helpers]
+        words += executable.fixed_words, launch.push_constants
+        for binding, element, writes in binary.buffers:
+            words += self._take(self._bound(binding, element), writes)
+        self.packed = executable.layout.pack(*words)
 
     def _bound(self, binding: tuple[int, int] | None, element: int) -> Descriptor:
         assert binding

@@ -71,6 +71,13 @@ class SetLayout(Named):
         self._counts = {number: each.count for number, each in self.bindings.items()}
         self._variable = next((n for n, each in self.bindings.items() if each.variable), None)
         self.dynamic = [number for number, each in self.bindings.items() if each.type in DYNAMIC]
+        # For each binding, how many from there on hold one plain descriptor of the same type.
+        self.singles: dict[int, int] = {}
+        for number, each in reversed(self.bindings.items()):
+            is_plain = not (each.variable or each.immutable_samplers or each.is_updatable)
+            if each.count == 1 and is_plain and each.type is not INLINE:
+                goes_on = number + 1 in self.singles and self.bindings[number + 1].type is each.type
+                self.singles[number] = self.singles[number + 1] + 1 if goes_on else 1
 
     def excess(self) -> str | None:
         """Which limit the layout is beyond, if any."""

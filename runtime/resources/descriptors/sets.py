@@ -47,6 +47,7 @@ class InlineBlock:
 
 # What an update writes: descriptors, or the bytes of an inline uniform block.
 Elements = Sequence[Descriptor | DynamicRange | int]
+Table = Mapping[tuple[int, int], Sequence[Descriptor]]  # by set index and binding
 
 
 class DescriptorSet(Revisable):
@@ -63,14 +64,15 @@ class DescriptorSet(Revisable):
             number: _unwritten(layout.bindings[number], count)
             for number, count in layout.counts(variable_count).items()
         }
+        self._tables: dict[int, Table] = {}  # by the index at which it has been bound
 
     def write(self, binding: int, element: int, type: DescriptorType, values: Elements) -> None:
-        declared, end = self.binding(binding), element + len(values)
-        array = self._arrays[binding]
-        if declared.type is type and end <= len(array) and not declared.immutable_samplers:
-            array[element:end] = values
-            if not declared.is_updatable:
-                self.revise()
+        layout, arrays = self.layout, self._arrays
+        fits_singles = not element and 0 < len(values) <= layout.singles.get(binding, 0)
+        if fits_singles and layout.bindings[binding].type is type:
+            for number, value in enumerate(values, binding):
+                arrays[number][0] = value
+            self.revise()
         else:
             self._write_spans(binding, element, type, values)
         self.updates += 1
@@ -101,22 +103,23 @@ class DescriptorSet(Revisable):
             raise InvalidUsageError(f"{self} has no binding {number}")
         return self.layout.bindings[number]
 
-    def descriptors(self, binding: int) -> Sequence[Descriptor]:
-        array: list[Descriptor] | bytearray = self._arrays[binding]
-        if isinstance(array, bytearray):
-            return [InlineBlock(np.frombuffer(bytes(array), np.uint8))]
-        return array
+    def table(self, index: int) -> Table:
+        """Its own arrays, which show every later update."""
+        if index not in self._tables:
+            self._tables[index] = {
+                (index, number): _for_engine(array) for number, array in self._arrays.items()
+            }
+        return self._tables[index]
 
-    def bind(self, offsets: Iterator[int]) -> BoundSet:
+    def moved_table(self, index: int, offsets: Iterator[int]) -> Table:
         """Takes one of `offsets` for each dynamic descriptor, in order of binding and element."""
-        moved = {
-            number: [
+        table = dict(self.table(index))
+        for number in self.layout.dynamic:
+            table[index, number] = [
                 window.moved(offset) if isinstance(window, DynamicRange) else window
                 for window, offset in zip(self._arrays[number], offsets, strict=False)
             ]
-            for number in self.layout.dynamic
-        }
-        return BoundSet(self, moved)
+        return table
 
     def dynamic_count(self) -> int:
         return sum(len(self._arrays[number]) for number in self.layout.dynamic)
@@ -124,6 +127,7 @@ class DescriptorSet(Revisable):
     def copy(self) -> DescriptorSet:
         twin = copy.copy(self)
         twin._arrays = {number: array.copy() for number, array in self._arrays.items()}
+        twin._tables = {}
         return twin
 
     def _spans(
@@ -159,20 +163,5 @@ def _unwritten(binding: Binding, count: int) -> Elements:
     return [UNWRITTEN] * count
 
 
-@dataclass(slots=True)
-class BoundSet:
-    set: DescriptorSet
-    dynamic: Mapping[int, Sequence[Descriptor]]  # by binding, with their offsets applied
-
-    def descriptors(self, binding: int) -> Sequence[Descriptor]:
-        return self.dynamic.get(binding) or self.set.descriptors(binding)
-
-
-def bind_sets(sets: Mapping[int, DescriptorSet], offsets: Sequence[int]) -> dict[int, BoundSet]:
-    if not offsets and not any(each.layout.dynamic for each in sets.values()):
-        return {index: BoundSet(each, {}) for index, each in sets.items()}
-    needed = sum(each.dynamic_count() for each in sets.values())
-    if len(offsets) != needed:
-        raise InvalidUsageError(f"{len(offsets)} dynamic offsets for {needed} dynamic descriptors")
-    remaining = iter(offsets)
-    return {index: each.bind(remaining) for index, each in sets.items()}
+def _for_engine(array: list[Descriptor] | bytearray) -> Sequence[Descriptor]:
+    return [InlineBlock(np.frombuffer(array, np.uint8))] if isinstance(array, bytearray) else array

@@ -24,10 +24,11 @@ class Buffer(Named):
 
     def range(self, offset: int = 0, size: int | None = None) -> MemoryRange:
         """`size` bytes from `offset`. None reaches to the buffer's end."""
-        if self._bound is None:
+        if (bound := self._bound) is None:
             raise InvalidUsageError(f"{self} is not bound to memory")
-        size = fitted(self, self.size, offset, size)
-        return MemoryRange(self._bound.memory, self._bound.offset + offset, size, self)
+        if size is None or not 0 <= offset <= offset + size <= self.size:
+            size = fitted(self, self.size, offset, size)
+        return MemoryRange(bound.memory, bound.offset + offset, size, self)
 
     @property
     def device_address(self) -> int:

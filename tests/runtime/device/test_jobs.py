@@ -18,7 +18,7 @@ from vkscope.runtime.device.device import Device
 from vkscope.runtime.device.queue import Submission
 from vkscope.runtime.pipelines.pipeline import BindPoint
 from vkscope.runtime.resources.descriptors.layouts import Binding, DescriptorType, SetLayout
-from vkscope.runtime.resources.descriptors.sets import DescriptorSet, bind_sets
+from vkscope.runtime.resources.descriptors.sets import DescriptorSet
 from vkscope.runtime.resources.memory.allocation import Memory
 from vkscope.runtime.resources.sync import Point, TimelineSemaphore
 
@@ -54,7 +54,7 @@ class Scene:
     def dispatch(self, pipeline, given, groups=1):
         buffer = CommandBuffer()
         buffer.bind_pipeline(BindPoint.COMPUTE, pipeline)
-        buffer.bind_sets(BindPoint.COMPUTE, bind_sets({0: self.set}, ()))
+        buffer.bind_sets(BindPoint.COMPUTE, 0, [self.set], ())
         buffer.push(0, np.uint32(given).tobytes())
         return Dispatch(ComputeState.of(buffer), (groups, 1, 1))
 
