@@ -44,10 +44,10 @@ type's name; failing that, both are filled from the same flat record. A fixed ar
 count, and so does a str for a sized pointer, by the two-call idiom. Chained structs of versions
 and extensions that we do not advertise are left alone.
 
-Results: VK_SUCCESS is the default. Return `Result(constants.VK_TIMEOUT)`, or
-`Result(code, outputs)`, for any other code without a message; a command with no outputs may return
-the bare code. A DriverError becomes its VkResult and one line (none if it has no message). After
-an error in a vkCmd*, vkEndCommandBuffer is not called and returns that error.
+Results: VK_SUCCESS is the default. For any other code without a message, a command with outputs
+returns `Result(constants.VK_TIMEOUT)` or `Result(code, outputs)`, and one with none the bare code.
+A DriverError becomes its VkResult and one line (none if it has no message). After an error in a
+vkCmd*, vkEndCommandBuffer is not called and returns that error.
 
 Lifetimes: vkDestroy* and vkFree* release their handles afterwards, with the handles that those own
 (a pool's sets and command buffers, a device's objects), and so does vkResetDescriptorPool.

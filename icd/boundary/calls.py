@@ -17,7 +17,7 @@ from vkscope.runtime.base.errors import UnsupportedError
 from vkscope.runtime.base.named import Named
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Call = Callable[[Arguments], int]
+Call = Callable[[Arguments], int | None]  # None stands for VK_SUCCESS
 
 entry_points: dict[str, Callable[..., Any]] = {}
 
@@ -82,10 +82,6 @@ def _caller(command: str) -> Callable[[Arguments], Any]:
 def _marshalled(command: str) -> Call:
     call, delivered = _caller(command), outputs(command)
 
-    def without_outputs(arguments: Arguments) -> int:
-        value = call(arguments)
-        return value.code if isinstance(value, Result) else value or SUCCESS
-
     def with_outputs(arguments: Arguments) -> int:
         code: int = SUCCESS
         try:
@@ -102,9 +98,7 @@ def _marshalled(command: str) -> Call:
             code = output.deliver(arguments, each) or code
         return code
 
-    if delivered:
-        return with_outputs
-    return call if registry.result_type(command) == "void" else without_outputs
+    return with_outputs if delivered else call
 
 
 def _announce_end(entry: handles.Entry, device_handle: int) -> None:
@@ -123,7 +117,7 @@ def _releasing(command: str, call: Call) -> Call:
     get = argument(command, field.name)
     count = argument(command, field.count) if field.count else None
 
-    def release(arguments: Arguments) -> int:
+    def release(arguments: Arguments) -> int | None:
         ending = get(arguments)[0 : count(arguments)] if count else [get(arguments)]
         if not any(ending):
             return SUCCESS
@@ -137,7 +131,7 @@ def _releasing(command: str, call: Call) -> Call:
     return release
 
 
-def _resetting_pool(call: Call, arguments: Arguments) -> int:
+def _resetting_pool(call: Call, arguments: Arguments) -> int | None:
     code = call(arguments)
     pool = handles.entries[arguments[1]]
     for entry in pool.owned:
@@ -146,18 +140,18 @@ def _resetting_pool(call: Call, arguments: Arguments) -> int:
     return code
 
 
-def _beginning(call: Call, arguments: Arguments) -> int:
+def _beginning(call: Call, arguments: Arguments) -> int | None:
     code = call(arguments)
     handles.entries[arguments[0]].error = SUCCESS
     return code
 
 
-def _ending(call: Call, arguments: Arguments) -> int:
+def _ending(call: Call, arguments: Arguments) -> int | None:
     entry = handles.entries.get(arguments[0])
     return entry.error if entry and entry.error else call(arguments)
 
 
-def _creating_instance(call: Call, arguments: Arguments) -> int:
+def _creating_instance(call: Call, arguments: Arguments) -> int | None:
     code, info = call(arguments), structs.Struct.at("VkInstanceCreateInfo", arguments[0])
     if code == SUCCESS:
         requested = info.pApplicationInfo.apiVersion if info.pApplicationInfo else 0
@@ -166,7 +160,7 @@ def _creating_instance(call: Call, arguments: Arguments) -> int:
     return code
 
 
-def _creating_device(call: Call, arguments: Arguments) -> int:
+def _creating_device(call: Call, arguments: Arguments) -> int | None:
     code, info = call(arguments), structs.Struct.at("VkDeviceCreateInfo", arguments[1])
     if code == SUCCESS and (instance := handles.entries[arguments[0]].owner):
         enabled = instance.enabled.union(info.ppEnabledExtensionNames)
@@ -220,7 +214,7 @@ def callback(command: str) -> Any:
             code = call(arguments)
         except BaseException as error:
             return fail(error, arguments)
-        return code if returns else None
+        return (code or SUCCESS) if returns else None
 
     def escaped(kind: object, error: BaseException, traceback: Any) -> int | None:
         # A pending Ctrl-C is raised on entry to `serve`, before its `try`.

@@ -16,7 +16,6 @@ from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.rounding import divide_up
 
 Convert = Callable[[Any], Any]
-_unpack = ffi.unpack
 
 
 class Struct:
@@ -119,14 +118,10 @@ def _array(field: Field, where: str) -> Callable[[Any, int], Any]:
         _text if field.type == "char" else _element(field.type, field.optional_elements, where)
     )
 
-    type_name, divisor, is_struct = field.type, field.count_divisor, field.type in registry.STRUCTS
-
     def convert(pointer: Any, count: int) -> list[Any]:
-        if not count:
-            return []
-        values: list[Any] = _unpack(pointer, count if divisor == 1 else divide_up(count, divisor))
-        if is_struct:
-            return [*map(_view_type(type_name), values)]
+        values: list[Any] = (
+            ffi.unpack(pointer, divide_up(count, field.count_divisor)) if count else []
+        )
         return [*map(element, values)] if element else values
 
     return convert
@@ -152,6 +147,7 @@ def reader(field: Field, getter: Callable[[str], Convert], where: str) -> Conver
         return (lambda source: element(get(source))) if element else get
     if field.count:
         return _counted(field, get, getter(field.count), where)
+    is_struct = field.type in registry.STRUCTS and field.pointers == 1
     if field.type == "char":
         follow: Convert = _text
     elif field.type == "void" or field.pointers > 1:
@@ -161,7 +157,7 @@ def reader(field: Field, getter: Callable[[str], Convert], where: str) -> Conver
 
     def read(source: Any) -> Any:
         if pointer := get(source):
-            return follow(pointer)
+            return _view_type(field.type)(pointer[0]) if is_struct else follow(pointer)
         if field.optional:
             return None
         raise InvalidUsageError(f"{where} is NULL")
@@ -171,15 +167,31 @@ def reader(field: Field, getter: Callable[[str], Convert], where: str) -> Conver
 
 def _counted(field: Field, get: Convert, get_count: Convert, where: str) -> Convert:
     array = _array(field, where)
-    is_list = field.type != "void" and field.name != "pCode"
 
     def read(source: Any) -> Any:
-        if not (count := get_count(source)) and is_list:
-            return []
-        if pointer := get(source):
+        pointer, count = get(source), get_count(source)
+        if pointer:
             return array(pointer, count)
         if count and not field.optional:
             raise InvalidUsageError(f"{where} is NULL, but {field.count} is {count}")
         return array(pointer, 0)
 
-    return read
+    # Recording is mostly short arrays of structs and of live handles, so these go a shorter way.
+    def read_structs(source: Any) -> Any:
+        pointer, count = get(source), get_count(source)
+        if not (count and pointer):
+            return read(source) if count else []
+        view = _view_type(field.type)
+        return [view(pointer[0])] if count == 1 else [*map(view, pointer[0:count])]
+
+    def read_handles(source: Any) -> Any:
+        if not (count := get_count(source)):
+            return []
+        if count == 1 and (pointer := get(source)) and (found := find(pointer[0])):
+            return [found]
+        return read(source)
+
+    if field.type in registry.HANDLES:
+        find = handles.objects[field.type].get
+        return read_handles
+    return read_structs if field.type in registry.STRUCTS else read

@@ -19,7 +19,7 @@ from vkscope.runtime.base.monitor import Monitor
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.engines.choice import Engines
-from vkscope.runtime.engines.native.executable import Job, are_brief, run_briefly, run_in_order
+from vkscope.runtime.engines.native.executable import Job, run_if_brief, run_in_order
 from vkscope.runtime.graphics.rendering.subpass import Subpass
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.resources.images.layouts import DeclaredLayout
@@ -105,11 +105,7 @@ class Context:
             if (planned := command.jobs(self)) is None:
                 return False
             jobs += planned
-        if not are_brief(jobs):
-            return False
-        if jobs:
-            run_briefly(jobs)
-        return True
+        return run_if_brief(jobs)
 
     def wait(self, ready: Callable[[], bool]) -> None:
         """Let other queues execute until `ready()`, which is asked after each `Monitor.notify`."""

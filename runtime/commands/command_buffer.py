@@ -136,13 +136,15 @@ class CommandBuffer(Revisable):
         return self.subpasses.pop(0)
 
     def end(self) -> None:
-        self._expect(_RECORDING)
-        self._expect_no_render_pass()
+        if self.state is not _RECORDING or self.subpasses:
+            self._expect(_RECORDING)
+            self._expect_no_render_pass()
         self.state = _EXECUTABLE
 
     def recording(self) -> list[Command]:
         """The commands to submit, or to execute from another buffer."""
-        self._expect(_EXECUTABLE)
+        if self.state is not _EXECUTABLE:
+            self._expect(_EXECUTABLE)
         return self.commands
 
     def bind_pipeline(self, point: int, pipeline: ComputePipeline | GraphicsPipeline) -> None:

@@ -61,7 +61,8 @@ class Dispatch(ComputeCommand):
     base: Triple = (0, 0, 0)
 
     def __post_init__(self) -> None:
-        _check_groups(self.groups, self.base)
+        if sum(self.groups, sum(self.base)) > _LEAST_LIMIT:
+            _check_groups(self.groups, self.base)
 
     def jobs(self, context: Context) -> Sequence[Job] | None:
         return self.state.jobs(context, self.groups, self.base)
@@ -92,9 +93,6 @@ class DispatchIndirect(ComputeCommand):
 
 
 def _check_groups(groups: Triple, base: Triple) -> None:
-    x, y, z = groups
-    if x + y + z <= _LEAST_LIMIT and base == (0, 0, 0):
-        return
     for axis, count, first, limit in zip("xyz", groups, base, MAX_WORKGROUP_COUNT, strict=True):
         if first + count > limit:
             raise InvalidUsageError(

@@ -73,16 +73,16 @@ def load_runner(folder: Path | None) -> None:
     _runners.append(MachineCode(Block(*block)))
 
 
-def run(jobs: Sequence[Job], watch: Watch, *, is_brief: bool = False) -> None:
+def run(jobs: Sequence[Job], watch: Watch | None) -> None:
     """`watch` is called every so often, and may raise to abandon the jobs.
 
-    Brief jobs never call back, so they may run on any thread.
+    Jobs that are brief and never call back need none, and then run on the caller's thread.
     """
     try:
         crew = _idle.pop()
     except IndexError:
         crew = _Crew(_runners[0])
-    error = crew.run(jobs, watch, is_brief)
+    error = crew.run(jobs, watch)
     _idle.append(crew)  # Not if Ctrl-C came in between: it might be running yet.
     if error:
         raise error
@@ -106,7 +106,7 @@ class _Crew:
         self._error: BaseException | None = None
         self._use_scratch(PAGE_SIZE)
 
-    def run(self, jobs: Sequence[Job], watch: Watch, is_brief: bool) -> BaseException | None:
+    def run(self, jobs: Sequence[Job], watch: Watch | None) -> BaseException | None:
         """Returns what a callback raised."""
         packed = []
         for job in jobs:
@@ -117,7 +117,7 @@ class _Crew:
                 start_worker("vkscope native", partial(self._help, self._address))
                 self._helpers += 1
         self._jobs = jobs
-        if is_brief or threading.current_thread() is not threading.main_thread():
+        if watch is None or threading.current_thread() is not threading.main_thread():
             self._watch = watch
             self._lead(self._address, b"".join(packed), len(jobs))
         else:

@@ -80,12 +80,12 @@ class Job:
     def __init__(
         self, executable: Executable, launch: Launch, subject: object, first: int = 0
     ) -> None:
-        self.subject, self._executable, self._launch = subject, executable, launch
+        self.subject, self.executable, self._launch = subject, executable, launch
         # These keep the bytes mapped, even if their memory is freed.
         self._held: dict[tuple[int, int], object] = {}
         self._written: dict[tuple[int, int], ByteRange] = {}
         x, y, z = launch.groups
-        self._workgroups = count = x * y * z - first
+        self.workgroups = count = x * y * z - first
         threads = min(executable.threads, launch.threads or count, count)
         self._records = None
         if executable.reports:
@@ -123,7 +123,7 @@ class Job:
         if self._records and cache == FULL_PAGE:
             self._records.empty(key)
             return 0, 0, 0, 0
-        binding, _, writes = self._executable.binary.caches[cache]
+        binding, _, writes = self.executable.binary.caches[cache]
         if binding:
             return key, 1, *self._take(self._bound(binding, key), writes)
         addresses = self._launch.addresses
@@ -142,28 +142,22 @@ class Job:
     def report(self, progress: crew.Progress, watchdog: Watchdog) -> None:
         if self._records:
             self._records.deliver()
-        location = self._executable.binary.loops[progress.loop]
+        location = self.executable.binary.loops[progress.loop]
         watchdog.progress(progress.done, progress.total, Loop(location) if location else None)
 
-    def brief_nanoseconds(self) -> int | None:
-        """How long it should take, if it cannot take much longer."""
-        if self._executable.is_small and self._workgroups <= _BRIEF_WORKGROUPS:
-            return self._executable.pace.value * self._workgroups
-        return None
 
-
-def are_brief(jobs: Sequence[Job]) -> bool:
-    """Whether running them takes less time than waking another thread to do so."""
-    total = 0
+def run_if_brief(jobs: Sequence[Job]) -> bool:
+    """Runs them on any thread, if that is sure to take less time than waking another."""
+    nanoseconds = 0
     for job in jobs:
-        if (nanoseconds := job.brief_nanoseconds()) is None:
+        if not job.executable.is_small or job.workgroups > _BRIEF_WORKGROUPS:
             return False
-        total += nanoseconds
-    return total < _BRIEF_NANOSECONDS
-
-
-def run_briefly(jobs: Sequence[Job]) -> None:
-    crew.run(jobs, lambda progress: None, is_brief=True)
+        nanoseconds += job.executable.pace.value * job.workgroups
+    if nanoseconds > _BRIEF_NANOSECONDS:
+        return False
+    if jobs:
+        crew.run(jobs, None)
+    return True
 
 
 def run_in_order(
