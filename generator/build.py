@@ -23,6 +23,10 @@ IN_PLACE = ROOT / "icd" / "generated"
 # By path: importing the package would need its run-time dependencies.
 MANIFEST = runpy.run_path(str(ROOT / "manifest" / "document.py"))
 
+IMPORT_MARK = "libvkscope_imported.so"  # `import vkscope` loads it, for the shim to see
+BRIDGE = "libvkscope_bridge.so"
+PLACEHOLDER = "@" * 4096  # room for libpython's path among the bridge's dependencies
+
 COMPILE = [
     "-std=gnu11",
     "-O1",
@@ -31,9 +35,11 @@ COMPILE = [
     "-D_GNU_SOURCE=",
     "-fPIC",
     "-fvisibility=hidden",
+    f'-DIMPORT_MARK_NAME="{IMPORT_MARK}"',
+    f'-DBRIDGE_NAME="{BRIDGE}"',
+    f'-DPLACEHOLDER_MARK="{PLACEHOLDER[:16]}"',
 ]
-# Python cannot be unloaded, so neither can the library that started it.
-LINK = ["-shared", "-pthread", "-Wl,-z,nodelete", "-Wl,-z,defs", "-ldl", "-lm"]
+LINK = ["-shared", "-pthread", "-Wl,-z,defs", "-ldl", "-lm"]
 
 
 @contextlib.contextmanager
@@ -46,6 +52,24 @@ def replacing(folder: Path) -> Iterator[Path]:
             path.replace(folder / path.name)
 
 
+def _compile(output: Path, *arguments: str | Path) -> Path:
+    compiler = shlex.split(os.environ.get("CC", "cc"))
+    subprocess.run([*compiler, *COMPILE, "-o", output, *arguments, *LINK], check=True)
+    return output
+
+
+def _empty_library(output: Path, name: str) -> Path:
+    return _compile(output, f"-Wl,-soname,{name}", "-xc", os.devnull)
+
+
+def _bridge(scratch: Path) -> bytes:
+    placeholder = _empty_library(scratch / "placeholder.so", PLACEHOLDER)
+    # It redefines libc's functions, and needs a tail call.
+    options = ["-fno-builtin", "-O2", "-s", f"-Wl,-soname,{BRIDGE}", "-Wl,--no-as-needed"]
+    source = SHIM / "bridge" / "bridge.c"
+    return _compile(scratch / BRIDGE, *options, source, placeholder).read_bytes()
+
+
 def build(generated: Path, share: Path) -> None:
     """Write the bindings and tables to `generated`, and the library and manifest to `share`."""
     tables = Reduction().tables()
@@ -56,14 +80,13 @@ def build(generated: Path, share: Path) -> None:
         replacing(share) as data,
     ):
         gates = Path(scratch, "gates.c")
-        gates.write_text(declarations.gates_source(tables, (SHIM / "bootstrap.py").read_bytes()))
+        embedded = (SHIM / "bootstrap.py").read_bytes(), _bridge(Path(scratch))
+        gates.write_text(declarations.gates_source(tables, *embedded))
         gates.with_suffix(".h").write_text(declarations.gates_header(tables))
-        compiler = shlex.split(os.environ.get("CC", "cc"))
-        sources = [gates, *sorted(SHIM.glob("*.c"))]
-        output = ["-o", data / MANIFEST["LIBRARY_NAME"]]
-        subprocess.run(
-            [*compiler, *COMPILE, f"-I{SHIM}", f"-I{scratch}", *output, *sources, *LINK], check=True
-        )
+        # Python cannot be unloaded, so neither can the library that started it.
+        options = [f"-I{SHIM}", f"-I{scratch}", "-Wl,-z,nodelete"]
+        _compile(data / MANIFEST["LIBRARY_NAME"], *options, gates, *sorted(SHIM.glob("*.c")))
+        _empty_library(modules / IMPORT_MARK, IMPORT_MARK)
         (data / MANIFEST["MANIFEST_NAME"]).write_text(MANIFEST["document"]())
 
         ffi = cffi.FFI()

@@ -11,6 +11,7 @@ NOTICE = "/* Generated from the Vulkan registry. Do not edit. */"
 LIBC = """
 void *calloc(size_t, size_t);
 void free(void *);
+int fflush(void *);
 void *dlopen(const char *, int);
 void *dlsym(void *, const char *);
 struct vkscope_state { int closed, forked, in_flight; unsigned arrived; };
@@ -63,13 +64,19 @@ def gates_header(tables: Table) -> str:
     return "\n".join([NOTICE, "#pragma once", '#include "gate.h"', *prototypes, ""])
 
 
-def gates_source(tables: Table, bootstrap: bytes) -> str:
+def _array(content: bytes) -> str:
+    return f"{{{', '.join(map(str, content))}, 0}}"
+
+
+def gates_source(tables: Table, bootstrap: bytes, bridge: bytes) -> str:
     commands = tables["commands"]
     lines = [
         NOTICE,
         '#include "gates.h"',
         f'const char vkscope_table_version[] = "{tables["version"]}";',
-        f"const char vkscope_bootstrap[] = {{{', '.join(map(str, bootstrap))}, 0}};",
+        f"const char vkscope_bootstrap[] = {_array(bootstrap)};",
+        f"char vkscope_bridge[] = {_array(bridge)};",
+        f"const size_t vkscope_bridge_size = {len(bridge)};",
         f"EXPORT void *vkscope_callbacks[{len(commands)}];",
     ]
     for index, (name, command) in enumerate(commands.items()):

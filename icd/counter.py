@@ -7,7 +7,7 @@ import weakref
 from collections import deque
 
 from vkscope.icd.boundary import shim
-from vkscope.runtime.base.errors import OutOfDeviceMemoryError
+from vkscope.runtime.base.errors import DeviceLostError, OutOfDeviceMemoryError
 from vkscope.runtime.base.monitor import Monitor
 
 LEAST_RUN_SECONDS = 0.001  # of a queue's CPU time, between one giving way and the next
@@ -27,7 +27,7 @@ _VALUE, _OBSERVED = 0, 8  # their offsets
 
 _raise = shim.function("vkscope_raise", "void(*)(uintptr_t, uint64_t)")
 _notify = shim.function("vkscope_notify", "void(*)(void)")
-_sleep = shim.function("vkscope_sleep", "void(*)(uint32_t, uint64_t)")
+_sleep = shim.function("vkscope_sleep", "bool(*)(uint32_t, uint64_t)")
 _locate = shim.function("vkscope_locate_counters", "uint32_t *(*)(uintptr_t *)")
 
 _bounds = shim.ffi.new("uintptr_t[2]")
@@ -111,7 +111,8 @@ class NativeMonitor(Monitor):
         _notify()
 
     def sleep(self, generation: int, seconds: float) -> None:
-        _sleep(generation, int(seconds * 1e9))
+        if _sleep(generation, int(seconds * 1e9)):
+            raise DeviceLostError  # Only this call ends, so that the host gets its exception.
 
     def note_loss(self) -> None:
         self.lost = True  # before the shim's waiters can tell, since they then ask here

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vkscope.icd import constants
-from vkscope.icd.boundary import Struct, entry_point, registry
+from vkscope.icd.boundary import Struct, entry_point, environment, registry
 from vkscope.icd.counter import NativeMonitor
 from vkscope.icd.instance import PhysicalDevice, check_extensions
 from vkscope.runtime.base.errors import (
@@ -29,6 +29,7 @@ def vkCreateDevice(physical_device: PhysicalDevice, info: Struct) -> Device:
         raise UnsupportedError(f"unsupported feature: {', '.join(sorted(missing))}")
     for queues in info.pQueueCreateInfos:
         _check_queues(queues.queueFamilyIndex, queues.queueCount)
+    environment.refresh()  # for the plugins, which load now
     return Device(physical_device.settings, wanted, monitor=NativeMonitor())
 
 

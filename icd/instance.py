@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from vkscope.icd.boundary import Struct, entry_point, registry
+from vkscope.icd.boundary import Struct, entry_point, environment, registry
 from vkscope.runtime.base.errors import ExtensionNotPresentError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
@@ -53,6 +53,7 @@ def vkEnumerateInstanceExtensionProperties(layer: str | None) -> list[Record]:
 @entry_point
 def vkCreateInstance(info: Struct) -> Instance:
     check_extensions(info.ppEnabledExtensionNames, features.INSTANCE_EXTENSIONS)
+    environment.refresh()
     return Instance(Settings.from_environment())
 
 

@@ -9,9 +9,16 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 from pathlib import Path
 
 import pytest
+
+from vkscope import sharing
+
+# Pytest imported vkscope, not the tests. They share objects once they use one of its names.
+if "vkscope.public" not in sys.modules:
+    sharing.withdraw()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -51,6 +58,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
     if not (options.vkscope or options.vkscope_check):
         return
+    sharing.offer()
     from vkscope.manifest import ManifestError
     from vkscope.running import coverage
     from vkscope.running.environment import driver_environment

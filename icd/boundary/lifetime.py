@@ -8,12 +8,11 @@ import atexit
 import contextlib
 import importlib
 import io
-import os
 import sys
 from typing import Any
 
 from vkscope import icd
-from vkscope.icd.boundary import addresses, modules, registry, shim
+from vkscope.icd.boundary import addresses, environment, modules, registry, shim
 
 _kept_alive: list[Any] = []
 
@@ -47,8 +46,7 @@ def start(library: int, table_version: str, python_is_ours: bool) -> None:
 def _furnish_python() -> None:
     # Its first import takes over SIGINT. Let that happen now, when the shim will undo it.
     importlib.import_module("signal")
-    # Last, so that plugins can be found there and nothing of ours can be replaced.
-    sys.path += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    environment.follow_host()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
 
@@ -79,3 +77,4 @@ def _finish_python() -> None:
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with contextlib.suppress(OSError, ValueError):
             stream.flush()
+    shim.libc.fflush(shim.ffi.NULL)  # The host's exit knows nothing of a second libc's streams.

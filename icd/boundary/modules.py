@@ -64,4 +64,4 @@ def _frugally() -> Iterator[None]:
         gc.freeze()
         gc.enable()
         if limit_threads:
-            del os.environ[THREADS]
+            os.environ.pop(THREADS, None)

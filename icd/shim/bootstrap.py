@@ -11,10 +11,13 @@ from pathlib import Path
 
 PACKAGES = ("vkscope", "_cffi_backend", "numpy")
 OLDEST_PYTHON = (3, 11)
+FAILED, STARTED, LACKS_PACKAGES = range(3)  # gate.c's `enum outcome`
 
 
-def bootstrap(library: bytes, handle: int, table_version: str, python_is_ours: int) -> bool:
-    """Start the driver, or say in one line why not."""
+def bootstrap(
+    library: bytes, handle: int, table_version: str, is_ours: int, has_fallback: int
+) -> int:
+    """Start the driver, or say in one line why not, unless another Python is yet to be tried."""
     prefix = Path(os.fsdecode(library)).parents[2]
     python = f"python{sys.version_info.major}.{sys.version_info.minor}"
     try:
@@ -22,19 +25,23 @@ def bootstrap(library: bytes, handle: int, table_version: str, python_is_ours: i
         for record in prefix.glob(f"lib*/{python}/*-packages/vkscope-*.dist-info"):
             if str(record.parent) not in sys.path:
                 site.addsitedir(str(record.parent))
+        if is_ours:  # Last, so that plugins can be found there and nothing of ours can be replaced.
+            sys.path += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         for name in PACKAGES:  # NumPy is not imported until it is needed.
             if name not in sys.modules and not find_spec(name):
                 raise ModuleNotFoundError(name=name)
         from vkscope.icd.boundary import lifetime
 
-        lifetime.start(handle, table_version, bool(python_is_ours))
+        lifetime.start(handle, table_version, bool(is_ours))
     except Exception as error:
         problem = f"cannot start in {python}: {error!r}"
         if isinstance(error, ModuleNotFoundError) and error.name in PACKAGES:
+            if has_fallback:
+                return LACKS_PACKAGES
             problem = f"this {python} lacks {error.name}: install vkscope for {sys.executable}"
         if sys.version_info[:2] < OLDEST_PYTHON:
-            problem = f"this process has {python}: use Python 3.11 or newer"
+            problem = f"cannot start a Python beside this process's {python}: see `vkscope doctor`"
     else:
-        return True
+        return STARTED
     os.write(2, f"vkscope: {problem}\n".encode(errors="backslashreplace"))
-    return False
+    return FAILED

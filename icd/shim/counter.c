@@ -6,6 +6,7 @@
  *
  * A handle is the address of its counter. icd/counter.py hands the counters out.
  */
+#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #include "gates.h"
+#include "host.h"
 #include "python.h"
 
 enum { NOT_READY = 1, TIMEOUT = 2, WAIT_ANY = 1, ASK_PYTHON = INT32_MIN };
@@ -59,17 +61,20 @@ EXPORT void vkscope_notify(void) {
     if (sleepers) syscall(SYS_futex, &generation, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-EXPORT void vkscope_sleep(uint32_t seen, uint64_t nanoseconds) {
+/* Returns whether a signal handler of the host's has raised an exception meanwhile. */
+EXPORT bool vkscope_sleep(uint32_t seen, uint64_t nanoseconds) {
     const struct timespec span = {nanoseconds / SECOND, nanoseconds % SECOND};
     sleepers++;
-    syscall(SYS_futex, &generation, FUTEX_WAIT_PRIVATE, seen, &span, NULL, 0);
+    const long failed = syscall(SYS_futex, &generation, FUTEX_WAIT_PRIVATE, seen, &span, NULL, 0);
     sleepers--;
+    return failed && errno == EINTR && vkscope_host_handler_raised();
 }
 
-static void sleep_without_gil(uint32_t seen, uint64_t nanoseconds) {
-    void *thread = vkscope_holds_python_lock() ? python.PyEval_SaveThread() : NULL;
-    vkscope_sleep(seen, nanoseconds);
-    if (thread) python.PyEval_RestoreThread(thread);
+static bool sleep_without_gil(uint32_t seen, uint64_t nanoseconds) {
+    void *thread = vkscope_release_host_lock();
+    const bool interrupted = vkscope_sleep(seen, nanoseconds);
+    vkscope_retake_host_lock(thread);
+    return interrupted;
 }
 
 static uint64_t now(void) {
@@ -82,7 +87,7 @@ static uint64_t now(void) {
  * is spinning: polling quickly, over and over, with no other call between. Any signal ends a nap. */
 static void relax(uint32_t seen) {
     static _Thread_local struct { unsigned polls, arrived; uint64_t since; } spin;
-    if (vkscope_holds_python_lock()) return sleep_without_gil(seen, NAP);
+    if (vkscope_holds_host_lock()) return (void)sleep_without_gil(seen, NAP);
     if (spin.arrived == vkscope_state.arrived && ++spin.polls < POLLS_PER_NAP) return;
     const uint64_t spun = now() - spin.since, nap = spun * NAP_PER_SPIN;
     if (spin.polls == POLLS_PER_NAP && spun < POLLS_PER_NAP * SLOW_POLL)
@@ -129,11 +134,11 @@ static int32_t await(const struct wait_info *info, uint64_t *timeout) {
         if (result != TIMEOUT) return result;
         if (vkscope_state.closed) return vkscope_sleep(seen, NAP), GATE_SUCCESS;
         if (!*timeout) return relax(seen), TIMEOUT;
-        /* Only Python can turn Ctrl-C into KeyboardInterrupt, and only on the main thread. */
-        if (waited >= PATIENCE && vkscope_host_is_python() && gettid() == getpid())
-            return ASK_PYTHON;
+        /* A shared Python turns Ctrl-C into KeyboardInterrupt itself, on the main thread. */
+        if (waited >= PATIENCE && !python.ours && gettid() == getpid()) return ASK_PYTHON;
         const uint64_t start = now();
-        sleep_without_gil(seen, *timeout < PATIENCE ? *timeout : PATIENCE);
+        if (sleep_without_gil(seen, *timeout < PATIENCE ? *timeout : PATIENCE))
+            return GATE_DEVICE_LOST;
         const uint64_t spent = now() - start;
         waited += spent;
         *timeout -= spent < *timeout ? spent : *timeout;

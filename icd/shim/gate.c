@@ -1,14 +1,16 @@
 /* The loader's three entry points, the guard round every call, and the driver's start and end. */
 #include <dlfcn.h>
-#include <locale.h>
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "gates.h"
+#include "host.h"
 #include "python.h"
 
 enum { LOADER_INTERFACE = 5, PY_FILE_INPUT = 257, DRAIN_MILLISECONDS = 2000 };
+
+enum outcome { FAILED, STARTED, LACKS_PACKAGES }; /* As in bootstrap.py. */
 
 extern const char vkscope_bootstrap[], vkscope_table_version[];
 
@@ -18,11 +20,11 @@ static bool started;
 static _Thread_local int depth;
 static _Thread_local bool interrupted;
 
-bool vkscope_host_is_python(void) { return !python.ours; }
-
-bool vkscope_holds_python_lock(void) {
-    return !vkscope_state.closed && python.PyGILState_GetThisThreadState() &&
-           python.PyGILState_Check();
+/* A thread that the host started has no character tables in a second libc. */
+static void introduce_thread(void) {
+    static _Thread_local bool known;
+    if (python.apart && !known) python.uselocale(LC_GLOBAL_LOCALE);
+    known = true;
 }
 
 /* Shaders and constants must not feel the host's rounding mode, traps or flush-to-zero. And a
@@ -53,6 +55,7 @@ bool vkscope_enter(struct visit *visit) {
     }
     vkscope_state.arrived++;
     depth++;
+    introduce_thread();
     put_host_aside(visit, !python.ours && python.PyGILState_GetThisThreadState());
     return true;
 }
@@ -85,7 +88,14 @@ EXPORT void vkscope_drain(void) {
 
 static void note_fork(void) { vkscope_state.forked = true; }
 
-static bool run_bootstrap(void) {
+/* For hosts that leave without finalising the driver's Python, as all do that do not share it. */
+__attribute__((destructor)) static void finish(void) {
+    if (!started || vkscope_state.closed || vkscope_state.forked) return;
+    introduce_thread();
+    if (python.Py_IsInitialized()) vkscope_at_exit();
+}
+
+static enum outcome run_bootstrap(void) {
     Dl_info self;
     dladdr(&started, &self);
     void *handle = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD);
@@ -93,39 +103,52 @@ static bool run_bootstrap(void) {
     void *result = NULL;
     if (names && python.PyRun_StringFlags(vkscope_bootstrap, PY_FILE_INPUT, names, names, NULL))
         result = python.PyObject_CallFunction(
-            python.PyDict_GetItemString(names, "bootstrap"), "ynsi", vkscope_library_path(),
-            (ssize_t)handle, vkscope_table_version, python.ours);
-    return result ? python.PyObject_IsTrue(result) : vkscope_fail("cannot run in this Python");
+            python.PyDict_GetItemString(names, "bootstrap"), "ynsii", vkscope_library_path(),
+            (ssize_t)handle, vkscope_table_version, python.ours, python.apart);
+    if (!result) vkscope_fail("cannot run in this Python");
+    return result ? python.PyLong_AsLong(result) : FAILED;
+}
+
+static enum outcome start_in_python(void) {
+    /* Python reads the paths in .pth files by the locale, which a C host has usually not set. */
+    const locale_t locale = python.uselocale(python.newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL));
+    enum outcome outcome = FAILED;
+    if (python.Py_IsInitialized() || vkscope_initialise_python()) {
+        struct visit visit;
+        put_host_aside(&visit, true);
+        outcome = run_bootstrap();
+        restore_host(&visit);
+    }
+    python.uselocale(locale);
+    return outcome;
+}
+
+/* The driver shares a host's Python, and so its GIL, only if the host may want to share objects
+ * with it, or there is no other way. */
+static enum outcome choose_python(void) {
+    if (!vkscope_host_has_python()) return vkscope_load_python() ? start_in_python() : FAILED;
+    vkscope_meet_host(finish);
+    if (!vkscope_host_imported_us() && vkscope_load_python_apart()) {
+        const enum outcome outcome = start_in_python();
+        if (outcome != LACKS_PACKAGES) return outcome;
+    }
+    return vkscope_use_host_python() ? start_in_python() : FAILED;
 }
 
 static void start(void) {
     /* Threads that start now inherit the mask, and so never take the host's signals. */
     sigset_t all, mask;
     struct sigaction interrupt;
+    struct visit visit;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
     sigaction(SIGINT, NULL, &interrupt);
-    /* Python reads the paths in .pth files by the locale, which a C host has usually not set. */
-    const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), locale = uselocale(utf8);
-    struct visit outside, inside;
-    put_host_aside(&outside, false);
-    if (vkscope_start_python()) {
-        put_host_aside(&inside, true);
-        started = run_bootstrap();
-        restore_host(&inside);
-        pthread_atfork(NULL, NULL, note_fork);
-    }
-    restore_host(&outside);
-    uselocale(locale);
-    if (utf8) freelocale(utf8);
+    put_host_aside(&visit, false);
+    started = choose_python() == STARTED;
+    pthread_atfork(NULL, NULL, note_fork);
+    restore_host(&visit);
     sigaction(SIGINT, &interrupt, NULL);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
-}
-
-/* For hosts that leave without finalising Python, as every C host does. */
-__attribute__((destructor)) static void finish(void) {
-    if (started && !vkscope_state.closed && !vkscope_state.forked && python.Py_IsInitialized())
-        vkscope_at_exit();
 }
 
 static bool running(void) {

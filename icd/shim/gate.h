@@ -28,10 +28,6 @@ struct vkscope_state {
 };
 EXPORT extern struct vkscope_state vkscope_state;
 
-/* Whether this thread holds Python's global lock, and whether Python is the host's own. */
-bool vkscope_holds_python_lock(void);
-bool vkscope_host_is_python(void);
-
 /* What a gate puts aside for the host during a call. */
 struct visit {
     fenv_t floating_point;

@@ -1,7 +1,8 @@
-/* Finds a Python: the host's if it has one, or else the one that vkscope was installed with. */
+/* Finds and starts a Python: the one that vkscope was installed with, or the host's. */
 #include "python.h"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <limits.h>
 #include <link.h>
 #include <stdarg.h>
@@ -73,33 +74,47 @@ static bool find_interpreter(void) {
     return JOIN(soname, "libpython3.%d.so.1.0", minor);
 }
 
-/* The system's library is wherever the dynamic linker keeps it, and suits no other Python. */
 static bool is_system_python(void) { return !strcmp(base, "/usr"); }
+
+/* The system's library suits no other Python. It is sought beside libc first, since the host's own
+ * search path may lead to another build of the same name. */
+static bool find_libpython(char *path) {
+    char folder[PATH_MAX];
+    Dl_info libc;
+    if (!find_interpreter()) return false;
+    if (!is_system_python()) return JOIN(path, "%s/lib/%s", base, soname);
+    return (dladdr(gnu_get_libc_version(), &libc) && JOIN(folder, "%s", libc.dli_fname) &&
+            JOIN(path, "%s/%s", ascend(folder, 1), soname) && !access(path, R_OK)) ||
+           JOIN(path, "%s", soname);
+}
 
 static void *open_libpython(int flags) {
     char path[PATH_MAX];
-    if (!find_interpreter()) return NULL;
-    if (is_system_python()) return dlopen(soname, flags);
-    return JOIN(path, "%s/lib/%s", base, soname) ? dlopen(path, flags) : NULL;
+    return find_libpython(path) ? dlopen(path, flags) : NULL;
 }
 
-/* For `vkscope doctor`: the libpython that a C host would get, or NULL. */
+/* For `vkscope doctor`: the libpython that a host would get, or NULL. */
 EXPORT const char *vkscope_libpython(void) {
     struct link_map *map;
     void *handle = open_libpython(RTLD_LAZY | RTLD_LOCAL);
     return handle && !dlinfo(handle, RTLD_DI_LINKMAP, &map) ? map->l_name : NULL;
 }
 
-static bool resolve(void *handle) {
+const char *vkscope_resolve(struct python *table, void *library) {
 #define RESOLVE(result, name, ...) \
-    if (!(python.name = dlsym(handle, #name))) \
-        return vkscope_fail("this process's Python lacks %s: use Python 3.11 or newer", #name);
+    if (!(table->name = dlsym(library, #name))) return #name;
     PYTHON_FUNCTIONS(RESOLVE)
-    return true;
+    return NULL;
+}
+
+static bool adopt(void *library, struct python kind) {
+    python = kind;
+    const char *missing = vkscope_resolve(&python, library);
+    return !missing || vkscope_fail("this process's Python is too old: it lacks %s", missing);
 }
 
 /* Isolated: PYTHONHOME and the like are the host's business, as are its locale and signals. */
-static bool initialise(void) {
+bool vkscope_initialise_python(void) {
     PyPreConfig early;
     python.PyPreConfig_InitIsolatedConfig(&early);
     early.utf8_mode = 1;
@@ -113,19 +128,26 @@ static bool initialise(void) {
     python.PyConfig_Clear(config);
     if (status.kind) return vkscope_fail("cannot start %s: %s", interpreter, status.message);
     python.PyEval_SaveThread();
-    return python.ours = true;
+    return true;
 }
 
-bool vkscope_start_python(void) {
-    if (dlsym(RTLD_DEFAULT, "Py_IsInitialized")) {
-        /* Starting it for the host would break the host's own start later. */
-        return resolve(RTLD_DEFAULT) &&
-               (python.Py_IsInitialized() ||
-                vkscope_fail("this process has a Python that is not running: "
-                             "initialise it before the first Vulkan call"));
-    }
+bool vkscope_use_host_python(void) {
+    /* Starting it for the host would break the host's own start later. */
+    return adopt(RTLD_DEFAULT, (struct python){.ours = false}) &&
+           (python.Py_IsInitialized() ||
+            vkscope_fail("this process has a Python that is not running: "
+                         "initialise it before the first Vulkan call"));
+}
+
+bool vkscope_load_python_apart(void) {
+    char path[PATH_MAX];
+    void *namespace = find_libpython(path) ? vkscope_open_apart(path) : NULL;
+    return namespace && adopt(namespace, (struct python){.ours = true, .apart = true});
+}
+
+bool vkscope_load_python(void) {
     void *handle = open_libpython(RTLD_NOW | RTLD_GLOBAL);
-    if (handle) return resolve(handle) && (python.Py_IsInitialized() || initialise());
+    if (handle) return adopt(handle, (struct python){.ours = true});
     if (!*soname)
         return vkscope_fail("no Python belongs to %s: install vkscope again with pip", library);
     if (is_system_python())

@@ -2,6 +2,7 @@
  * every version and build. Their signatures are the same in all that we support. */
 #pragma once
 
+#include <locale.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -35,20 +36,34 @@ typedef struct {
     F(void *, PyRun_StringFlags, const char *, int, void *, void *, void *) \
     F(void *, PyDict_GetItemString, void *, const char *) \
     F(void *, PyObject_CallFunction, void *, const char *, ...) \
-    F(int, PyObject_IsTrue, void *) \
+    F(long, PyLong_AsLong, void *) \
+    F(int, Py_AtExit, void (*)(void)) \
+    F(int, Py_AddPendingCall, int (*)(void *), void *) \
+    F(int, PyErr_CheckSignals, void) \
+    F(void *, PyErr_Occurred, void) \
     F(void, PyErr_Fetch, void **, void **, void **) \
     F(void, PyErr_Restore, void *, void *, void *) \
-    F(void, PyErr_SetInterrupt, void)
+    F(void, PyErr_SetInterrupt, void) \
+    /* Those of the libc that this Python uses. */ \
+    F(locale_t, newlocale, int, const char *, locale_t) \
+    F(locale_t, uselocale, locale_t)
 
 struct python {
 #define MEMBER(result, name, ...) result (*name)(__VA_ARGS__);
     PYTHON_FUNCTIONS(MEMBER)
 #undef MEMBER
-    bool ours; /* We started it, and nobody will finalise it. */
+    bool ours;  /* We start it, and nobody will finalise it. */
+    bool apart; /* It has a namespace, and so a libc, of its own. */
 };
-extern struct python python;
+extern struct python python; /* The one that the driver runs in. */
 
-/* Find the host's Python or start our own. On failure, one line has said why. */
-bool vkscope_start_python(void);
+/* Each fills in `python`. On failure one line has said why, except from the last. */
+bool vkscope_use_host_python(void);
+bool vkscope_load_python(void);
+bool vkscope_load_python_apart(void);
+
+bool vkscope_initialise_python(void);
+void *vkscope_open_apart(const char *libpython);
+const char *vkscope_resolve(struct python *table, void *library); /* Returns a missing name. */
 const char *vkscope_library_path(void);
 bool vkscope_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

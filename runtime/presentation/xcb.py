@@ -8,6 +8,7 @@ connection under it.
 import contextlib
 import ctypes
 import functools
+import os
 import struct
 from collections.abc import Iterator, Mapping
 from ctypes import POINTER, c_char_p, c_int, c_int16, c_uint8, c_uint16, c_uint32, c_void_p
@@ -16,6 +17,9 @@ from typing import Any
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.presentation.surface import SurfaceLostError
+
+_APPLICATIONS_NAMESPACE = 0  # LM_ID_BASE
+_process = ctypes.CDLL(None)
 
 _REPLY = c_void_p, c_uint32, POINTER(c_void_p)
 # The result, then the parameters after the connection. A cookie is passed like its one uint32.
@@ -66,16 +70,18 @@ class Visual:
 
 @functools.cache
 def _function(library: str, name: str, result: Any, *parameters: Any) -> Any:
-    try:
-        return ctypes.CFUNCTYPE(result, c_void_p, *parameters)((name, ctypes.CDLL(library)))
-    except OSError as error:
-        raise SurfaceLostError(f"presenting to X11 needs {library}: {error}") from None
+    """From the application's own copy: the driver may be in another linker namespace."""
+    open_in = ctypes.CFUNCTYPE(c_void_p, ctypes.c_long, c_char_p, c_int)(("dlmopen", _process))
+    if not (handle := open_in(_APPLICATIONS_NAMESPACE, library.encode(), os.RTLD_NOW)):
+        raise SurfaceLostError(f"presenting to X11 needs {library}, which cannot be loaded")
+    loaded = ctypes.CDLL(library, handle=handle)
+    return ctypes.CFUNCTYPE(result, c_void_p, *parameters)((name, loaded))
 
 
 def _take(record: struct.Struct, address: int) -> tuple[Any, ...]:
     """Read a reply or an error, which is ours to free."""
     fields = record.unpack(ctypes.string_at(address, record.size))
-    _function("libc.so.6", "free", None)(address)
+    _process.free(c_void_p(address))
     return fields
 
 

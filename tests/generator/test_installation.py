@@ -69,7 +69,23 @@ def test_a_prefix_without_a_python_of_its_own_serves_c(wheel, tmp_path):
     assert "vkscope" in run_c_host("name", driver=manifest, cwd="/").stdout
 
 
-def test_a_python_host_of_another_version_is_told_what_to_install(copy):
+def test_a_python_host_that_cannot_have_one_beside_it_lends_its_own(copy):
+    (copy / "pyvenv.cfg").write_text(f"home = {copy}/bin\nversion = 3.99.0\n")
+    report = "assert 'vkscope' in sys.modules and sys.path[: len(before)] == before"
+    program = f"import sys; before = sys.path[:]\n{BARE_PYTHON_HOST}\n{report}"
+    done = harness.run(BASE_PYTHON, "-I", "-S", "-c", program, driver=copy / MANIFEST)
+    assert (done.stdout, done.stderr) == ("0\n", "")
+
+
+def test_a_python_host_lends_its_own_if_only_that_has_the_dependencies(copy):
+    (borrowed,) = copy.glob("lib/*/*/borrowed.pth")
+    program = f"import sys; sys.path.append({borrowed.read_text()!r})\n{BARE_PYTHON_HOST}"
+    borrowed.unlink()
+    done = harness.run(BASE_PYTHON, "-I", "-S", "-c", program, driver=copy / MANIFEST)
+    assert (done.stdout, done.stderr) == ("0\n", "")
+
+
+def test_a_python_host_is_told_what_to_install_if_no_python_has_vkscope(copy):
     (library,) = copy.glob("lib/python3.*")
     library.rename(library.with_name("python3.99"))
     done = harness.run(BASE_PYTHON, "-I", "-S", "-c", BARE_PYTHON_HOST, driver=copy / MANIFEST)

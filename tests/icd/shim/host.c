@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <fenv.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -136,11 +137,93 @@ static void forked(void) {
     use_queue();
 }
 
+enum { KEYS = 80 }; /* A thread has room for 32, and allocates more. */
+static pthread_key_t keys[KEYS];
+static int destroyed;
+
+static void count_destruction(void *unused) { destroyed++; }
+
+static void *keep_keys(void *unused) {
+    for (int i = 0; i < KEYS; i++) CHECK(!pthread_getspecific(keys[i]));
+    use_queue();
+    for (int i = 0; i < KEYS; i++) CHECK(!pthread_getspecific(keys[i]));
+    for (int i = 0; i < KEYS; i++) pthread_setspecific(keys[i], keys + i);
+    use_queue();
+    for (int i = 0; i < KEYS; i++) CHECK(pthread_getspecific(keys[i]) == keys + i);
+    return unused;
+}
+
+static void on_threads(int count) {
+    for (pthread_t thread; count--;) {
+        pthread_create(&thread, NULL, keep_keys, NULL);
+        pthread_join(thread, NULL);
+    }
+}
+
+static void short_threads(void) {
+    for (int i = 0; i < KEYS; i++) {
+        if (i == KEYS / 2) abandon();
+        pthread_key_create(keys + i, count_destruction);
+    }
+    on_threads(20);
+    const size_t before = mallinfo2().uordblks;
+    on_threads(300);
+    CHECK(destroyed == 320 * KEYS);
+    CHECK(mallinfo2().uordblks < before + 300 * 100);
+}
+
+/* Libc does this by a signal to every thread. */
+static void change_user(void) {
+    abandon();
+    CHECK(!setuid(getuid()));
+    use_queue();
+}
+
+static void change_settings(void) {
+    setenv("VKSCOPE_DEVICE_TYPE", "cpu", 1);
+    name();
+    for (int i = 0; i < 200; i++) { /* The array of variables moves. */
+        char variable[16];
+        sprintf(variable, "FILLER_%d", i);
+        setenv(variable, "1", 1);
+    }
+    VkPhysicalDeviceProperties properties;
+    setenv("VKSCOPE_DEVICE_TYPE", "discrete", 1);
+    create_device(NULL);
+    vkGetPhysicalDeviceProperties(physical, &properties);
+    CHECK(properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);
+    unsetenv("VKSCOPE_DEVICE_TYPE");
+    create_device(NULL);
+    vkGetPhysicalDeviceProperties(physical, &properties);
+    CHECK(properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_OTHER);
+}
+
+/* For a Python to call. */
+VkResult wait_for_nothing(int through_the_queue) {
+    VkFence fence;
+    VkSemaphore semaphore;
+    VkQueue queue;
+    VkSemaphoreTypeCreateInfo type = {VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
+                                      .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
+    vkCreateFence(device, &(VkFenceCreateInfo){VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, NULL, &fence);
+    if (!through_the_queue) return vkWaitForFences(device, 1, &fence, VK_TRUE, UINT64_MAX);
+    vkCreateSemaphore(device, &(VkSemaphoreCreateInfo){VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type},
+                      NULL, &semaphore);
+    VkTimelineSemaphoreSubmitInfo values = {VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, NULL,
+                                            1, &(uint64_t){1}};
+    VkSubmitInfo submit = {VK_STRUCTURE_TYPE_SUBMIT_INFO, &values, 1, &semaphore,
+                           &(VkPipelineStageFlags){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT}};
+    vkGetDeviceQueue(device, 0, 0, &queue);
+    vkQueueSubmit(queue, 1, &submit, VK_NULL_HANDLE);
+    return vkQueueWaitIdle(queue);
+}
+
 int main(int count, char **words) {
 #define SCENARIO(function) \
     if (count > 1 && !strcmp(words[1], #function)) return function(), 0;
     SCENARIO(name) SCENARIO(refused) SCENARIO(again) SCENARIO(abandon) SCENARIO(late)
     SCENARIO(from_a_thread_that_ends) SCENARIO(busy_at_exit) SCENARIO(signals) SCENARIO(alone)
-    SCENARIO(rounding) SCENARIO(forked)
+    SCENARIO(rounding) SCENARIO(forked) SCENARIO(short_threads) SCENARIO(change_user)
+    SCENARIO(change_settings)
     return 2;
 }

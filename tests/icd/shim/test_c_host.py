@@ -54,7 +54,12 @@ def test_a_forked_child_loses_the_device_and_the_parent_carries_on():
     assert "does not survive fork()" in line
 
 
+@pytest.mark.parametrize("scenario", ["short_threads", "change_settings"])
+def test_threads_and_variables_may_come_and_go(scenario):
+    assert run_c_host(scenario).stderr == ""
+
+
 def test_a_python_that_the_host_has_not_started_is_left_alone():
     libpython = Path(*sysconfig.get_config_vars("LIBDIR", "INSTSONAME"))
-    done = run_c_host("refused", "-Wl,--no-as-needed", libpython, f"-Wl,-rpath,{libpython.parent}")
-    assert "has a Python that is not running" in done.stderr
+    done = run_c_host("name", "-Wl,--no-as-needed", libpython, f"-Wl,-rpath,{libpython.parent}")
+    assert (done.stdout, done.stderr) == ("vkscope\n", "")

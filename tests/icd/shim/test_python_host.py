@@ -1,4 +1,4 @@
-"""The driver as a guest in an application's Python."""
+"""The driver as a guest in the Python of an application that has imported vkscope."""
 
 import atexit
 import ctypes
@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 
 from tests import harness
-from tests.icd.shim.hosts import BARE_PYTHON_HOST
 from vkscope.cli import first_device
 from vkscope.cts_subset.harness import Buffer, Device, Instance, ffi, vk
 
@@ -116,7 +115,7 @@ def test_an_exception_on_its_way_up_survives_a_call_from_a_destructor(device):
 
 def test_listing_the_device_does_not_import_numpy():
     program = f"""
-        import runpy, sys
+        import runpy, sys, vkscope
         runpy.run_path({first_device.__file__!r}, run_name="__main__")
         print("numpy" in sys.modules)
     """
@@ -147,10 +146,3 @@ def fill_a_buffer_at_exit():
 
 def test_an_exit_function_registered_before_the_first_call_has_its_work_done():
     assert harness.run_python(fill_a_buffer_at_exit).stdout == "[7 7]\n"
-
-
-def test_our_packages_go_after_those_of_a_host_outside_the_environment():
-    report = "import sys, vkscope; assert sys.path[: len(before)] == before"
-    program = f"import sys; before = sys.path[:]\n{BARE_PYTHON_HOST}\n{report}"
-    done = harness.run(Path(sys.executable).resolve(), "-I", "-S", "-c", program)
-    assert (done.stdout, done.stderr) == ("0\n", "")
