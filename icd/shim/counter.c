@@ -97,9 +97,9 @@ static void relax(uint32_t seen) {
     spin.since = now();
 }
 
-/* Only a Python host's other threads can be kept from the GIL by a thread that waits for them. */
+/* Only a shared Python's other threads can be kept from the GIL by a thread that waits for them. */
 static bool may_enter_python(void) {
-    return !vkscope_host_is_python() || vkscope_holds_python_lock() || gettid() == getpid();
+    return python.ours || vkscope_holds_host_lock() || gettid() == getpid();
 }
 
 /* NULL unless the handle is live, in a device that is not lost, and no tool needs to be told. */
@@ -146,16 +146,23 @@ static int32_t await(const struct wait_info *info, uint64_t *timeout) {
 }
 
 int32_t vkscope_native_vkWaitSemaphores(void *device, void *info, uint64_t timeout) {
-    const int32_t result = await(info, &timeout);
-    return result == ASK_PYTHON ? vkscope_gate_vkWaitSemaphores(device, info, timeout) : result;
+    int32_t result = await(info, &timeout);
+    if (result != ASK_PYTHON) return result;
+    void *thread = vkscope_release_host_lock();
+    result = vkscope_gate_vkWaitSemaphores(device, info, timeout);
+    vkscope_retake_host_lock(thread);
+    return result;
 }
 
 int32_t vkscope_native_vkWaitForFences(void *device, uint32_t count, void *fences, uint32_t all,
                                        uint64_t timeout) {
     const struct wait_info info = {.flags = all ? 0 : WAIT_ANY, .count = count, .handles = fences};
-    const int32_t result = await(&info, &timeout);
+    int32_t result = await(&info, &timeout);
     if (result != ASK_PYTHON) return result;
-    return vkscope_gate_vkWaitForFences(device, count, fences, all, timeout);
+    void *thread = vkscope_release_host_lock();
+    result = vkscope_gate_vkWaitForFences(device, count, fences, all, timeout);
+    vkscope_retake_host_lock(thread);
+    return result;
 }
 
 int32_t vkscope_native_vkGetFenceStatus(void *device, uint64_t fence) {
