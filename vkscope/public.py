@@ -12,8 +12,10 @@ from vkscope.runtime.base.errors import (
     UnsupportedError,
 )
 from vkscope.runtime.base.spans import Spans
+from vkscope.runtime.compiler.ir.details import Semantics
 from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv.instruction import Location
+from vkscope.runtime.compiler.spirv.language import Language
 from vkscope.runtime.observation.plugins.interface import Plugin
 from vkscope.runtime.observation.views.access import Access, Index
 from vkscope.runtime.observation.views.arguments import (
@@ -29,6 +31,7 @@ from vkscope.runtime.observation.views.execution import Batch, Dispatch, Lanes
 from vkscope.runtime.observation.views.facts import Category
 from vkscope.runtime.observation.views.invocations import Invocation, Pointer, State, Workgroup
 from vkscope.runtime.observation.views.memory import Memory, Place
+from vkscope.runtime.observation.views.memory_model import Coherence, Scope, Synchronization
 from vkscope.runtime.observation.views.shader import Block, Function, Instruction, Shader
 from vkscope.runtime.observation.views.statistics import Statistics
 from vkscope.runtime.observation.views.synchronization import (
@@ -40,6 +43,7 @@ from vkscope.runtime.observation.views.synchronization import (
     ImageUse,
     Object,
     Origin,
+    Overrun,
     Range,
     Signal,
     Submission,
@@ -66,6 +70,7 @@ __all__ = [
     "Block",
     "Category",
     "Cause",
+    "Coherence",
     "Command",
     "CompactValueOf",
     "CompileError",
@@ -86,12 +91,14 @@ __all__ = [
     "Invocation",
     "Kernel",
     "Lanes",
+    "Language",
     "LoadOperation",
     "Location",
     "Member",
     "Memory",
     "Object",
     "Origin",
+    "Overrun",
     "PipelineStage",
     "Place",
     "Plugin",
@@ -99,7 +106,9 @@ __all__ = [
     "ProfileSlot",
     "Range",
     "Run",
+    "Scope",
     "Segment",
+    "Semantics",
     "Shader",
     "Signal",
     "SourceVariable",
@@ -110,6 +119,7 @@ __all__ = [
     "StoreOperation",
     "Submission",
     "Symbol",
+    "Synchronization",
     "Type",
     "UnsupportedError",
     "ValueOf",

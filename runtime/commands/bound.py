@@ -25,10 +25,13 @@ from vkscope.runtime.resources.memory.allocation import MemoryRange
 Pipeline = TypeVar("Pipeline", ComputePipeline, GraphicsPipeline)
 Triple = tuple[int, int, int]
 
+_STORAGE = AccessType.SHADER_STORAGE_READ | AccessType.SHADER_STORAGE_WRITE
 _IMAGE_ACCESSES = {
     DescriptorType.COMBINED_IMAGE_SAMPLER: AccessType.SHADER_SAMPLED_READ,
     DescriptorType.SAMPLED_IMAGE: AccessType.SHADER_SAMPLED_READ,
-    DescriptorType.STORAGE_IMAGE: AccessType.SHADER_STORAGE_READ | AccessType.SHADER_STORAGE_WRITE,
+    DescriptorType.UNIFORM_TEXEL_BUFFER: AccessType.SHADER_SAMPLED_READ,
+    DescriptorType.STORAGE_IMAGE: _STORAGE,
+    DescriptorType.STORAGE_TEXEL_BUFFER: _STORAGE,
     DescriptorType.INPUT_ATTACHMENT: AccessType.INPUT_ATTACHMENT_READ,
 }
 
@@ -72,10 +75,17 @@ class Bound(Generic[Pipeline]):
     def declared_layouts(self) -> Iterator[DeclaredLayout]:
         for index, binding in self.pipeline.bindings:
             if accesses := _IMAGE_ACCESSES.get(self.sets[index].binding(binding).type):
+                declared = self.pipeline.image_formats.get((index, binding), [])
                 for each in self.table[index, binding]:
-                    if isinstance(each, ImageDescriptor) and isinstance(each.view, ImageView):
-                        view = each.view
-                        yield DeclaredLayout(view.image, each.layout, accesses, view.subresources)
+                    if isinstance(each, ImageDescriptor) and (view := each.view):
+                        formats = None
+                        if declared and not any(x.allows(view.format) for x in declared):
+                            formats = str(declared[0]), view.format.name
+                        if isinstance(view, ImageView):
+                            image, part = view.image, view.subresources
+                            yield DeclaredLayout(image, each.layout, accesses, part, formats)
+                        elif formats:
+                            yield DeclaredLayout(view.range, each.layout, accesses, None, formats)
 
     def prepare(self, context: Context, groups: Triple, base: Triple = (0, 0, 0)) -> Launch:
         return Launch(

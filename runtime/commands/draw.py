@@ -133,7 +133,7 @@ class Draw(Command):
                     size = self.index_buffer.index_size
                     offsets = Spans.of(call.first_index * size, call.count * size)
                     context.events.ordering.fetch(
-                        self.index_buffer.range, offsets, AccessType.INDEX_READ
+                        self.index_buffer.range, offsets, AccessType.INDEX_READ, context.features
                     )
                 context.occlusion.samples += drawing.draw(call)
 

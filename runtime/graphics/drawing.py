@@ -59,7 +59,9 @@ class Drawing:
                 )
                 if ordering := self.events.ordering:
                     for buffer, offsets in vertices.fetched():
-                        ordering.fetch(buffer, offsets, AccessType.VERTEX_ATTRIBUTE_READ)
+                        ordering.fetch(
+                            buffer, offsets, AccessType.VERTEX_ATTRIBUTE_READ, self.launch.features
+                        )
                 if not self.state.rasterizer_discard:
                     passed += _Rasterizer(self, view).rasterize(vertices, part.primitives)
         return passed

@@ -34,7 +34,7 @@ class Describer:
         if not isinstance(named, (Buffer, Image)):
             return Object(named.kind, named.serial, named.name)
         try:
-            bound = self._range(named.range() if isinstance(named, Buffer) else named.range)
+            bound = self.bytes_of(named.range() if isinstance(named, Buffer) else named.range)
         except InvalidUsageError:
             bound = None
         return Object(named.kind, named.serial, named.name, bound, named.is_concurrent)
@@ -54,11 +54,16 @@ class Describer:
     def image_uses(self, layouts: Iterable[DeclaredLayout]) -> tuple[ImageUse, ...]:
         uses = []
         for each in layouts:
-            image = each.image
+            image, accesses = each.image, int(each.accesses)
+            if isinstance(image, allocation.MemoryRange):
+                assert image.owner
+                spans = Spans.of(image.address, image.size)
+                uses.append(ImageUse(self.object(image.owner), spans, None, accesses, each.formats))
+                continue
             whole = Subresources(image.format.aspects, range(image.levels), range(image.layers))
             for aspect, part in _parts(image, each.subresources or whole):
                 spans, layout = Spans.of(part.address, part.size), layout_of(each.layout, aspect)
-                uses.append(ImageUse(self.object(image), spans, layout, int(each.accesses)))
+                uses.append(ImageUse(self.object(image), spans, layout, accesses, each.formats))
         return tuple(uses)
 
     def attachment(self, use: AttachmentUse) -> Attachment:
@@ -73,14 +78,14 @@ class Describer:
             use.store,
         )
 
-    def _range(self, part: allocation.MemoryRange) -> Range:
+    def bytes_of(self, part: allocation.MemoryRange) -> Range:
         return Range(self._view_of(part.memory), part.address, part.size)
 
     def _barriers(self, barrier: barriers.Barrier) -> Iterator[Barrier]:
         masks = _masks(barrier)
         if isinstance(barrier, barriers.BufferBarrier):
             buffer = barrier.buffer
-            covered = self._range(buffer.range(barrier.offset, barrier.size))
+            covered = self.bytes_of(buffer.range(barrier.offset, barrier.size))
             families = _transfer(buffer, barrier.queue_families)
             yield Barrier(*masks, covered, self.object(buffer), None, families)
         elif isinstance(barrier, barriers.ImageBarrier):
@@ -88,7 +93,7 @@ class Describer:
             for aspect, part in _parts(image, barrier.subresources):
                 old, new = (layout_of(each, aspect) for each in barrier.layouts)
                 layouts = None if old is new else (old, new)
-                yield Barrier(*masks, self._range(part), self.object(image), layouts, families)
+                yield Barrier(*masks, self.bytes_of(part), self.object(image), layouts, families)
         else:
             yield Barrier(*masks)
 

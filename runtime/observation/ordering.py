@@ -13,7 +13,13 @@ from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.observation.descriptions import Describer
 from vkscope.runtime.observation.plugins.registry import Registry
 from vkscope.runtime.observation.views.memory import Memory
-from vkscope.runtime.observation.views.synchronization import Command, Footprint, Signal, Submission
+from vkscope.runtime.observation.views.synchronization import (
+    Command,
+    Footprint,
+    Overrun,
+    Signal,
+    Submission,
+)
 from vkscope.runtime.resources.barriers import AccessType, Dependency, PipelineStage
 from vkscope.runtime.resources.images.attachments import AttachmentUse
 from vkscope.runtime.resources.images.layouts import DeclaredLayout
@@ -134,10 +140,19 @@ class Ordering:
         elif access is AccessType.TRANSFER_WRITE:  # a clear or a resolve in a render pass
             self.attachment_write(memory, offsets)
 
-    def fetch(self, part: allocation.MemoryRange, offsets: Spans, access: AccessType) -> None:
+    def fetch(
+        self,
+        part: allocation.MemoryRange,
+        offsets: Spans,
+        access: AccessType,
+        features: frozenset[str] = frozenset(),
+    ) -> None:
         """Of arguments, indices or vertices. `offsets` count from `part`, and may overrun it."""
         within = offsets.shifted(part.offset) & part.offsets
         self._access(part.memory, within, _FETCH_STAGES[access], access)
+        if offsets and offsets.end > part.size:
+            overrun = Overrun(self._describe.bytes_of(part), access, offsets.end, features)
+            self._plugins.send("fetch_overrun", overrun)
 
     def declare(self, layouts: Iterable[DeclaredLayout]) -> None:
         self._plugins.send("command_images", self._describe.image_uses(layouts))

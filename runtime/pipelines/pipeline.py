@@ -2,9 +2,11 @@
 
 import enum
 from collections.abc import Sequence
+from functools import cached_property
 from typing import ClassVar
 
 from vkscope.runtime.base.named import Named
+from vkscope.runtime.pipelines.declared_formats import DeclaredFormat, declared_formats
 from vkscope.runtime.pipelines.stage import ShaderStage
 
 
@@ -19,3 +21,11 @@ class Pipeline(Named):
     push_size: int | None = None  # that of its layout, if it has one
     stages: Sequence[ShaderStage]
     bindings: frozenset[tuple[int, int]]
+
+    @cached_property
+    def image_formats(self) -> dict[tuple[int, int], list[DeclaredFormat]]:
+        formats: dict[tuple[int, int], list[DeclaredFormat]] = {}
+        for stage in self.stages:
+            for binding, declared in declared_formats(stage.module).items():
+                formats.setdefault(binding, []).extend(declared)
+        return formats

@@ -69,6 +69,10 @@ class ShaderStage:
         has_images = any(isinstance(x.detail, ImageAccess) for x in lowered.program.instructions)
         return lowered.local_size, lowered.bindings, has_images
 
+    @property
+    def module(self) -> Module:
+        return self._source.module
+
     @cached_property
     def lowered(self) -> Lowered:
         from vkscope.runtime.compiler.lowering.shader import lower

@@ -13,6 +13,7 @@ import click
 
 from vkscope.cli import output, verdicts
 from vkscope.cli.output import FILE, Output
+from vkscope.cli.status_line import StatusLine
 from vkscope.running import coverage
 from vkscope.running.coverage import Coverage
 from vkscope.running.environment import driver_environment
@@ -43,7 +44,7 @@ class _Report:
         self.files = [each for each in (self._json, self._sarif) if each]
         self.coverage = Coverage()
         self._found: list[Finding] = []
-        self._next_save = 0.0
+        self._next_save, self._is_unsaved = 0.0, False
 
     @property
     def findings(self) -> list[Finding]:
@@ -57,17 +58,26 @@ class _Report:
     def verdict(self) -> Verdict:
         return verdicts.judge(self.coverage, "checked", self._flags)
 
-    def add(self, record: journal.Journal) -> bool:
-        """Whether it had anything new."""
-        new = record.unread()
-        self._found = collapse([*self._found, *new])
-        return bool(new)
+    def add(self, record: journal.Journal) -> None:
+        if new := record.unread():
+            self._found, self._is_unsaved = collapse([*self._found, *new]), True
+
+    def progress(self, record: journal.Journal, folder: Path) -> str:
+        self.add(record)
+        so_far = self.coverage + coverage.read(folder, reports_invalid_usage=True)
+        work = counted(so_far.dispatches, "dispatch", "dispatches")
+        if so_far.draws:
+            work += f" and {counted(so_far.draws, 'draw', 'draws')}"
+        found = [each for each in self.findings if not each.is_note]
+        return f"checked {work}; {counted(len(found), 'finding', 'findings')} so far"
 
     def save_so_far(self, record: journal.Journal, folder: Path) -> None:
         """So that the findings are on disk even if we are killed."""
         if self.files and time.monotonic() > self._next_save:
             self._next_save = time.monotonic() + _SAVE_SECONDS
-            if self.add(record) and self.findings:
+            self.add(record)
+            if self._is_unsaved and self.findings:
+                self._is_unsaved = False
                 so_far = self.coverage + coverage.read(folder, reports_invalid_usage=True)
                 unfinished = replace(so_far, gaps=("the check did not run to its end",))
                 with contextlib.suppress(RefusalError):  # The last write will say why.
@@ -163,13 +173,18 @@ def _run(
     options: Mapping[str, Any],
     report: _Report,
 ) -> tuple[int, Coverage]:
-    with run_folder() as folder:
+    with run_folder() as folder, contextlib.closing(StatusLine()) as status:
         record = journal.Journal(folder, options)
+
+        def poll() -> None:
+            report.save_so_far(record, folder)
+            status.update(lambda: report.progress(record, folder))
+
         outcome = coverage.supervise_tool(
             command,
             {**environment, **record.environment},
             folder,
-            lambda: report.save_so_far(record, folder),
+            poll,
             reports_invalid_usage=True,
         )
         report.add(record)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # The command line looks for plugins without loading NumPy.
         HostAccess,
         ImageUse,
         Object,
+        Overrun,
         Signal,
         Submission,
     )
@@ -106,6 +107,9 @@ class OrderingCallbacks:
 
     def command_access(self, footprint: Footprint) -> None:
         """The running command has made these accesses, other than by a shader or an attachment."""
+
+    def fetch_overrun(self, overrun: Overrun) -> None:
+        """The running draw has fetched from beyond an index or a vertex buffer."""
 
     def command_images(self, images: tuple[ImageUse, ...]) -> None:
         """The command that is beginning takes these images to be in these layouts."""

@@ -103,8 +103,19 @@ class ImageUse:
 
     image: Object
     spans: Spans
-    layout: ImageLayout
+    layout: ImageLayout | None  # None for a texel buffer
     accesses: int
+    formats: tuple[str, str] | None = None  # the shader's and the view's, if they disagree
+
+
+@dataclass(frozen=True)
+class Overrun:
+    """A draw has fetched indices or vertices from beyond the range that is bound."""
+
+    range: Range
+    access: AccessType
+    needed: int  # bytes, from the start of the range
+    features: frozenset[str]  # those that the application enabled
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.image import Image, Subresources
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 
 class ImageLayout(enum.IntEnum):
@@ -52,7 +53,8 @@ def layout_of(value: int, aspect: Aspect) -> ImageLayout:
 class DeclaredLayout:
     """The layout that a command says an image is in, for some of its accesses."""
 
-    image: Image
+    image: Image | MemoryRange  # or a texel buffer, which has only a format
     layout: int
     accesses: int
     subresources: Subresources | None = None  # None is all of them
+    formats: tuple[str, str] | None = None  # the shader's and the view's, if they disagree

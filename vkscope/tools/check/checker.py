@@ -29,7 +29,7 @@ class Checker(HostChecker):
         names = only.split(",") if isinstance(only, str) else only
         kinds = set(Kind if names is None else map(Kind.named, names)) | failures.KINDS
         reporter = Reporter(kinds, self.found, self._publish)
-        super().__init__(reporter, notes=notes)
+        super().__init__(reporter, notes=notes, ignore_robust_loads=ignore_robust_loads)
         self._bounds = Bounds(reporter, notes=notes, ignore_robust_loads=ignore_robust_loads)
         self._shaders = ShaderChecks(
             reporter,

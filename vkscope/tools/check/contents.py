@@ -111,11 +111,10 @@ class Contents:
 
     def copy_from(self, source: Contents, read: Spans, spans: Spans) -> None:
         """The two have their bytes in the same order."""
-        extent = read.start, read.end - read.start
-        if self._is_mapped or source.is_complete(*extent) or not source.lacks(read):
+        if self._is_mapped or not source.unwritten(read):
             self.write(spans)
             return
-        theirs = source.states(*extent)
+        theirs = source.states(read.start, read.end - read.start)
         copied = np.concatenate([theirs[a:b] for a, b in read.shifted(-read.start)])
         ours = self.states(spans.start, spans.end - spans.start)
         self._written -= spans
@@ -125,8 +124,9 @@ class Contents:
             copied = copied[end - start :]
         self.shader_write(spans)
 
-    def lacks(self, spans: Spans) -> bool:
-        return bool(spans - self._written)
+    def unwritten(self, spans: Spans) -> Spans:
+        is_complete = self.is_complete(spans.start, spans.end - spans.start)
+        return Spans() if is_complete else spans - self._written
 
     @cached_property
     def _states(self) -> States:

@@ -73,7 +73,7 @@ class Finding:
         """What duplicates share, in any process."""
         sites = frozenset((x.role, x.text, x.file, x.line) for x in self.locations)
         # A command's name says little, so there the fault and the objects' names count too.
-        is_host = self.kind in _ABOUT_COMMANDS
+        is_host = self.kind in _ABOUT_COMMANDS or not self.subgroup_sizes
         return self.kind, self.is_note, sites, is_host and re.sub(r"[\d,]+", "", self.message)
 
     def to_json(self) -> dict[str, Any]:

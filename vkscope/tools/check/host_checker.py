@@ -7,7 +7,7 @@ import threading
 import vkscope
 from vkscope import AccessType, ImageLayout, LoadOperation, Spans, StoreOperation
 from vkscope.tools.check.contents import DeviceContents
-from vkscope.tools.check.findings import Finding, Kind
+from vkscope.tools.check.fetches import Fetches
 from vkscope.tools.check.footprints import Access, Tracer
 from vkscope.tools.check.hazards import Hazards, with_ownership_transfer
 from vkscope.tools.check.host import HostAccesses
@@ -30,7 +30,9 @@ class _Commands(threading.local):
 
 
 class HostChecker(vkscope.Plugin):
-    def __init__(self, reporter: Reporter, *, notes: bool) -> None:
+    def __init__(
+        self, reporter: Reporter, *, notes: bool, ignore_robust_loads: bool = False
+    ) -> None:
         self._reporter = reporter
         self._contents = DeviceContents()
         self._commands = _Commands()
@@ -39,6 +41,9 @@ class HostChecker(vkscope.Plugin):
         self._passes = Passes(self._order, self._hazards)
         self._host = HostAccesses(reporter, self._hazards, notes=notes)
         self._lifetimes = Lifetimes(reporter, self._order)
+        self._fetches = Fetches(
+            reporter, self._contents, notes=notes, ignore_robust=ignore_robust_loads
+        )
         self._layouts = Layouts(reporter)
         self._ownership = Ownership(reporter, self._lifetimes)
 
@@ -127,15 +132,18 @@ class HostChecker(vkscope.Plugin):
     def command_access(self, footprint: vkscope.Footprint) -> None:
         tracer = self._tracer
         tracer.add(footprint)
-        if footprint.access is AccessType.TRANSFER_READ:
-            self._check_not_discarded(tracer.reads[-1])
-        elif footprint.access is AccessType.TRANSFER_WRITE:
+        if footprint.access is not AccessType.TRANSFER_WRITE:
+            self._fetches.check_written(tracer.reads[-1])
+        else:
             contents = self._contents[footprint.memory]
             if tracer.reads and tracer.command.name.startswith("vkCmdCopy"):
                 read = tracer.reads[-1].footprint
                 contents.copy_from(self._contents[read.memory], read.spans, footprint.spans)
             else:
                 contents.write(footprint.spans)
+
+    def fetch_overrun(self, overrun: vkscope.Overrun) -> None:
+        self._fetches.overrun(self._tracer.command, overrun)
 
     def command_complete(self, command: vkscope.Command) -> None:
         tracer = self._commands.stack.pop()
@@ -229,13 +237,3 @@ class HostChecker(vkscope.Plugin):
     def _discard(self, attachment: vkscope.Attachment, cause: str) -> None:
         assert attachment.image.range
         self._contents[attachment.image.range.memory].discard(attachment.spans, cause)
-
-    def _check_not_discarded(self, read: Access) -> None:
-        """Padding is free to travel, but a transfer of nothing else than lost contents is not."""
-        contents, spans = self._contents[read.footprint.memory], read.footprint.spans
-        if cause := contents.discarded_by(spans):
-            contents.write(spans)  # so that it is not reported again where the copy is used
-            message = f"transfer of {read.place(spans)} that were discarded by {cause}"
-            advice = "to keep an image's contents, name its real layout, and load and store it"
-            sites = (read.site(spans.start),)
-            self._reporter.on_host(Finding(Kind.UNINITIALIZED, message, sites, advice))

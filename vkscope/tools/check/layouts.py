@@ -1,6 +1,6 @@
-"""`invalid-usage`: an image in another layout than a command says, or another queue family's data.
+"""`invalid-usage`: an image in another layout or format than is said, or another family's data.
 
-Both go by the bytes of memory, so that images which alias one another share them.
+Layouts and owners go by the bytes of memory, so that images which alias one another share them.
 """
 
 from __future__ import annotations
@@ -67,14 +67,27 @@ class Layouts:
         self._memories[part.memory].assign(spans, new)
 
     def access(self, access: Access, declared: Iterable[vkscope.ImageUse]) -> None:
-        """Bytes that several descriptors reach pass if one of those has the right layout."""
+        """Bytes that several descriptors reach pass if one of those is right."""
         footprint = access.footprint
         uses = [x for x in declared if x.accesses & footprint.access and x.spans & footprint.spans]
-        right = Spans.union(self._in(footprint.memory, x.layout) & x.spans for x in uses)
+        agreed = Spans.union(use.spans for use in uses if not use.formats)
         for use in uses:
+            if use.formats and (spans := (use.spans & footprint.spans) - agreed):
+                wanted, bound = use.formats
+                message = (
+                    f"wrong format: the shader declares {wanted}, "
+                    f"and {use.image} is viewed as {bound}"
+                )
+                advice = "give the shader's format qualifier and type the view's format"
+                self._reporter.on_host(
+                    Finding(Kind.INVALID_USAGE, message, (access.site(spans.start),), advice)
+                )
+        laid_out = [(use, use.layout) for use in uses if use.layout is not None]
+        right = Spans.union(self._in(footprint.memory, y) & x.spans for x, y in laid_out)
+        for use, layout in laid_out:
             spans = (use.spans & footprint.spans) - right
             if spans and (footprint.is_exact or not right):
-                self.expect(use.image, spans, use.layout, access.site(spans.start))
+                self.expect(use.image, spans, layout, access.site(spans.start))
 
     def expect(self, image: vkscope.Object, spans: Spans, layout: ImageLayout, site: Site) -> None:
         assert image.range

@@ -1,0 +1,228 @@
+"""Scopes, chains, semaphores and ownership, by the specification's synchronisation chapter."""
+
+import mmap
+
+import numpy as np
+import pytest
+
+from tests.icd import timelines
+from tests.vkscope.tools.check import scenes
+from tests.vkscope.tools.check.recording import Local, barrier, copy_out, fill
+from tests.vkscope.tools.check.scenes import scene
+from vkscope.cts_subset.harness import Buffer, Pipeline, vk
+
+MISSING, HOST = "missing-barrier", "host-access"
+WRITTEN, READ = "TRANSFER:TRANSFER_WRITE", "TRANSFER:TRANSFER_READ"
+
+
+def recorded(device, record, *arguments):
+    with device.record() as commands:
+        record(commands, *arguments)
+    return commands
+
+
+def between_fill_and_copy(device, between):
+    buffer = Local(device)
+    with device.execute() as commands:
+        fill(commands, buffer)
+        between(commands, buffer)
+        copy_out(commands, buffer)
+
+
+@scene(MISSING, "4 bytes .* read after the write")
+def the_first_of_thousands_is_remembered(device, bug):
+    buffer = Local(device, 4 * 1500)
+    with device.execute() as commands:
+        for word in range(int(not bug), 1500):
+            fill(commands, buffer, 4 * word, 4)
+            if word % 10 == 0:
+                barrier(commands, "COMPUTE_SHADER:SHADER_WRITE", READ)
+        copy_out(commands, buffer)
+
+
+@scene(MISSING, "access masks")
+def accesses_count_only_at_the_source_stages_named(device, bug):
+    source = f"{'BOTTOM_OF_PIPE' if bug else 'ALL_COMMANDS'}:MEMORY_WRITE"
+    between_fill_and_copy(device, lambda commands, _: barrier(commands, source, READ))
+
+
+@scene(MISSING, "access masks")
+def accesses_count_only_at_the_destination_stages_named(device, bug):
+    destination = f"{'TOP_OF_PIPE' if bug else 'ALL_COMMANDS'}:MEMORY_READ"
+    between_fill_and_copy(device, lambda commands, _: barrier(commands, WRITTEN, destination))
+
+
+@scene(MISSING, "access masks")
+def availability_comes_before_visibility(device, bug):
+    def between(commands, _):
+        for masks in [(WRITTEN, "TRANSFER"), ("TRANSFER", READ)][:: -1 if bug else 1]:
+            barrier(commands, *masks)
+
+    between_fill_and_copy(device, between)
+
+
+@scene(MISSING, "access masks")
+def availability_by_range_and_visibility_for_all(device, bug):
+    def between(commands, buffer):
+        barrier(commands, WRITTEN, "TRANSFER", Local(device) if bug else buffer)
+        barrier(commands, "TRANSFER", READ)
+
+    between_fill_and_copy(device, between)
+
+
+@scene(MISSING, "nothing orders")
+def chain_through_a_logically_later_stage(device, bug):
+    def between(commands, _):
+        links = ["VERTEX_SHADER", "COLOR_ATTACHMENT_OUTPUT"][:: -1 if bug else 1]
+        barrier(commands, WRITTEN, links[0])
+        barrier(commands, links[1], READ)
+
+    between_fill_and_copy(device, between)
+
+
+@scene(MISSING, "access masks")
+def uniform_reads_have_their_own_access_type(device, bug):
+    source = """#version 450
+        layout(binding = 0) uniform In { uint given; };
+        layout(binding = 1) buffer Out { uint result; };
+        void main() { result = given; }"""
+    buffer = Local(device)
+    bindings = {0: buffer.descriptor("uniform"), 1: Local(device).descriptor()}
+    with device.execute() as commands:
+        fill(commands, buffer)
+        barrier(commands, WRITTEN, f"COMPUTE_SHADER:{'SHADER' if bug else 'UNIFORM'}_READ")
+        Pipeline(device, source, bindings).dispatch(commands)
+
+
+@scene(MISSING, "read after the write")
+def atomics_of_two_dispatches_need_no_barrier(device, bug):
+    source = """#version 450
+        layout(binding = 0) buffer Counter { uint count; };
+        void main() { atomicAdd(count, 1u); }"""
+    buffer = Buffer(device, 4)
+    pipeline = Pipeline(device, source, {0: buffer.descriptor()})
+    with device.execute() as commands:
+        pipeline.dispatch(commands)
+        pipeline.dispatch(commands)
+        if bug:
+            copy_out(commands, buffer)
+
+
+@scene(MISSING, "nothing orders")
+def one_wait_for_two_events(device, bug):
+    first, second = Local(device), Local(device)
+    events, transfer = [device.create("Event") for _ in range(2)], vk.VK_PIPELINE_STAGE_TRANSFER_BIT
+    masks = vk.VkMemoryBarrier(
+        srcAccessMask=vk.VK_ACCESS_TRANSFER_WRITE_BIT, dstAccessMask=vk.VK_ACCESS_TRANSFER_READ_BIT
+    )
+    with device.execute() as commands:
+        for buffer, event in zip((first, second), events, strict=True):
+            fill(commands, buffer)
+            vk.vkCmdSetEvent(commands, event, transfer)
+        count = 1 if bug else 2
+        vk.vkCmdWaitEvents(
+            commands, count, events, transfer, transfer, 1, [masks], 0, None, 0, None
+        )
+        copy_out(commands, second)
+
+
+@scene(MISSING, "nothing orders", "timelineSemaphore")
+def a_wait_follows_the_first_signal_that_satisfies_it(device, bug):
+    buffer, semaphore = Buffer(device, 4), timelines.timeline(device)
+    timelines.submit(device, signals={semaphore: 5 if bug else 4})
+    timelines.submit(device, recorded(device, fill, buffer), signals={semaphore: 10})
+    other = timelines.second_queue(device)
+    timelines.submit(device, recorded(device, copy_out, buffer), waits={semaphore: 5}, queue=other)
+
+
+@scene(HOST, "host read", "timelineSemaphore")
+def so_does_the_hosts(device, bug):
+    buffer, semaphore = Buffer(device, mmap.PAGESIZE), timelines.timeline(device)
+    timelines.submit(device, signals={semaphore: 5 if bug else 4})
+    timelines.submit(device, recorded(device, fill, buffer), signals={semaphore: 10})
+    timelines.wait(device, {semaphore: 5})
+    buffer.array[0].item()
+
+
+@scene(MISSING, "nothing orders")
+def a_semaphore_holds_back_only_its_stages(device, bug):
+    buffer, semaphore = Local(device), device.create("Semaphore")
+    device.submit(recorded(device, fill, buffer), pSignalSemaphores=[semaphore])
+    stage = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT if bug else vk.VK_PIPELINE_STAGE_TRANSFER_BIT
+    device.submit(
+        recorded(device, copy_out, buffer), pWaitSemaphores=[semaphore], pWaitDstStageMask=[stage]
+    )
+
+
+@scene(HOST, "host write of 4 bytes")
+def a_store_between_the_submit_and_the_wait(device, bug):
+    buffer = Buffer(device, np.zeros(1, np.uint32))
+    fence = device.submit(recorded(device, copy_out, buffer))
+    buffer.array[0] = int(bug)
+    device.wait(fence)
+    buffer.array[0] = 2
+
+
+@scene(HOST, "command buffer .* is reset")
+def a_poll_always_finds_the_work_done(device, bug):
+    commands = recorded(device, fill, Local(device))
+    fence = device.submit(commands)
+    if not bug:
+        assert timelines.call(device, "vkGetFenceStatus", fence) == vk.VK_SUCCESS
+    vk.vkResetCommandBuffer(commands, 0)
+
+
+def across_families(device, buffer, *, releases, acquires):
+    with device.execute() as commands:
+        fill(commands, buffer)
+        if releases:
+            barrier(commands, WRITTEN, "BOTTOM_OF_PIPE", buffer, (0, 1))
+    device.family, device.queue = 1, vk.vkGetDeviceQueue(device.handle, 1, 0)
+    del device.pool
+    with device.execute() as commands:
+        if acquires:
+            barrier(commands, "TOP_OF_PIPE", READ, buffer, (0, 1))
+        copy_out(commands, buffer)
+
+
+@scene("invalid-usage", "family 1 reads 4 bytes .* that family 0 owns")
+def only_a_concurrent_buffer_needs_no_transfer(device, bug):
+    sharing = {"sharingMode": vk.VK_SHARING_MODE_CONCURRENT, "pQueueFamilyIndices": [0, 1]}
+    across_families(device, Local(device, **{} if bug else sharing), releases=False, acquires=False)
+
+
+@scene("invalid-usage", "released and never acquired")
+def a_release_needs_its_acquire(device, bug):
+    across_families(device, Local(device), releases=True, acquires=not bug)
+
+
+@scene("invalid-usage", "that family 0 owns")
+def an_acquire_needs_its_release(device, bug):
+    across_families(device, Local(device), releases=not bug, acquires=True)
+
+
+@scene(MISSING, "none passes the write to the host")
+def a_missing_barrier_to_the_host(device, bug):
+    buffer = Buffer(device, mmap.PAGESIZE)
+    with device.record() as commands:
+        fill(commands, buffer)
+        barrier(commands, WRITTEN, "ALL_COMMANDS:MEMORY_READ" if bug else "HOST:HOST_READ")
+    device.wait(device.submit(commands))
+    buffer.array[0].item()
+
+
+SCENES = scenes.scenes_in(globals())
+
+
+@pytest.fixture(scope="module")
+def results():
+    return scenes.play(__file__, {"notes": True})
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_the_mistake_is_found_and_its_twin_passes(results, name):
+    correct, mistaken = results[name]
+    is_note = name == "a_missing_barrier_to_the_host"
+    scenes.judge(
+        SCENES[name], *([x for x in y if x["is_note"] == is_note] for y in (correct, mistaken))
+    )
