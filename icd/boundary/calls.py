@@ -39,6 +39,9 @@ def _implementation(command: str) -> Callable[..., Any]:
             raise UnsupportedError("this command is not supported")
 
     if command not in entry_points or entry_points[command].__module__ not in modules.FOR_LISTING:
+        modules.import_for_computing()
+    # Whatever there is to destroy, its module has been imported to make it.
+    if command not in entry_points and not command.startswith("vkDestroy"):
         modules.import_all()
     return entry_points.get(command, unwritten)
 

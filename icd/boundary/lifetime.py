@@ -57,7 +57,7 @@ def finish() -> None:
         return
     state.closed = True
     drain = shim.function("vkscope_drain", "void(*)(void)")
-    if not modules.is_complete:  # Then there is no device.
+    if not modules.can_compute:  # Then there is no device.
         drain()
         return
     from vkscope.runtime.device import device

@@ -1,8 +1,8 @@
-"""Importing the entry points, in two steps.
+"""Importing the entry points, in three steps.
 
 Once the driver is registered, every Vulkan program lists it, and most then choose another device.
 So listing needs only the first step. The second, which brings NumPy, waits for a command that the
-first did not define.
+first did not define. The third waits likewise, and a program that only computes never takes it.
 """
 
 import atexit
@@ -21,9 +21,12 @@ FOR_LISTING = (
     "vkscope.icd.instance",
     "vkscope.icd.physical_device",
 )
+FOR_DRAWING = frozenset(
+    {"draw", "dynamic_state", "fixed_function", "render_pass", "rendering", "surface", "swapchain"}
+)
 THREADS = "OPENBLAS_NUM_THREADS"
 
-is_complete = False
+can_compute = False
 _python_is_ours = False
 _lock = threading.RLock()
 
@@ -35,20 +38,27 @@ def import_for_listing(python_is_ours: bool) -> None:
         importlib.import_module(name)
 
 
-def import_all() -> None:
-    global is_complete
-    if is_complete:
+def import_for_computing() -> None:
+    global can_compute
+    if can_compute:
         return
     from vkscope.runtime.base.workers import signals_blocked
 
     with _lock, signals_blocked(), _frugally() if _python_is_ours else contextlib.nullcontext():
-        for module in pkgutil.iter_modules(icd.__path__, f"{icd.__name__}."):
-            importlib.import_module(module.name)
+        for module in pkgutil.iter_modules(icd.__path__):
+            if module.name not in FOR_DRAWING:
+                importlib.import_module(f"{icd.__name__}.{module.name}")
         from vkscope.runtime.observation import events
 
         # It would run before `lifetime.finish`, which calls it once the queues have stopped.
         atexit.unregister(events.shut_down)
-        is_complete = True
+        can_compute = True
+
+
+def import_all() -> None:
+    import_for_computing()
+    for name in sorted(FOR_DRAWING):
+        importlib.import_module(f"{icd.__name__}.{name}")
 
 
 @contextlib.contextmanager

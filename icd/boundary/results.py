@@ -47,7 +47,7 @@ def _tell_plugins(failure: Failure) -> None:
     """They may not be loaded yet, since the call that failed may be `vkCreateDevice`."""
     settings = Settings.from_environment()
     if settings.plugins:
-        modules.import_all()
+        modules.import_for_computing()
         from vkscope.runtime.observation.plugins.registry import load
 
         load(settings.plugins, settings.plugin_path).send("call_failed", failure)

@@ -13,17 +13,19 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from vkscope.runtime.base.monitor import Monitor
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.engines.choice import Engines
 from vkscope.runtime.engines.native.executable import Job, run_if_brief, run_in_order
-from vkscope.runtime.graphics.rendering.subpass import Subpass
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.memory.address_space import AddressSpace
+
+if TYPE_CHECKING:
+    from vkscope.runtime.graphics.rendering.subpass import Subpass
 
 _MOST_BRIEF_COMMANDS = 16
 

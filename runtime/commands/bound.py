@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
@@ -12,7 +12,6 @@ from vkscope.runtime.commands.base import Context
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.pipelines.compute import ComputePipeline
-from vkscope.runtime.pipelines.graphics import GraphicsPipeline
 from vkscope.runtime.pipelines.pipeline import BindPoint
 from vkscope.runtime.resources.barriers import AccessType
 from vkscope.runtime.resources.descriptors.descriptor import ImageDescriptor
@@ -22,7 +21,10 @@ from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.images.view import ImageView
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
-Pipeline = TypeVar("Pipeline", ComputePipeline, GraphicsPipeline)
+if TYPE_CHECKING:
+    from vkscope.runtime.pipelines.graphics import GraphicsPipeline
+
+Pipeline = TypeVar("Pipeline", ComputePipeline, "GraphicsPipeline")
 Triple = tuple[int, int, int]
 
 _STORAGE = AccessType.SHADER_STORAGE_READ | AccessType.SHADER_STORAGE_WRITE

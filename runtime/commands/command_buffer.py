@@ -12,19 +12,21 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import ChangeListener, Named, Revisable
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
 from vkscope.runtime.commands.base import Command
-from vkscope.runtime.graphics.rendering.subpass import Subpass
 from vkscope.runtime.pipelines.compute import ComputePipeline
-from vkscope.runtime.pipelines.graphics import GraphicsPipeline
 from vkscope.runtime.resources.descriptors.layouts import SetLayout, check_push_range
 from vkscope.runtime.resources.descriptors.sets import DescriptorSet, Table
-from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.memory.allocation import MemoryRange
+
+if TYPE_CHECKING:
+    from vkscope.runtime.graphics.rendering.subpass import Subpass
+    from vkscope.runtime.pipelines.graphics import GraphicsPipeline
+    from vkscope.runtime.resources.images.texels import Array
 
 
 class Lifecycle(enum.Enum):
