@@ -1,4 +1,4 @@
-"""The optimiser: `simplify`, then dead code removal, then loop-invariant code motion."""
+"""The optimiser: `simplify`, dead code removal, unrolling, and loop-invariant code motion."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access
 from vkscope.runtime.compiler.ir.operations import Effect
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
-from vkscope.runtime.compiler.ir.simplify import simplify
+from vkscope.runtime.compiler.ir.simplify import simplify, simplify_again
+from vkscope.runtime.compiler.ir.unrolling import loops_to_unroll
 
 
 def _destinations(instructions: list[Instruction]) -> dict[Instruction, tuple[Value, ...]]:
@@ -82,6 +83,13 @@ def prune(program: Program) -> Program:
     return Program(kept, program.constants)
 
 
+def unroll(program: Program) -> Program:
+    if not (loops := loops_to_unroll(program)):
+        return program
+    # The first walk makes indices constant, and the second promotes the arrays that they index.
+    return prune(simplify_again(simplify_again(program, loops)))
+
+
 def hoist(program: Program) -> Program:
     """Moves a pure instruction out of the loops that it does not depend on, but out of no `if`."""
     levels: list[list[Instruction]] = [[]]  # the code so far, outside and in each open loop
@@ -107,4 +115,4 @@ def hoist(program: Program) -> Program:
     return Program(levels[0], program.constants)
 
 
-OPTIMIZER = {"simplify": simplify, "prune": prune, "hoist": hoist}
+OPTIMIZER = {"simplify": simplify, "prune": prune, "unroll": unroll, "hoist": hoist}

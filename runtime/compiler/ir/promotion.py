@@ -6,10 +6,11 @@ from typing import Generic, TypeVar
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Region, Space
-from vkscope.runtime.compiler.ir.program import Instruction, Program, Value
+from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
 from vkscope.runtime.compiler.ir.scalars import Scalar
 
-Cell = tuple[Region, int, Scalar]  # one scalar of a variable, by byte offset
+# One scalar of a variable, by byte offset; or one of a block's results, by number.
+Cell = tuple[Region | Label, int, Scalar]
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
@@ -45,10 +46,11 @@ def cells(access: Access, scalar: Scalar) -> list[Cell]:
 class Survey:
     """How a program uses its private variables."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, is_fresh: bool) -> None:
+        """Only in a freshly lowered program do the variables know their loops."""
         self.in_memory: set[Region] = set()  # those indexed at run time
         # The position after which a variable is never read, counting later iterations.
-        self.last_read: dict[Region, int] = defaultdict(int)
+        self.last_read: dict[Region | Label, int] = defaultdict(int)
         # For each loop, the cells that one iteration may leave to the next.
         self.carried: dict[Instruction, dict[Cell, None]] = {}
         self._stores: dict[Region, list[Instruction]] = defaultdict(list)
@@ -60,6 +62,8 @@ class Survey:
                 self.carried[instruction] = {}
             elif operation is op.END_LOOP:
                 self.last_read.update(dict.fromkeys(loops.pop()[1], position))
+            elif operation is op.END_BLOCK:
+                self.last_read[instruction.label] = position + 1
             elif operation is op.ATOMIC:
                 self.in_memory.add(instruction.access.region)
                 self._stores[instruction.access.region].append(instruction)
@@ -71,7 +75,7 @@ class Survey:
                     or access.offset + max(access.fields) >= region.size
                 ):
                     self.in_memory.add(region)
-                enclosing = loops[region.loop_depth :]
+                enclosing = loops[region.loop_depth :] if is_fresh else loops
                 if operation is op.STORE:
                     self._stores[region].append(instruction)
                     for loop, _ in enclosing:

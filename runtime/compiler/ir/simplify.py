@@ -1,16 +1,18 @@
-"""The main pass: one walk that rebuilds a freshly lowered program.
+"""The main pass: one walk that rebuilds a program.
 
 It promotes private variables to values, folds constants and branches, merges equal instructions,
-dissolves blocks that have one way out, and turns small branches into selects. These feed one
-another, which is why they share a walk. The input's blocks and loops must carry no values yet.
+dissolves blocks that have one way out, turns small branches into selects, and unrolls the loops
+that it is told to. These feed one another, which is why they share a walk.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Space
 from vkscope.runtime.compiler.ir.identities import cheaper_form, known_result
+from vkscope.runtime.compiler.ir.low_bits import LowBits
 from vkscope.runtime.compiler.ir.operations import Effect, Operation
 from vkscope.runtime.compiler.ir.program import (
     Detail,
@@ -26,6 +28,7 @@ from vkscope.runtime.compiler.ir.scalars import Scalar
 
 # Parting lanes and joining them again costs about as much as this many cheap operations.
 _MAX_SPECULATED = 12
+_TEST = [op.IF, op.EXIT, op.END_IF, op.EXIT]
 
 
 @dataclass
@@ -37,18 +40,41 @@ class _Construct:
     available_mark: int
     exits: list[tuple[Instruction, dict[Cell, Value]]] = field(default_factory=list)
     carried: list[Cell] = field(default_factory=list)
+    unrolls: int | None = None  # where the loop that this is one pass of stands in the input
 
 
 def simplify(program: Program) -> Program:
-    return _Simplifier(program).run()
+    """For a freshly lowered program."""
+    return _Simplifier(program, is_fresh=True).run()
+
+
+def simplify_again(program: Program, unrolled: Container[Instruction] = ()) -> Program:
+    """The loops in `unrolled` must be counted ones."""
+    return _Simplifier(program, is_fresh=False, unrolled=unrolled).run()
+
+
+def _without_constant_indices(
+    access: Access, operands: tuple[Value, ...]
+) -> tuple[Access, tuple[Value, ...]]:
+    indices = list(zip(operands[1:], access.strides, strict=False))
+    kept = [(index, stride) for index, stride in indices if index.constant is None]
+    if len(kept) == len(indices):
+        return access, operands
+    known = sum(int(x.constant) * stride for x, stride in indices if x.constant is not None)
+    offset, strides = (access.offset + known) % (1 << 64), tuple(stride for _, stride in kept)
+    remaining = (operands[0], *[index for index, _ in kept], *operands[access.address_operands :])
+    return replace(access, offset=offset, strides=strides), remaining
 
 
 class _Simplifier:
-    def __init__(self, program: Program) -> None:
-        self._input = program.instructions
+    def __init__(
+        self, program: Program, *, is_fresh: bool, unrolled: Container[Instruction] = ()
+    ) -> None:
+        self._input, self._unrolled = program.instructions, unrolled
         self._constants = program.constants
-        self._survey = Survey(program)
-        self._tables = self._survey.tables()
+        self._survey = Survey(program, is_fresh)
+        self._tables = self._survey.tables() if is_fresh else {}
+        self._low_bits = LowBits()
         self._output: list[Instruction] = []
         self._replaced: dict[Value, Value] = {}
         self._variables: Scoped[Cell, Value] = Scoped()
@@ -57,12 +83,14 @@ class _Simplifier:
         self._blocks: dict[Label, _Construct] = {}
         self._reachable = True
         self._skipped = 0  # constructs open in unreachable code
-        self._position = 0
+        self._position = -1
 
     def run(self) -> Program:
         replaced = self._replaced
-        for position, instruction in enumerate(self._input):
-            self._position, operation = position, instruction.operation
+        while self._position + 1 < len(self._input):
+            self._position += 1
+            instruction = self._input[self._position]
+            operation = instruction.operation
             if self._skipped or not (self._reachable or operation in op.CLOSERS):
                 if operation in op.OPENERS:
                     self._skipped += 1
@@ -86,9 +114,13 @@ class _Simplifier:
         self, operation: Operation, operands: tuple[Value, ...], to: Scalar, origin: Origin | None
     ) -> Value:
         operation, operands = cheaper_form(operation, operands, self._constants)
+        if operation is op.AND:
+            operands = self._low_bits.masked(*operands)
         if known := known_result(operation, operands, to, self._constants):
             return known
-        return self._emit(operation, operands, (to,), None, origin)[0]
+        (result,) = self._emit(operation, operands, (to,), None, origin)
+        self._low_bits.note(operation, operands, result)
+        return result
 
     def _emit(
         self,
@@ -109,6 +141,8 @@ class _Simplifier:
 
     def _other(self, instruction: Instruction, operands: tuple[Value, ...]) -> tuple[Value, ...]:
         operation, detail = instruction.operation, instruction.detail
+        if isinstance(detail, Access) and detail.strides:
+            detail, operands = _without_constant_indices(detail, operands)
         if isinstance(detail, Access) and detail.region.space is Space.PRIVATE:
             if detail.region not in self._survey.in_memory:
                 if operation is op.LOAD:
@@ -129,20 +163,27 @@ class _Simplifier:
     def _control(self, instruction: Instruction, operands: tuple[Value, ...]) -> None:
         operation = instruction.operation
         if operation is op.BLOCK:
-            self._blocks[instruction.label] = self._begin(instruction)
+            self._blocks[instruction.label] = self._begin(replace(instruction, detail=Label()))
         elif operation is op.IF:
             self._begin_if(instruction, operands[0])
         elif operation is op.LOOP:
-            self._begin_loop(instruction)
+            self._begin_loop(instruction, operands)
         elif operation is op.EXIT:
-            self._exit(instruction)
+            self._exit(instruction, operands)
         elif operation is op.END_BLOCK:
             self._end_block(instruction, self._open.pop())
+            for number, result in enumerate(instruction.results):
+                self._replaced[result] = self._read((instruction.label, number, result.type))
         elif (construct := self._open.pop()).opener:
-            next_values = tuple(map(self._read, construct.carried)) if self._reachable else ()
-            self._output.append(replace(instruction, operands=next_values))
+            next_values = (*operands, *map(self._read, construct.carried))
+            self._output.append(
+                replace(instruction, operands=next_values if self._reachable else ())
+            )
             self._leave(construct)
             self._reachable = operation is op.END_IF
+        elif construct.unrolls is not None and self._reachable:
+            self._position = construct.unrolls
+            self._begin_loop(self._input[self._position], operands)
 
     def _begin(self, opener: Instruction | None) -> _Construct:
         marks = self._variables.mark(), self._available.mark()
@@ -163,24 +204,32 @@ class _Simplifier:
         else:
             self._skipped = 1
 
-    def _begin_loop(self, instruction: Instruction) -> None:
+    def _begin_loop(self, instruction: Instruction, initial: tuple[Value, ...]) -> None:
+        if instruction in self._unrolled:
+            self._begin(None).unrolls = self._position
+            self._replaced.update(zip(instruction.results, initial, strict=True))
+            return
         in_memory = self._survey.in_memory
         carried = [cell for cell in self._survey.carried[instruction] if cell[0] not in in_memory]
-        loop = replace(instruction, operands=tuple(map(self._read, carried)))
+        loop = replace(instruction, operands=(*initial, *map(self._read, carried)))
         self._begin(loop).carried = carried
-        loop.results = tuple(Value(scalar) for _, _, scalar in carried)
-        for cell, value in zip(carried, loop.results, strict=True):
+        loop.results = tuple(Value(each.type) for each in loop.operands)
+        self._replaced.update(zip(instruction.results, loop.results, strict=False))
+        for cell, value in zip(carried, loop.results[len(initial) :], strict=True):
             self._variables.set(cell, value)
 
-    def _exit(self, instruction: Instruction) -> None:
+    def _exit(self, instruction: Instruction, values: tuple[Value, ...]) -> None:
         block = self._blocks[instruction.label]
+        assert block.opener
+        for number, value in enumerate(values):
+            self._variables.set((instruction.label, number, value.type), value)
         last_read = self._survey.last_read
         changed = {
             cell: self._read(cell)
             for cell in self._variables.changed_since(block.variables_mark)
             if last_read[cell[0]] > self._position
         }
-        self._output.append(replace(instruction))
+        self._output.append(replace(instruction, operands=(), detail=block.opener.label))
         block.exits.append((self._output[-1], changed))
         self._reachable = False
 
@@ -192,6 +241,8 @@ class _Simplifier:
             del self._output[block.start]
             return
         self._leave(block)
+        if len(exits) == 1 and self._invert_test(block):
+            return
         merged: dict[Cell, tuple[Value, ...]] = {}
         for cell in {cell: None for _, changed in block.exits for cell in changed}:
             if self._survey.last_read[cell[0]] > self._position:
@@ -206,9 +257,22 @@ class _Simplifier:
             results = {values: Value(values[0].type) for values in dict.fromkeys(merged.values())}
             for number, each in enumerate(exits):
                 each.operands = tuple(values[number] for values in results)
-            self._output.append(replace(instruction, results=tuple(results.values())))
+            label = exits[0].label
+            self._output.append(replace(instruction, results=tuple(results.values()), detail=label))
             for cell, values in merged.items():
                 self._variables.set(cell, results[values])
+
+    def _invert_test(self, block: _Construct) -> bool:
+        """Dissolves a block that ends by asking whether the lanes stay, and else sends them off."""
+        ((stay, changed),), tail = block.exits, self._output[-4:]
+        if [each.operation for each in tail] != _TEST or tail[1] is not stay:
+            return False
+        branch, _, end, leave = tail
+        self._output[-4:] = [replace(branch, detail=not branch.detail), leave, end]
+        del self._output[block.start]
+        for cell, value in changed.items():
+            self._variables.set(cell, value)
+        return True
 
     def _speculate(self, block: _Construct, merged: dict[Cell, tuple[Value, ...]]) -> bool:
         """Runs both sides of a small, pure if/else for all lanes, and selects their results."""
@@ -216,7 +280,7 @@ class _Simplifier:
             return False
         inside = self._output[block.start + 1 :]
         others = [each for each in inside if not each.operation.cheap]
-        if [each.operation for each in others] != [op.IF, op.EXIT, op.END_IF, op.EXIT]:
+        if [each.operation for each in others] != _TEST:
             return False
         branch = others[0]
         self._output[block.start :] = [each for each in inside if each.operation.cheap]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from vkscope.runtime.base.rounding import divide_up
-from vkscope.runtime.compiler.ir.details import Space
-from vkscope.runtime.compiler.ir.program import Instruction
-from vkscope.runtime.compiler.ir.scalars import BOOL, I32
+from vkscope.runtime.compiler.ir.details import Access, Space
+from vkscope.runtime.compiler.ir.program import Instruction, Value
+from vkscope.runtime.compiler.ir.scalars import BOOL, I32, Scalar
 from vkscope.runtime.engines.native.arithmetic import held_as
 from vkscope.runtime.engines.native.code import LONG, WORD, Require, Term
 from vkscope.runtime.engines.native.gang import Gang
@@ -15,11 +15,42 @@ from vkscope.runtime.engines.native.places import Places, Window
 FAR_AWAY = 1 << 31  # no region but a device allocation is this long
 
 
+def _may_go_back(access: Access, coordinates: Sequence[Value]) -> bool:
+    return any(not 0 <= each < FAR_AWAY for each in (access.offset, *access.strides)) or any(
+        each.type is not I32 for each in coordinates[1:]
+    )
+
+
+def _may_be_misaligned(access: Access, scalar: Scalar) -> bool:
+    return any(each % scalar.size for each in (access.offset, *access.strides))
+
+
+def is_plain(access: Access, coordinates: Sequence[Value], scalar: Scalar) -> bool:
+    """Whether each part of the address only adds to it, and the sum needs no rounding."""
+    return all(access.strides) and not (
+        _may_go_back(access, coordinates) or _may_be_misaligned(access, scalar)
+    )
+
+
+def near_sum(start: Term, index: Term, stride: int) -> Term:
+    """In 32 bits: exact up to `FAR_AWAY`, and no less than that beyond."""
+    scaled = index.call("umin", divide_up(FAR_AWAY, stride)) * stride
+    return start.call("uadd.sat", scaled)
+
+
 class Addressing:
-    def __init__(self, gang: Gang, places: Places, instruction: Instruction) -> None:
-        self.gang, self.code, self._places = gang, gang.code, places
-        self.instruction = instruction
-        self.access = instruction.access
+    def __init__(
+        self,
+        gang: Gang,
+        places: Places,
+        instruction: Instruction,
+        access: Access | None = None,
+        shift: int = 0,
+    ) -> None:
+        """`access` stands in for the instruction's own, and `shift` is added to its last index."""
+        self.gang, self.code, self.places = gang, gang.code, places
+        self.instruction, self._shift = instruction, shift
+        self.access = access or instruction.access
         self.space, count = self.access.region.space, self.access.address_operands
         # The element of the descriptor array, then the indices.
         self.coordinates, self.sources = instruction.operands[:count], instruction.operands[count:]
@@ -28,25 +59,23 @@ class Addressing:
         self._shapes = [gang.shape(each) for each in self.coordinates]
         self.is_uniform = all(each.is_uniform for each in self._shapes)
         self.is_guess = any(each.is_varying for each in self._shapes)
-        self._may_go_back = self.access.offset % (1 << 64) >= FAR_AWAY or any(
-            each.type is not I32 for each in self.coordinates[1:]
-        )
-        self._may_be_misaligned = any(
-            each % self.scalar.size for each in (self.access.offset, *self.access.strides)
-        )
+        self.is_plain = is_plain(self.access, self.coordinates, self.scalar)
+
+    def _shifted(self, coordinates: list[Term]) -> list[Term]:
+        return [*coordinates[:-1], coordinates[-1] + self._shift] if self._shift else coordinates
 
     def terms(self) -> list[Term]:
-        return [self.gang.term(each) for each in self.coordinates]
+        return self._shifted([self.gang.term(each) for each in self.coordinates])
 
     def _address(self, indices: Sequence[Term]) -> Term:
         """As in the interpreter, a misaligned address is rounded down."""
         total = self.code.constant(LONG, self.access.offset)
-        for index, stride in zip(indices, self.access.strides, strict=True):
+        for index, stride in zip(indices, self.access.strides, strict=False):
             total += index.resized(64) * stride
-        return total & -self.scalar.size if self._may_be_misaligned else total
+        return total & -self.scalar.size if _may_be_misaligned(self.access, self.scalar) else total
 
     def window(self, key: Term) -> Window:
-        return self._places.window(self.access.region, bool(self.sources), key)
+        return self.places.window(self.access.region, bool(self.sources), key)
 
     def locate(self, coordinates: Sequence[Term]) -> tuple[Window, Term]:
         """For scalar coordinates, the window and the offset in it."""
@@ -55,57 +84,56 @@ class Addressing:
         return window, address - window.origin
 
     def near_offsets(self, indices: Sequence[Term]) -> Term:
-        """Addresses in 32 bits: exact up to `FAR_AWAY`, and no less than that beyond."""
-        if self._may_go_back or self._may_be_misaligned:
+        """Of these first indices: a scalar of 64 bits, or a vector as `near_sum` gives it."""
+        if not any(each.type.lanes for each in indices):
+            return self._address(indices).call("umin", FAR_AWAY)
+        if not self.is_plain:
             return self._address(indices).call("umin", FAR_AWAY).resized(32)
         total = self.code.constant(WORD, self.access.offset)
-        pairs = zip(indices, self.access.strides, strict=True)
+        pairs = zip(indices, self.access.strides, strict=False)
         for index, stride in sorted(pairs, key=lambda pair: pair[0].type.lanes):
-            scaled = index.call("umin", divide_up(FAR_AWAY, max(1, stride))) * min(stride, FAR_AWAY)
-            total = total.call("uadd.sat", scaled)
+            total = near_sum(total, index, stride)
         return total
 
     @cached_property
-    def _steps(self) -> list[Sequence[int]]:
-        """For each coordinate, what each lane adds to the first lane's.
-
-        Where nothing is even likely, the guess is that the innermost varying index counts up.
-        """
-        lanes, shapes = self.gang.lanes, self._shapes
-        steps: list[Sequence[int]] = [[0] * lanes for _ in shapes]
-        for number, index in enumerate(self.coordinates[1:], 1):
-            if offsets := self.gang.structure.likely_shape(index).offsets:
-                half = 1 << index.type.bits - 1
-                steps[number] = [(each + half) % (2 * half) - half for each in offsets]
-        varying = [number for number, shape in enumerate(shapes[1:], 1) if shape.is_varying]
-        if varying and not any(map(any, steps)):
-            extent = max(self.access.fields) + self.scalar.size
-            step = divide_up(extent, max(1, self.access.strides[varying[-1] - 1]))
-            steps[varying[-1]] = range(0, step * lanes, step)
+    def _steps(self) -> list[Sequence[int]] | None:
+        """For each coordinate, what each lane is likely to add to the first lane's."""
+        steps: list[Sequence[int]] = [[0] * self.gang.lanes]
+        for index in self.coordinates[1:]:
+            if (offsets := self.gang.structure.likely_shape(index).offsets) is None:
+                return None
+            half = 1 << index.type.bits - 1
+            signed = [(each + half) % (2 * half) - half for each in offsets]
+            steps.append(signed or steps[0])
         return steps
 
     def pattern(self) -> list[int] | None:
-        """How many scalars each lane's address lies past the least, if `locate_pattern` holds."""
+        """How many bytes each lane's address lies past that of `least_coordinates`."""
+        if self._steps is None:
+            return None
         distances = [0] * self.gang.lanes
         indices = zip(self.coordinates[1:], self._steps[1:], self.access.strides, strict=True)
         for index, steps, stride in indices:
             # A 32-bit index that wraps within the gang fails the bounds check, unless the rest of
             # the address can bring it back.
-            if self._may_go_back and index.type is I32 and any(steps):
+            if _may_go_back(self.access, self.coordinates) and index.type is I32 and any(steps):
                 return None
             least = min(steps)
             distances = [a + (b - least) * stride for a, b in zip(distances, steps, strict=True)]
-        is_misaligned = any(each % self.scalar.size for each in (*distances, *self.access.fields))
-        if is_misaligned or max(distances) >= FAR_AWAY:
+        if any(each % self.scalar.size for each in distances) or max(distances) >= FAR_AWAY:
             return None
-        return [each // self.scalar.size for each in distances]
+        return distances
 
-    def locate_pattern(self, require: Require) -> tuple[Window, Term]:
+    def least_coordinates(self, require: Require) -> list[Term]:
+        """Requires that the active lanes follow the pattern."""
+        assert self._steps
         gang, least = self.gang, []
         for value, shape, steps in zip(self.coordinates, self._shapes, self._steps, strict=True):
             first = gang.held(value).lane(0)
+            if shape.is_varying and steps[0]:
+                first -= steps[0]
             if not (shape.is_uniform or (shape.offsets and any(steps))):
                 expected = first + self.code.numbers(first.type, steps)
                 require(gang.all_active(gang.term(value).equals(expected)))
             least.append(first + min(steps) if min(steps) else first)
-        return self.locate(least)
+        return self._shifted(least)

@@ -191,6 +191,7 @@ Require: TypeAlias = Callable[[Term], None]
 class Module:
     def __init__(self) -> None:
         self.parts: dict[str, None] = {_METADATA: None}
+        self.data: dict[bytes, str] = {}
         self.outlined: dict[Hashable, tuple[str, Type]] = {}
 
     def __str__(self) -> str:
@@ -204,8 +205,11 @@ class Function:
         self.block: str | None = "%start"  # None after a terminator
         self._stack: list[str] = []
         self._names = 0
+        self._buffer_size = 0
 
     def define(self, header: str) -> None:
+        if self._buffer_size:
+            self._stack.append(f"%buffer = alloca [{self._buffer_size} x i8], align 32")
         lines = [f"define {header} {{", "start:", *self._stack, *self.lines, "}"]
         self.module.parts["\n".join(lines)] = None
 
@@ -238,7 +242,8 @@ class Function:
         return Term(self, of.wide(len(numbers)), f"<{listed}>")
 
     def data(self, content: bytes) -> Term:
-        name, escaped = f"@data{len(self.module.parts)}", "\\" + content.hex("\\")
+        name = self.module.data.setdefault(content, f"@data{len(self.module.data)}")
+        escaped = "\\" + content.hex("\\")
         definition = f'{name} = private constant [{len(content)} x i8] c"{escaped}", align 16'
         self.module.parts[definition] = None
         return Term(self, POINTER, name)
@@ -261,6 +266,11 @@ class Function:
         if initial is not None:
             slot.set(initial)
         return slot
+
+    def buffer(self, size: int) -> Term:
+        """Bytes on the stack for a moment's use. Every call returns the same ones."""
+        self._buffer_size = max(self._buffer_size, size)
+        return Term(self, POINTER, "%buffer")
 
     def call(self, result: Type, callee: str, *arguments: Term) -> Term:
         return self.emit(result, f"call {result} {callee}({', '.join(map(str, arguments))})")
@@ -324,8 +334,15 @@ class Function:
     ) -> list[Term]:
         """The results of `usual`, or of `fallback` if something that it requires does not hold."""
         otherwise, after = self.name(), self.name()
-        first = usual(lambda condition: self.jump_if(~condition, otherwise, likely=False))
-        first_block = self.block
+        required = []
+
+        def require(condition: Term) -> None:
+            required.append(condition)
+            self.jump_if(~condition, otherwise, likely=False)
+
+        first, first_block = usual(require), self.block
+        if not required:
+            return list(first)
         self.jump(after)
         self.begin(otherwise)
         second, second_block = fallback(), self.block

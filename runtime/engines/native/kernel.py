@@ -13,6 +13,7 @@ from vkscope.runtime.compiler.ir.details import Barrier, Input
 from vkscope.runtime.compiler.ir.program import Instruction, Origin, Program
 from vkscope.runtime.engines.native import arithmetic, atomics, memory, reporting, subgroups
 from vkscope.runtime.engines.native.binary import ENTRY, POINTERS, SharedWord
+from vkscope.runtime.engines.native.bundles import TRANSFERS, find_bundles
 from vkscope.runtime.engines.native.code import (
     BIT,
     LONG,
@@ -36,9 +37,8 @@ _CROSS_LANE = {
     op.SUBGROUP_BALLOT: subgroups.ballot,
     op.SUBGROUP_SHUFFLE: subgroups.shuffle,
 }
-_TRANSFERS = (op.LOAD, op.LOAD_INVARIANT, op.STORE)
 _OPERATIONS = frozenset(
-    {*arithmetic.OPERATIONS, *_CROSS_LANE, *_TRANSFERS, *op.OPENERS, *op.CLOSERS}
+    {*arithmetic.OPERATIONS, *_CROSS_LANE, *TRANSFERS, *op.OPENERS, *op.CLOSERS}
     | {op.EXIT, op.INPUT, op.ATOMIC, op.BUFFER_SIZE, op.BARRIER, op.REPORT, op.TALLY}
 )
 
@@ -226,11 +226,14 @@ class _Translator:
             index = self._inputs[Input.LOCAL_INDEX][0] + code.numbers(WORD, range(gang.lanes))
             gang.active = gang.variable(gang.mask_type, structure.whole.has_barrier)
             gang.active.set((index < self._width).packed())
+        bundles = find_bundles(structure.instructions, structure.indices)
         control = Control(gang, "%done", self._repeat)
         for instruction in structure.instructions:
             if handler := control.handlers.get(instruction.operation):
                 handler(instruction)
-            else:
+            elif instruction in bundles:
+                memory.Transfer(gang, self._places, bundles[instruction]).perform()
+            elif instruction.operation not in TRANSFERS:
                 gang.define(instruction.results, self._perform(instruction))
         code.begin("%done")
         self._resumption.set(-1)
@@ -240,8 +243,6 @@ class _Translator:
         gang, operation = self._gang, instruction.operation
         if operation.signature:
             return [gang.compute(instruction)]
-        if operation in _TRANSFERS:
-            return memory.Transfer(gang, self._places, instruction).perform()
         if operation in _CROSS_LANE:
             return _CROSS_LANE[operation](gang, instruction)
         if operation is op.BUFFER_SIZE:

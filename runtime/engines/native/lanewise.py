@@ -1,91 +1,182 @@
-"""Loads and stores whose lanes go their own ways. Each is emitted once, as a function to call.
+"""Loads and stores whose lanes go their own ways.
 
-A *row* is `count` adjacent scalars that one lane moves together. Between these functions and their
-callers, rows travel as one vector of all lanes' first scalars, then all their second, and so on.
-`offsets` are in bytes, and a scalar is in bounds if it starts below `limit`.
+Lanes that lie wholly inside their region move whole rows. Those across an edge go a scalar at a
+time, through one slow function for the whole program. Between functions, words travel in a
+*buffer*, one vector after another.
 """
 
+import struct
 from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
-from vkscope.runtime.engines.native.code import Require, Term, Type
+from vkscope.runtime.engines.native import rows
+from vkscope.runtime.engines.native.addressing import FAR_AWAY, near_sum
+from vkscope.runtime.engines.native.code import BIT, LONG, VOID, WORD, Require, Term
+from vkscope.runtime.engines.native.rows import Place, Plan
 
-
-def joined(vectors: Sequence[Term]) -> Term:
-    total = len(vectors) * vectors[0].type.lanes
-    while len(vectors) > 1:
-        pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
-        vectors = [a.shuffled(range(2 * a.type.lanes), b) for a, b in pairs]
-    return vectors[0].shuffled(range(total))
-
-
-def columns(rows: Term, lanes: int) -> list[Term]:
-    return [rows.shuffled(range(n, n + lanes)) for n in range(0, rows.type.lanes, lanes)]
+_ENTRY = struct.Struct("<5I")  # a field's step, offset, size, place in the buffer, and word size
+_MOST_UNROLLED = 32  # rows that a scatter stores without a loop
 
 
-def load_rows(pointers: Sequence[Term], picks: Sequence[int], cell: Type, count: int) -> Term:
-    """Each lane takes the row at the pointer that it picks."""
-    size = count * cell.size
-    if size in (1, 2, 4, 8):
-        unit = cell if count == 1 else Type(f"i{8 * size}")
-        rows = pointers[0].code.vector([each.load(unit) for each in pointers])
-        rows = rows.view(cell.wide(count * len(pointers)))
-    else:
-        rows = joined([each.load(cell.wide(count)) for each in pointers])
-    return rows.shuffled([pick * count + column for column in range(count) for pick in picks])
+class Scattered(NamedTuple):
+    """Each lane's address is `pointer` plus `start` plus `index` times `stride`."""
+
+    pointer: Term
+    size: Term  # of the region, which is less than `FAR_AWAY`
+    start: Term  # a 64-bit scalar, or a vector that is exact up to `FAR_AWAY`
+    index: Term
+    mask: Term
+    stride: int
+
+    def inside(self, extent: int) -> tuple[Term, Term, Term, int]:
+        """Which lanes have `extent` bytes in the region; and theirs as pointer, index and stride.
+
+        The pointer itself has that many bytes only if some lane has.
+        """
+        room = self.size.call("usub.sat", extent - 1)
+        if self.start.type.lanes:
+            offsets = near_sum(self._near_start(), self.index, self.stride)
+            return offsets < room.resized(32), self.pointer, offsets, 1
+        count = (room.call("usub.sat", self.start) + (self.stride - 1)) // self.stride
+        return self.index < count.resized(32), self.pointer.at(self.start), self.index, self.stride
+
+    def _near_start(self) -> Term:
+        return self.start.call("umin", FAR_AWAY).resized(32).spread(self.index.type.lanes)
+
+    def by_scalars(self, plan: Plan, buffer: Term, stores: bool) -> None:
+        code, types = buffer.code, plan.word_types(self.index.type.lanes)
+        starts = [0, *accumulate(each.size for each in types)]
+        table = b"".join(
+            _ENTRY.pack(step, min(offset, FAR_AWAY), size, starts[n] + byte, types[n].bits // 8)
+            for (step, _, offset, size), (n, byte) in zip(plan.fields, plan.homes, strict=True)
+        )
+        stride, length = code.constant(LONG, self.stride), code.constant(LONG, len(table))
+        where = self.pointer, self.size, self._near_start(), self.index, self.mask, stride
+        code.outlined(_by_scalars, *where, code.data(table), length, buffer, stores)
 
 
-def _row_limit(limit: Term, cell: Type, column: int) -> Term:
-    return limit.call("usub.sat", column * cell.size)
+def _by_scalars(
+    pointer: Term,
+    size: Term,
+    start: Term,
+    index: Term,
+    mask: Term,
+    stride: Term,
+    table: Term,
+    length: Term,
+    buffer: Term,
+    stores: bool,
+) -> None:
+    code = pointer.code
+    nowhere = code.buffer(8) if stores else code.data(bytes(8))
+
+    def move(scalars: list[Term]) -> list[Term]:
+        first, own_index, lane = scalars
+        position = code.slot(LONG, 0)
+        again = code.begin(code.name())
+        entry = table.at(position.get())
+        step, offset, count, home, word = (entry.at(4 * n).load(WORD) for n in range(5))
+        address = first.resized(64) + (own_index + step).resized(64) * stride + offset.resized(64)
+        count = count.resized(64)
+        there = (address + count <= size).select(pointer.at(address), nowhere)
+        here = buffer.at(home + lane * word)
+        ends = (there, here) if stores else (here, there)
+        code.intrinsic(VOID, "memcpy.p0.p0.i64", *ends, count, code.constant(BIT, 0))
+        position.set(position.get() + _ENTRY.size)
+        code.jump_if(position.get() < length, again)
+        return []
+
+    code.each_lane(mask, [start, index, code.numbers(WORD, range(index.type.lanes))], [], move)
 
 
-def gather(pointer: Term, limit: Term, offsets: Term, mask: Term, cell: Type, count: int) -> Term:
-    code, lanes = pointer.code, offsets.type.lanes
-    valid = (offsets < _row_limit(limit, cell, count - 1)) & mask.unpacked()
-    safe = valid.select(offsets, 0)
+def read_words(plan: Plan, buffer: Term, lanes: int) -> list[Term]:
+    types = plan.word_types(lanes)
+    starts = accumulate((each.size for each in types), initial=0)
+    return [buffer.at(start).load(of) for of, start in zip(types, starts, strict=False)]
 
-    def agreed(require: Require) -> list[Term]:
-        require((safe.differs(safe.lane(0)) & valid).packed().equals(0))
-        return [load_rows([pointer.at(safe.lane(0))], [0] * lanes, cell, count)]
 
-    def apart() -> list[Term]:
-        pointers = [pointer.at(safe.lane(n)) for n in range(lanes)]
-        return [load_rows(pointers, range(lanes), cell, count)]
+def write_words(buffer: Term, words: Sequence[Term]) -> None:
+    starts = accumulate((each.type.size for each in words), initial=0)
+    for word, start in zip(words, starts, strict=False):
+        buffer.at(start).store(word)
+
+
+def buffer_for(plan: Plan, where: Scattered) -> Term:
+    return where.pointer.code.buffer(sum(row.size for row in plan.rows) * where.index.type.lanes)
+
+
+def _places(pointer: Term, index: Term, stride: int) -> list[Place]:
+    lanes = range(index.type.lanes)
+    return [Place(pointer.at(index.lane(n).resized(64) * stride)) for n in lanes]
+
+
+def load_by_scalars(plan: Plan, where: Scattered) -> list[Term]:
+    where.by_scalars(plan, buffer := buffer_for(plan, where), stores=False)
+    return read_words(plan, buffer, where.index.type.lanes)
+
+
+def gather(plan: Plan, where: Scattered) -> list[Term]:
+    code = where.pointer.code
+    inside, pointer, index, stride = where.inside(plan.extent)
+    if len(plan.fields) == 1 and plan.extent <= 64:
+        # No branch: an inactive lane may as well load, and one that is outside gives zero.
+        pointer = inside.packed().equals(0).select(code.data(bytes(64)), pointer)
+        (word,) = rows.load(plan, _places(pointer, inside.select(index, 0), stride))
+        return [inside.select(word, 0)]
 
     def whole_rows(require: Require) -> list[Term]:
-        require(valid.packed().equals(mask) if count > 1 else valid.packed().differs(0))
-        (rows,) = code.attempt(agreed, apart)
-        return [rows if count > 1 else valid.select(rows, 0)]
+        require((where.mask & ~inside.packed()).equals(0))
+        return rows.load(plan, _places(pointer, inside.select(index, 0), stride))
 
-    def scalars() -> list[Term]:
-        if count == 1:
-            return [code.constant(cell.wide(lanes), 0)]
-        places = [(pointer.at(n * cell.size), _row_limit(limit, cell, n)) for n in range(count)]
-        return [joined([code.outlined(gather, *at, offsets, mask, cell, 1) for at in places])]
-
-    return code.attempt(whole_rows, scalars)[0]
+    return code.attempt(whole_rows, lambda: load_by_scalars(plan, where))
 
 
-def scatter(pointer: Term, limit: Term, offsets: Term, mask: Term, rows: Term) -> None:
-    code, lanes, cell = pointer.code, offsets.type.lanes, rows.type.wide(0)
-    count = rows.type.lanes // lanes
-    valid = (offsets < _row_limit(limit, cell, count - 1)).packed() & mask
-    by_lane = rows.shuffled([column * lanes + n for n in range(lanes) for column in range(count)])
-    source = code.slot(by_lane.type, by_lane).base
+def _gather_into(buffer: Term, plan: Plan, *where: Term | int) -> None:
+    write_words(buffer, gather(plan, Scattered._make(where)))
 
-    def copy(places: list[Term]) -> list[Term]:
-        pointer.at(places[0]).store(source.at(places[1]).load(cell.wide(count)))
+
+def gather_out_of_line(plan: Plan, where: Scattered) -> list[Term]:
+    buffer = buffer_for(plan, where)
+    buffer.code.outlined(_gather_into, buffer, plan, *where)
+    return read_words(plan, buffer, where.index.type.lanes)
+
+
+def scatter(plan: Plan, where: Scattered, words: Sequence[Term]) -> None:
+    write_words(buffer := buffer_for(plan, where), words)
+    buffer.code.outlined(_scatter_from, buffer, plan, *where)
+
+
+def _scatter_from(buffer: Term, plan: Plan, *arguments: Term | int) -> None:
+    code, where = buffer.code, Scattered._make(arguments)
+    lanes = where.index.type.lanes
+    inside, pointer, index, stride = where.inside(plan.extent)
+    moving = inside.packed() & where.mask
+    sources = [
+        code.slot(row.word.wide(lanes * row.words), rows.by_lane(words)).base
+        for row, words in plan.by_row(read_words(plan, buffer, lanes))
+    ]
+
+    def copy(scalars: list[Term]) -> list[Term]:
+        own_index, lane = scalars
+        for row, source in zip(plan.rows, sources, strict=True):
+            content = source.at(lane * row.size).load(row.word.wide(row.words))
+            pointer.at(own_index.resized(64) * stride + row.start).store(content)
         return []
 
     def all_lanes(require: Require) -> list[Term]:
-        require(valid.equals(-1))
+        require(moving.equals(-1))
         for lane in range(lanes):
-            copy([offsets.lane(lane), starts.lane(lane)])
+            copy([index.lane(lane), code.constant(WORD, lane)])
         return []
 
-    starts = code.numbers(offsets.type, range(0, by_lane.type.size, count * cell.size))
-    code.attempt(all_lanes, lambda: code.each_lane(valid, [offsets, starts], [], copy))
-    if count > 1:
-        with code.unless(valid.equals(mask), likely=True):
-            for n, column in enumerate(columns(rows, lanes)):
-                place = pointer.at(n * cell.size), _row_limit(limit, cell, n)
-                code.outlined(scatter, *place, offsets, mask ^ valid, column)
+    def some_lanes() -> list[Term]:
+        return code.each_lane(moving, [index, code.numbers(WORD, range(lanes))], [], copy)
+
+    if lanes * len(plan.rows) <= _MOST_UNROLLED:
+        code.attempt(all_lanes, some_lanes)
+    else:
+        some_lanes()
+    if len(plan.fields) > 1:
+        with code.unless(moving.equals(where.mask), likely=True):
+            where._replace(mask=where.mask ^ moving).by_scalars(plan, buffer, stores=True)

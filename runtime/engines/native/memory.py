@@ -1,8 +1,8 @@
-"""Loads and stores. Each scalar outside its region reads zero or is dropped.
+"""Loads and stores, a bundle at a time. Each scalar outside its region reads zero or is dropped.
 
-An access tries the fastest form that its shape allows, with one bounds check for the whole gang:
-one scalar, or a fixed pattern of lanes after one address. Where the shape says nothing, it looks
-whether the lanes happen to be consecutive. Everything else goes lane by lane, out of line.
+A bundle takes the fastest form that its shape allows: one address for the whole gang, or a fixed
+pattern of lanes after one address. That needs one bounds check, or none if the indices cannot grow
+too large. A pattern that is only likely is tested first. Everything else goes lane by lane.
 """
 
 from collections.abc import Sequence
@@ -12,34 +12,47 @@ from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Region, Space
 from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import BOOL
-from vkscope.runtime.engines.native import lanewise
-from vkscope.runtime.engines.native.addressing import FAR_AWAY, Addressing
-from vkscope.runtime.engines.native.code import WORD, Require, Term
+from vkscope.runtime.engines.native import lanewise, rows
+from vkscope.runtime.engines.native.addressing import Addressing
+from vkscope.runtime.engines.native.arithmetic import held_as
+from vkscope.runtime.engines.native.bundles import Bundle
+from vkscope.runtime.engines.native.code import LONG, WORD, Require, Term
 from vkscope.runtime.engines.native.gang import Gang
+from vkscope.runtime.engines.native.lanewise import Scattered
 from vkscope.runtime.engines.native.places import Places
+from vkscope.runtime.engines.native.rows import Field, Place
 
-_MOST_SPANNED = 4  # vectors that one wide access may cover
-_MOST_UNROLLED = 32  # rows that a sparse pattern may load in line
-_LONGEST_ROW = 16  # bytes
+_MOST_UNBRANCHED = 2  # fields at one address that are checked singly rather than together
+_MOST_GATHERED_IN_LINE = 600  # rows of a whole program, since each takes time to compile
 
 
 class Transfer(Addressing):
-    """A load or a store. Every form of it takes what to store, and returns what was loaded."""
+    """Every form of it takes what to store, and returns what was loaded."""
 
-    def perform(self) -> list[Term]:
-        gang, is_boolean = self.gang, self.scalar is BOOL
-        values = [gang.term(each) for each in self.sources]
-        values = [each.resized(32) for each in values] if is_boolean else values
+    def __init__(self, gang: Gang, places: Places, bundle: Bundle) -> None:
+        super().__init__(gang, places, bundle.first, bundle.access, bundle.shift)
+        self._bundle, self._stores = bundle, bundle.stores
+        self._cells = [WORD if x.type is BOOL else held_as(x.type) for x in bundle.values]
+        # The lanes' copies of each private scalar lie side by side.
+        self._copies = gang.lanes if self.space is Space.PRIVATE else 0
+
+    def perform(self) -> None:
+        gang, moved = self.gang, self._bundle.values
+        values = [
+            gang.term(each).resized(32) if each.type is BOOL else gang.term(each)
+            for each in (moved if self._stores else ())
+        ]
         if self._is_awaited:
             self.code.do('fence syncscope("singlethread") seq_cst')
-        if self.is_uniform and self.space is not Space.PRIVATE:
+        if self.is_uniform and not self._copies:
             if any(each.type.lanes for each in values):
                 last = gang.lanes - 1 - gang.mask().call("ctlz", flag=True).resized(32)
                 values = [each.lane(last) for each in values]
             loaded = self._at_one_address(self.terms(), values)
         else:
             loaded = self._for_lanes([each.spread(gang.lanes) for each in values])
-        return [each.differs(0) for each in loaded] if is_boolean else loaded
+        pairs = zip(loaded, moved, strict=False)
+        gang.define(moved, [x.differs(0) if value.type is BOOL else x for x, value in pairs])
 
     @property
     def _is_awaited(self) -> bool:
@@ -47,131 +60,140 @@ class Transfer(Addressing):
         return self.access.coherent and self.instruction.operation is not op.LOAD_INVARIANT
 
     @cached_property
-    def _rows(self) -> list[range]:
-        """The numbers of the fields, in runs that lie side by side."""
-        fields, size = self.access.fields, self.scalar.size
-        longest = 1 if self.space is Space.PRIVATE else _LONGEST_ROW // size
-        rows = [range(1)]
-        for number in range(1, len(fields)):
-            if fields[number] == fields[number - 1] + size and len(rows[-1]) < longest:
-                rows[-1] = range(rows[-1].start, number + 1)
-            else:
-                rows.append(range(number, number + 1))
-        return rows
+    def _is_inside(self) -> bool:
+        """Whether no lane, active or not, can leave the region."""
+        if not self.is_plain:
+            return False
+        bound = self.gang.structure.indices.bound
+        for member, _ in self._bundle.members:
+            access = member.access
+            indices = zip(member.operands[1:], access.strides, strict=False)
+            last = access.offset + sum(bound(index) * stride for index, stride in indices)
+            size = (member.results or member.operands)[-1].type.size
+            if last + max(access.fields) + size > self.places.least_size(access.region):
+                return False
+        return True
+
+    @cached_property
+    def _plan(self) -> rows.Plan:
+        scale = self._copies or 1
+        fields = [Field(x.step, x.stride, x.offset * scale, x.size) for x in self._bundle.fields]
+        return rows.plan(tuple(fields), self._stores)
 
     def _for_lanes(self, values: list[Term]) -> list[Term]:
         if self.is_uniform:
             return self._at_one_address(self.terms(), values)
-        if self.space is not Space.PRIVATE and (pattern := self.pattern()):
-            is_brief = len(set(pattern)) * len(self._rows) <= _MOST_UNROLLED
-            if self._is_compact(pattern) or (is_brief and not (self.is_guess or values)):
-                return self.code.attempt(
-                    lambda require: self._in_pattern(pattern, values, require),
-                    lambda: self._lane_by_lane(values),
-                )
-        return self._lane_by_lane(values)
-
-    def _at_one_address(self, coordinates: Sequence[Term], values: Sequence[Term]) -> list[Term]:
-        code, fields, (window, offset) = self.code, self.access.fields, self.locate(coordinates)
-        lanes = self.gang.lanes if self.space is Space.PRIVATE else 0
-        of = self.cell.wide(lanes)
-
-        def move(numbers: Sequence[int], require: Require) -> list[Term]:
-            require(window.has(offset, max(fields[n] for n in numbers) + self.scalar.size))
-            start = window.pointer.at(offset * lanes if lanes else offset)
-            pointers = [start.at(fields[n] * (lanes or 1)) for n in numbers]
-            if not values:
-                return [pointer.load(of, self._is_awaited) for pointer in pointers]
-            for number, pointer in zip(numbers, pointers, strict=True):
-                value = values[number]
-                if lanes and self.gang.active:
-                    value = self.gang.where_active(value, pointer.load(of))
-                pointer.store(value, self._is_awaited)
-            return []
-
-        def alone(number: int) -> list[Term]:
-            nothing = [] if values else [code.constant(of, 0)]
-            return code.attempt(lambda require: move([number], require), lambda: nothing)
-
-        numbers = range(len(fields))
-        if len(numbers) == 1:
-            return alone(0)
-        return code.attempt(
-            lambda require: move(numbers, require), lambda: [x for n in numbers for x in alone(n)]
+        pattern = self.pattern()
+        if self._copies and pattern and not any(pattern):
+            return self.code.attempt(
+                lambda require: self._at_one_address(self.least_coordinates(require), values),
+                lambda: self._lane_by_lane(values, is_usual=False),
+            )
+        if self._copies or not pattern:
+            return self._lane_by_lane(values, is_usual=True)
+        return self.code.attempt(
+            lambda require: self._in_pattern(pattern, values, require),
+            lambda: self._lane_by_lane(values, is_usual=False),
         )
 
-    def _cells(self, pattern: list[int]) -> list[int]:
-        """Field by field, the scalar that each lane touches."""
-        size = self.scalar.size
-        return [each + field // size for field in self.access.fields for each in pattern]
+    def _at_one_address(self, coordinates: Sequence[Term], values: Sequence[Term]) -> list[Term]:
+        code, fields, scale = self.code, self._bundle.fields, self._copies or 1
+        window, offset = self.locate(coordinates)
 
-    def _is_compact(self, pattern: list[int]) -> bool:
-        """Whether one wide access serves. A store must leave no gap."""
-        cells = self._cells(pattern)
-        span = max(cells) - min(cells) + 1
-        if self.sources and not span == len(cells) == len(set(cells)):
-            return False
-        return span <= _MOST_SPANNED * self.gang.lanes
+        def move(number: int, pointer: Term) -> list[Term]:
+            of = self._cells[number].wide(self._copies)
+            if not values:
+                return [pointer.load(of, self._is_awaited)]
+            value = values[number]
+            if self._copies and self.gang.active:
+                value = self.gang.where_active(value, pointer.load(of))
+            pointer.store(value, self._is_awaited)
+            return []
+
+        def together(require: Require) -> list[Term]:
+            if not self._is_inside:
+                require(window.has(offset, max(each.end for each in fields)))
+            start = window.pointer.at(offset * scale)
+            return [x for n, at in enumerate(fields) for x in move(n, start.at(at.start * scale))]
+
+        def singly() -> list[Term]:
+            loaded = []
+            for number, each in enumerate(fields):
+                own = offset
+                if each.step:
+                    own = self.locate([*coordinates[:-1], coordinates[-1] + each.step])[1]
+                size = each.size * scale
+                nowhere = code.buffer(size) if values else code.data(bytes(size))
+                pointer = window.pointer.at((own + each.offset) * scale)
+                inside = window.has(own, each.offset + each.size)
+                loaded += move(number, inside.select(pointer, nowhere))
+            return loaded
+
+        if len(fields) <= _MOST_UNBRANCHED and not self._is_inside:
+            return singly()
+        return code.attempt(together, singly)
 
     def _in_pattern(self, pattern: list[int], values: list[Term], require: Require) -> list[Term]:
-        gang, size, cells = self.gang, self.scalar.size, self._cells(pattern)
-        window, offset = self.locate_pattern(require)
-        require(window.has(offset, (max(cells) + 1) * size))
-        if not self._is_compact(pattern):
-            return self._load_sparse(window.pointer.at(offset), pattern)
-        least = min(cells)
-        start, span = window.pointer.at(offset + least * size), max(cells) - least + 1
+        gang, plan = self.gang, self._plan
+        window, offset = self.locate(self.least_coordinates(require))
+        if self.is_guess or not self._is_inside:
+            require(window.has(offset, max(pattern) + plan.extent))
+        start = window.pointer.at(offset)
+        places = [Place(start, each) for each in pattern]
         if not values:
-            whole = start.load(self.cell.wide(span), self._is_awaited)
-            return lanewise.columns(whole.shuffled([each - least for each in cells]), gang.lanes)
-        order = sorted(range(span), key=cells.__getitem__)
-        whole = lanewise.joined(values).shuffled(order)
-        # No other thread sees shared memory, so there an inactive lane's scalar can be put back.
-        if self.space is Space.SHARED and gang.active:
-            active = gang.mask().unpacked().shuffled([each % gang.lanes for each in order])
-            whole = active.select(whole, start.load(whole.type))
-        else:
+            return self._as_cells(rows.load(plan, places, self._is_awaited))
+        is_dense, active = rows.is_dense(plan, pattern), None
+        if gang.active and is_dense and self.space is Space.SHARED:
+            active = gang.mask().unpacked()  # No other thread sees shared memory.
+        elif gang.active:
             require(gang.mask().equals(-1))
-        start.store(whole, self._is_awaited)
+        if is_dense:
+            rows.store_dense(plan, start, pattern, plan.pack(values), active, self._is_awaited)
+        else:
+            rows.store(plan, places, plan.pack(values), self._is_awaited)
         return []
 
-    def _load_sparse(self, start: Term, pattern: list[int]) -> list[Term]:
-        distinct, loaded = list(dict.fromkeys(pattern)), []
-        picks = [distinct.index(each) for each in pattern]
-        for row in self._rows:
-            field = self.access.fields[row.start]
-            pointers = [start.at(each * self.scalar.size + field) for each in distinct]
-            rows = lanewise.load_rows(pointers, picks, self.cell, len(row))
-            loaded += lanewise.columns(rows, self.gang.lanes)
-        return loaded
+    def _as_cells(self, words: list[Term]) -> list[Term]:
+        fields = zip(self._plan.unpack(words), self._cells, strict=True)
+        return [each.cast("bitcast", cell.element) for each, cell in fields]
 
-    def _lane_by_lane(self, values: list[Term]) -> list[Term]:
-        gang, code, size = self.gang, self.code, self.scalar.size
-        element, *indices = coordinates = self.terms()
-        if element.type.lanes or self.space is Space.DEVICE_ADDRESS:
-            count, results = len(coordinates), [self.cell] * len(self.instruction.results)
-            return code.each_lane(
+    def _lane_by_lane(self, values: list[Term], is_usual: bool) -> list[Term]:
+        gang, plan, coordinates = self.gang, self._plan, self.terms()
+        if coordinates[0].type.lanes or self.space is Space.DEVICE_ADDRESS:
+            count = len(coordinates)
+            return self.code.each_lane(
                 gang.mask(),
                 coordinates + values,
-                results,
+                [] if values else self._cells,
                 lambda scalars: self._at_one_address(scalars[:count], scalars[count:]),
             )
-        window, offsets, scale = self.window(element), self.near_offsets(indices), 1
-        if self.space is Space.PRIVATE:
-            scale = gang.lanes
-            own = code.numbers(WORD, range(0, scale * size, size))
-            offsets = offsets.call("umin", self.access.region.size) * scale + own
-        loaded = []
-        for row in self._rows:
-            field = self.access.fields[row.start]
-            room = window.size.call("usub.sat", field).call("umin", FAR_AWAY) & -size
-            where = window.pointer.at(field * scale), room.resized(32) * scale, offsets, gang.mask()
-            if values:
-                code.outlined(lanewise.scatter, *where, lanewise.joined([values[n] for n in row]))
-            else:
-                rows = code.outlined(lanewise.gather, *where, self.cell, len(row))
-                loaded += lanewise.columns(rows, gang.lanes)
-        return loaded
+        where = self._scattered(coordinates)
+        if values:
+            lanewise.scatter(plan, where, plan.pack(values))
+            return []
+        if not (is_usual or self.is_guess):  # Only the region's end is left to get in the way.
+            return self._as_cells(lanewise.load_by_scalars(plan, where))
+        if is_usual:
+            self.places.gathered_rows += len(plan.rows) * gang.lanes
+        if is_usual and self.places.gathered_rows <= _MOST_GATHERED_IN_LINE:
+            return self._as_cells(lanewise.gather(plan, where))
+        return self._as_cells(lanewise.gather_out_of_line(plan, where))
+
+    def _scattered(self, coordinates: list[Term]) -> Scattered:
+        code, lanes, (element, *indices) = self.code, self.gang.lanes, coordinates
+        window = self.window(element)
+        size = window.size
+        if self.is_plain and not self._copies and indices:
+            start, index = self.near_offsets(indices[:-1]), indices[-1]
+            stride = self.access.strides[-1]
+        else:
+            start, index, stride = code.constant(LONG, 0), self.near_offsets(indices), 1
+            index = index.resized(32)
+        if self._copies:
+            own = code.numbers(WORD, range(0, lanes * self.scalar.size, self.scalar.size))
+            index = index.call("umin", self.access.region.size) * lanes + own
+            size = (size & -self.scalar.size) * lanes
+        return Scattered(window.pointer, size, start, index.spread(lanes), self.gang.mask(), stride)
 
 
 def buffer_size(gang: Gang, places: Places, instruction: Instruction) -> list[Term]:

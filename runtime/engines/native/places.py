@@ -66,7 +66,7 @@ class Places:
         self._code, self._lanes, self._budget = code, lanes, budget
         self.layout = Layout()
         self._offsets: dict[Region, int] = {}
-        self._tables: dict[Region, Term] = {}
+        self.gathered_rows = 0  # so far, by accesses that have no pattern
 
     def charge(self, instructions: int) -> None:
         """For work that the host will do, so that the watchdog's turn does not wait for it."""
@@ -99,6 +99,10 @@ class Places:
         start = self._table(region) if region.space is Space.TABLE else self._variable(region)
         return Window(start, self._code.constant(LONG, region.size))
 
+    def least_size(self, region: Region) -> int:
+        """What is known of its size before the dispatch."""
+        return MAX_PUSH_CONSTANTS_SIZE if region.space is Space.PUSH_CONSTANT else region.size
+
     def _variable(self, region: Region) -> Term:
         """The lanes' copies of each scalar of a private variable lie side by side."""
         layout, is_private = self.layout, region.space is Space.PRIVATE
@@ -111,12 +115,10 @@ class Places:
         return self._pointer("private" if is_private else "shared").at(self._offsets[region])
 
     def _table(self, region: Region) -> Term:
-        if region not in self._tables:
-            content = bytearray(region.size + 1)
-            for offset, scalar in region.contents:
-                content[offset : offset + scalar.itemsize] = scalar.tobytes()
-            self._tables[region] = self._code.data(bytes(content))
-        return self._tables[region]
+        content = bytearray(region.size + 1)
+        for offset, scalar in region.contents:
+            content[offset : offset + scalar.itemsize] = scalar.tobytes()
+        return self._code.data(bytes(content))
 
     def _looked_up(self, use: Use, key: Term) -> Window:
         code, is_address = self._code, use.region.space is Space.DEVICE_ADDRESS

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from vkscope.runtime.compiler.ir import operations as op
+from vkscope.runtime.compiler.ir.low_bits import zeros_of_constant, zeros_of_result
 from vkscope.runtime.compiler.ir.program import Instruction, Value
 
 
@@ -34,15 +35,12 @@ class Shape:
 UNIFORM, VARYING = Shape(()), Shape(None)
 
 _BOUNDS = (op.UMIN, op.UMAX, op.SMIN, op.SMAX)
-_KEEP_ZEROS = (op.IADD, op.ISUB, op.OR, op.XOR, op.UREM, *_BOUNDS)
+_QUOTIENTS, _REMAINDERS = (op.UDIV, op.SDIV), (op.UREM, op.SREM, op.SMOD)
 _RESIZES = (op.UCONVERT, op.SCONVERT)
 
 
 def of_constant(value: Value) -> Shape:
-    if not value.type.is_integer:
-        return UNIFORM
-    number = int(value.constant) | 1 << value.type.bits
-    return Shape((), (number & -number).bit_length() - 1)
+    return Shape((), zeros_of_constant(value)) if value.type.is_integer else UNIFORM
 
 
 def of_arithmetic(instruction: Instruction, shapes: Sequence[Shape]) -> Shape:
@@ -57,34 +55,47 @@ def of_arithmetic(instruction: Instruction, shapes: Sequence[Shape]) -> Shape:
         if result.is_float or (found := _offsets(instruction, shapes, constant)) is None:
             return VARYING
         offsets = tuple(each % (1 << result.bits) for each in found)
-    zeros = _zeros(instruction, shapes[0].zeros, shapes[-1].zeros, constant)
+    zeros = zeros_of_result(
+        instruction.operation, instruction.operands, shapes[0].zeros, shapes[-1].zeros
+    )
     return Shape(
         offsets if any(offsets) else (), min(zeros, result.bits) if result.is_integer else 0
     )
 
 
-def likely(instruction: Instruction, shapes: Sequence[Shape]) -> Shape:
-    """A guess at a varying result, from guesses at the operands. The unknown counts as uniform."""
-    if not (shape := of_arithmetic(instruction, shapes)).is_varying:
+def either(first: Shape, second: Shape) -> Shape:
+    """A guess at a value that is one of two. The uniform one is taken to be the exception."""
+    return VARYING if VARYING in (first, second) else first if first.offsets else second
+
+
+def likely(instruction: Instruction, guesses: Sequence[Shape]) -> Shape:
+    """A guess at a varying result, from guesses at the operands.
+
+    It supposes that bases are aligned, that divisors are large, that a stride is 1, and that no
+    lane is clamped.
+    """
+    operation, operands = instruction.operation, instruction.operands
+    if operation is op.SELECT or operation in _BOUNDS:
+        return either(*guesses[-2:])
+    if VARYING in guesses or not all(each.type.is_integer for each in operands):
+        return VARYING
+    aligned = [
+        guess if value.constant is not None else Shape(guess.offsets, value.type.bits)
+        for value, guess in zip(operands, guesses, strict=True)
+    ]
+    if not (shape := of_arithmetic(instruction, aligned)).is_varying:
         return shape
-    if instruction.operation in (*_BOUNDS, *_RESIZES, op.SELECT):
-        return next((each for each in shapes[-2:] if each.offsets), UNIFORM)
-    return UNIFORM
-
-
-def _zeros(instruction: Instruction, first: int, last: int, constant: int | None) -> int:
-    operation, bits = instruction.operation, instruction.results[0].type.bits
-    if operation in _KEEP_ZEROS or operation in _RESIZES:
-        return min(first, last)
-    if operation is op.IMUL:
-        return first + last
-    if operation is op.AND:
-        return max(first, last)
-    if operation is op.SHL:
-        return first + (constant or 0) % bits
-    if operation in (op.USHR, op.SSHR) and constant is not None:
-        return max(0, first - constant % bits)
-    return 0
+    first, last = guesses[0], guesses[-1]
+    if operation in _RESIZES:
+        return first
+    if operation is op.IMUL and (first.is_uniform or last.is_uniform):
+        offsets = first.offsets or last.offsets or ()
+        return Shape(offsets) if offsets == tuple(range(len(offsets))) else VARYING
+    if operation in (*_QUOTIENTS, *_REMAINDERS) and first.offsets and last.is_uniform:
+        divisor = operands[1].constant
+        if divisor is None or int(divisor) > 2 * max(first.offsets):
+            return UNIFORM if operation in _QUOTIENTS else first
+    return VARYING
 
 
 def _offsets(

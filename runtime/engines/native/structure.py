@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.compiler.ir import operations as op
+from vkscope.runtime.compiler.ir.counting import counted_loops
 from vkscope.runtime.compiler.ir.details import Barrier, Input, Scan, Space
+from vkscope.runtime.compiler.ir.indices import Indices
 from vkscope.runtime.compiler.ir.polling import find_contention
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
 from vkscope.runtime.engines.native import shapes
@@ -20,9 +20,6 @@ from vkscope.runtime.engines.native.shapes import UNIFORM, VARYING, Shape
 
 # A loop that is known to end within this many instructions need not look out for the watchdog.
 _BRIEF_COST = 1 << 15
-_MOST_TRIPS = 256
-# Around its test, the head of a loop whose `if` holds the lanes that stay.
-_STAYING_TEST = [op.BLOCK, op.IF, op.EXIT, op.END_IF, op.EXIT]
 
 
 @dataclass(eq=False)
@@ -50,6 +47,8 @@ class Structure:
         self.definitions = {value: each for each in self.instructions for value in each.results}
         self._shapes: dict[Value, Shape] = {}
         self.contention = find_contention(program)
+        self.counts = counted_loops(program)
+        self.indices = Indices(program, self.counts, self.gangs * lanes)
         self._nest()
         self._changed = True
         while self._changed:
@@ -64,21 +63,28 @@ class Structure:
         return self._shapes[value]
 
     def likely_shape(self, value: Value) -> Shape:
-        """The shape, or if that is varying, the one that it would have if all lanes agreed."""
+        """The shape, or if that is varying, a guess at what it usually is."""
         shape = self.shape(value)
-        return self._guesses.get(value, UNIFORM) if shape.is_varying else shape
+        return self._guesses.get(value, VARYING) if shape.is_varying else shape
 
     def _guess(self) -> None:
         for instruction in self.instructions:
             operation, results = instruction.operation, instruction.results
             if operation is op.EXIT:
                 results = self.blocks[instruction.label].closer.results
-            if any(each.type.is_integer and self.shape(each).is_varying for each in results):
-                given = [self.likely_shape(each) for each in instruction.operands]
-                if operation.signature:
-                    self._guesses[results[0]] = shapes.likely(instruction, given)
-                elif operation in (op.LOOP, op.EXIT):
-                    self._guesses.update(zip(results, given, strict=True))
+            if not any(each.type.is_integer and self.shape(each).is_varying for each in results):
+                continue
+            given = [self.likely_shape(each) for each in instruction.operands]
+            if operation.signature:
+                self._guesses[results[0]] = shapes.likely(instruction, given)
+            elif operation in (op.LOOP, op.EXIT):
+                for result, guess in zip(results, given, strict=True):
+                    earlier = self._guesses.get(result, UNIFORM)
+                    self._guesses[result] = shapes.either(earlier, guess)
+            elif operation in (op.LOAD, op.LOAD_INVARIANT):
+                is_private = instruction.access.region.space is Space.PRIVATE
+                if not is_private and all(each.is_uniform for each in given):
+                    self._guesses.update(dict.fromkeys(results, UNIFORM))
 
     def suspends(self, instruction: Instruction) -> bool:
         """Whether the other gangs take their turn here."""
@@ -90,31 +96,32 @@ class Structure:
         )
 
     def _nest(self) -> None:
-        stack = [(self.whole, 0)]
-        for position, instruction in enumerate(self.instructions):
-            inner, start = stack[-1]
+        stack = [self.whole]
+        for instruction in self.instructions:
+            inner = stack[-1]
             inner.cost += 1
             inner.has_barrier |= self.suspends(instruction)
             if instruction.operation is op.ATOMIC and instruction.results:
                 inner.has_shared_atomic |= instruction.access.region.space is Space.SHARED
             elif instruction.operation in op.OPENERS:
                 construct = self.constructs[instruction] = Construct(instruction, instruction)
-                stack.append((construct, position))
+                stack.append(construct)
                 if instruction.operation is op.BLOCK:
                     self.blocks[instruction.label] = construct
             elif instruction.operation in op.CLOSERS:
                 stack.pop()
                 inner.closer = instruction
-                outer = stack[-1][0]
-                outer.cost += inner.cost * self._close_loop(inner, start)
+                outer = stack[-1]
+                outer.cost += inner.cost * self._close_loop(inner)
                 outer.has_barrier |= inner.has_barrier
                 outer.has_shared_atomic |= inner.has_shared_atomic
 
-    def _close_loop(self, loop: Construct, start: int) -> int:
+    def _close_loop(self, loop: Construct) -> int:
         """How many passes through the construct its parent is charged for."""
         if loop.opener.operation is not op.LOOP:
             return 1
-        trips = self._trips(loop, start)
+        count = self.counts.get(loop.opener)
+        trips = len(count.values) + 1 if count else 0
         loop.is_brief = 0 < trips * loop.cost <= _BRIEF_COST
         polls = loop.opener in self.contention.polling or (
             loop.has_shared_atomic and loop.opener not in self.contention.retrying
@@ -122,32 +129,6 @@ class Structure:
         loop.waits = polls and self.gangs > 1 and not loop.is_brief
         loop.has_barrier |= loop.waits
         return trips if loop.is_brief else 1
-
-    def _trips(self, loop: Construct, start: int) -> int:
-        """How often a loop that first tests a counter of constants can go round; 0 if unknown."""
-        head = self.instructions[start + 1 : start + 7]
-        operations = [each.operation for each in head]
-        if operations[1:3] == [op.IF, op.EXIT]:
-            test, branch, leaves_when = head[0], head[1], head[1].detail
-        elif (
-            operations[:1] + operations[2:] == _STAYING_TEST
-            and head[5].detail is not head[0].detail
-        ):
-            test, branch, leaves_when = head[1], head[2], not head[2].detail
-        else:
-            return 0
-        passed = zip(loop.opener.results, loop.opener.operands, loop.closer.operands, strict=False)
-        for counter, initial, following in passed:
-            step = self.definitions.get(following)
-            if step and initial.constant is not None and test.results == branch.operands:
-                inputs = {x for each in (test, step) for x in each.operands if x.constant is None}
-                if inputs == {counter} and test.operation.evaluate and step.operation.evaluate:
-                    count = initial.constant
-                    for trips in range(1, _MOST_TRIPS):
-                        if _evaluate(test, count) == leaves_when:
-                            return trips
-                        count = _evaluate(step, count)
-        return 0
 
     def _merge(self, results: tuple[Value, ...], sources: tuple[Value, ...], apart: bool) -> None:
         aligned = self.lanes.bit_length() - 1
@@ -211,9 +192,3 @@ class Structure:
         else:
             uniform = operation is op.SUBGROUP_BALLOT or all(each.is_uniform for each in operands)
         return UNIFORM if uniform else VARYING
-
-
-def _evaluate(instruction: Instruction, count: object) -> object:
-    operands = [count if x.constant is None else x.constant for x in instruction.operands]
-    with np.errstate(all="ignore"):
-        return instruction.operation.evaluator(instruction.results[0].type)(*operands)
