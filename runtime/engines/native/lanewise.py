@@ -20,12 +20,12 @@ _MOST_UNROLLED = 32  # rows that a scatter stores without a loop
 
 
 class Scattered(NamedTuple):
-    """Each lane's address is `pointer` plus `start` plus `index` times `stride`."""
+    """Each lane's address is `pointer` plus `start` plus its index times `stride`."""
 
     pointer: Term
     size: Term  # of the region, which is less than `FAR_AWAY`
     start: Term  # a 64-bit scalar, or a vector that is exact up to `FAR_AWAY`
-    index: Term
+    indices: Term
     mask: Term
     stride: int
 
@@ -36,23 +36,28 @@ class Scattered(NamedTuple):
         """
         room = self.size.call("usub.sat", extent - 1)
         if self.start.type.lanes:
-            offsets = near_sum(self._near_start(), self.index, self.stride)
+            offsets = near_sum(self._near_start(), self.indices, self.stride)
             return offsets < room.resized(32), self.pointer, offsets, 1
         count = (room.call("usub.sat", self.start) + (self.stride - 1)) // self.stride
-        return self.index < count.resized(32), self.pointer.at(self.start), self.index, self.stride
+        return (
+            self.indices < count.resized(32),
+            self.pointer.at(self.start),
+            self.indices,
+            self.stride,
+        )
 
     def _near_start(self) -> Term:
-        return self.start.call("umin", FAR_AWAY).resized(32).spread(self.index.type.lanes)
+        return self.start.call("umin", FAR_AWAY).resized(32).spread(self.indices.type.lanes)
 
     def by_scalars(self, plan: Plan, buffer: Term, stores: bool) -> None:
-        code, types = buffer.code, plan.word_types(self.index.type.lanes)
+        code, types = buffer.code, plan.word_types(self.indices.type.lanes)
         starts = [0, *accumulate(each.size for each in types)]
         table = b"".join(
             _ENTRY.pack(step, min(offset, FAR_AWAY), size, starts[n] + byte, types[n].bits // 8)
             for (step, _, offset, size), (n, byte) in zip(plan.fields, plan.homes, strict=True)
         )
         stride, length = code.constant(LONG, self.stride), code.constant(LONG, len(table))
-        where = self.pointer, self.size, self._near_start(), self.index, self.mask, stride
+        where = self.pointer, self.size, self._near_start(), self.indices, self.mask, stride
         code.outlined(_by_scalars, *where, code.data(table), length, buffer, stores)
 
 
@@ -103,7 +108,7 @@ def write_words(buffer: Term, words: Sequence[Term]) -> None:
 
 
 def buffer_for(plan: Plan, where: Scattered) -> Term:
-    return where.pointer.code.buffer(sum(row.size for row in plan.rows) * where.index.type.lanes)
+    return where.pointer.code.buffer(sum(row.size for row in plan.rows) * where.indices.type.lanes)
 
 
 def _places(pointer: Term, index: Term, stride: int) -> list[Place]:
@@ -113,7 +118,7 @@ def _places(pointer: Term, index: Term, stride: int) -> list[Place]:
 
 def load_by_scalars(plan: Plan, where: Scattered) -> list[Term]:
     where.by_scalars(plan, buffer := buffer_for(plan, where), stores=False)
-    return read_words(plan, buffer, where.index.type.lanes)
+    return read_words(plan, buffer, where.indices.type.lanes)
 
 
 def gather(plan: Plan, where: Scattered) -> list[Term]:
@@ -139,7 +144,7 @@ def _gather_into(buffer: Term, plan: Plan, *where: Term | int) -> None:
 def gather_out_of_line(plan: Plan, where: Scattered) -> list[Term]:
     buffer = buffer_for(plan, where)
     buffer.code.outlined(_gather_into, buffer, plan, *where)
-    return read_words(plan, buffer, where.index.type.lanes)
+    return read_words(plan, buffer, where.indices.type.lanes)
 
 
 def scatter(plan: Plan, where: Scattered, words: Sequence[Term]) -> None:
@@ -149,7 +154,7 @@ def scatter(plan: Plan, where: Scattered, words: Sequence[Term]) -> None:
 
 def _scatter_from(buffer: Term, plan: Plan, *arguments: Term | int) -> None:
     code, where = buffer.code, Scattered._make(arguments)
-    lanes = where.index.type.lanes
+    lanes = where.indices.type.lanes
     inside, pointer, index, stride = where.inside(plan.extent)
     moving = inside.packed() & where.mask
     sources = [
