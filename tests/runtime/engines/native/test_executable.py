@@ -96,7 +96,7 @@ def test_no_name_or_source_reaches_the_llvm_text():
 @pytest.mark.parametrize(
     ("triple", "cpu"), [("aarch64-linux-gnu", "generic"), ("x86_64-linux-gnu", "ivybridge")]
 )
-def test_the_least_cpus_need_no_run_time_routine_but_memset(triple, cpu):
+def test_the_least_cpus_need_no_run_time_routine_but_the_c_librarys(triple, cpu):
     text = translated(
         shaders.glsl("""
         #extension GL_EXT_shader_explicit_arithmetic_types : require
@@ -115,9 +115,7 @@ def test_the_least_cpus_need_no_run_time_routine_but_memset(triple, cpu):
     lines = [line.split() for line in machine.emit_assembly(llvm.parse_assembly(text)).splitlines()]
     called = {words[1] for words in lines if words and words[0] in ("bl", "callq")}
     assert (
-        called
-        and {each for each in called if not each.startswith(("part", "*", "exp", "memset"))}
-        == set()
+        called and {each for each in called if not each.startswith(("part", "*", "mem"))} == set()
     )
 
 
