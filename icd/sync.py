@@ -1,6 +1,6 @@
 """Fences, semaphores and events, as the host uses them.
 
-shim/counter.c answers most waits, signals and queries itself. The rest arrive here: mistakes, a
+shim/counter.c answers most waits, signals, resets and queries. The rest arrive here: mistakes, a
 lost device, and the main thread's long waits, which Ctrl-C must be able to end.
 """
 

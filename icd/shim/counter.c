@@ -18,9 +18,9 @@
 #include "python.h"
 
 enum { NOT_READY = 1, TIMEOUT = 2, WAIT_ANY = 1, ASK_PYTHON = INT32_MIN };
-enum { COUNTERS = 1 << 20, POLLS_PER_NAP = 16, NAP_PER_SPIN = 16 };
+enum { COUNTERS = 1 << 20, POLLS_PER_NAP = 16, NAP_PER_SPIN = 32 };
 enum { SECOND = 1000000000, NAP = 200000, PATIENCE = SECOND / 20 };
-enum { LONGEST_NAP = 2000000, SLOW_POLL = 100000 };
+enum { LONGEST_NAP = 16000000, SLOW_POLL = 100000 };
 
 struct counter {
     _Atomic uint64_t value, observed, target;
@@ -169,6 +169,14 @@ int32_t vkscope_native_vkGetFenceStatus(void *device, uint64_t fence) {
     const int32_t result = await(&(struct wait_info){.count = 1, .handles = &fence}, &(uint64_t){0});
     if (result == ASK_PYTHON) return vkscope_gate_vkGetFenceStatus(device, fence);
     return result == TIMEOUT ? NOT_READY : result;
+}
+
+/* A semaphore has no target, and nor has a fence that was created signalled and is not yet reset. */
+int32_t vkscope_native_vkResetFences(void *device, uint32_t count, void *fences) {
+    struct counter *counter = count == 1 && fences ? find(*(uint64_t *)fences) : NULL;
+    if (!counter || !counter->target) return vkscope_gate_vkResetFences(device, count, fences);
+    counter->target = counter->value + 1;
+    return GATE_SUCCESS;
 }
 
 int32_t vkscope_native_vkGetSemaphoreCounterValue(void *device, uint64_t semaphore, void *value) {

@@ -20,6 +20,12 @@ INDIRECT_ARGUMENTS = struct.Struct("=3I")
 _LEAST_LIMIT = min(MAX_WORKGROUP_COUNT)
 
 
+@dataclass(slots=True)
+class _Plan:
+    made_for: tuple[object, ...]
+    jobs: Sequence[Job]
+
+
 class ComputeState(Bound[ComputePipeline]):
     """Of one command, whose plan it keeps until one of the sets is updated."""
 
@@ -30,13 +36,27 @@ class ComputeState(Bound[ComputePipeline]):
         updates = 0
         for each in self.sets.values():
             updates += each.updates
-        if self._jobs is None or self._updates != updates:
-            self._jobs, self._updates = None, updates
-            if not all(groups):
-                self._jobs = ()
-            elif job := self.pipeline.job(self.prepare(context, groups, base)):
-                self._jobs = (job,)
+        if self._jobs is not None and self._updates == updates:
+            return self._jobs
+        self._updates = updates
+        if len(self.sets) != 1:
+            self._jobs = self._plan(context, groups, base)
+            return self._jobs
+        # Applications record the same dispatches afresh for each frame, with sets that they keep.
+        (only,) = self.sets.values()
+        inputs = updates, self.pipeline, groups, base, self.push_constants, self.table
+        if isinstance(last := only.last_plan, _Plan) and last.made_for == inputs:
+            self._jobs = last.jobs
+        else:
+            self._jobs = self._plan(context, groups, base)
+            only.last_plan = _Plan(inputs, self._jobs) if self._jobs else None
         return self._jobs
+
+    def _plan(self, context: Context, groups: Triple, base: Triple) -> Sequence[Job] | None:
+        if not all(groups):
+            return ()
+        job = self.pipeline.job(self.prepare(context, groups, base))
+        return (job,) if job else None
 
     def launch(self, context: Context, groups: Triple, base: Triple = (0, 0, 0)) -> None:
         if all(groups):

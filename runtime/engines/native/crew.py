@@ -39,8 +39,6 @@ class Job(Protocol):
     def resolve(self, cache: int, key: int) -> tuple[int, int, int, int]:
         """The entry that one of the kernel's caches lacks."""
 
-    def finish(self) -> None: ...
-
 
 class Progress(NamedTuple):
     job: int  # its place in the list
@@ -123,8 +121,6 @@ class _Crew:
         else:
             self._delegate(b"".join(packed), watch)
         error, self._error, self._watch, self._jobs = self._error, None, None, ()
-        for job in jobs:
-            job.finish()
         if self._scratch.size > _KEPT_SCRATCH_BYTES:
             self._use_scratch(PAGE_SIZE)
         return error

@@ -71,7 +71,10 @@ class Executable:
         x, y, z = launch.groups
         if first < x * y * z:
             job = Job(self, launch, watchdog.subject, first)
-            crew.run([job], lambda progress: job.report(progress, watchdog))
+            try:
+                crew.run([job], lambda progress: job.report(progress, watchdog))
+            finally:
+                job.finish()
 
 
 class Job:
@@ -133,6 +136,7 @@ class Job:
         return found[0], size, pointer, size
 
     def finish(self) -> None:
+        """Only tools and printing need this, and their jobs are never in a list."""
         for written in self._written.values():
             written.note_device_write()
         if self._records:

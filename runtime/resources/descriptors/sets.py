@@ -64,6 +64,7 @@ class DescriptorSet(Revisable):
             number: _unwritten(layout.bindings[number], count)
             for number, count in layout.counts(variable_count).items()
         }
+        self.last_plan: object = None  # for the dispatch that used it last to leave to the next
         self._tables: dict[int, Table] = {}  # by the index at which it has been bound
 
     def write(self, binding: int, element: int, type: DescriptorType, values: Elements) -> None:
@@ -127,7 +128,7 @@ class DescriptorSet(Revisable):
     def copy(self) -> DescriptorSet:
         twin = copy.copy(self)
         twin._arrays = {number: array.copy() for number, array in self._arrays.items()}
-        twin._tables = {}
+        twin._tables, twin.last_plan = {}, None
         return twin
 
     def _spans(

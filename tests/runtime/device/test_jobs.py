@@ -96,6 +96,17 @@ def test_a_recording_follows_its_set_from_one_submission_to_the_next(scenes):
     assert (first[0], scene.words[0]) == (4, 1)
 
 
+def test_a_dispatch_recorded_again_takes_what_has_changed(scenes):
+    scene = scenes()
+    pipeline, doubling = scene.compiled(STEP), scene.compiled(STEP.replace("3u", "2u"))
+    for arguments in [(pipeline, 1), (pipeline, 1), (pipeline, 2), (doubling, 2), (doubling, 2, 2)]:
+        scene.run(scene.dispatch(*arguments))
+    assert (scene.words[0], scene.words[64]) == (62, 2)
+    scene.bind_new_memory()
+    scene.run(scene.dispatch(doubling, 2, 2))
+    assert scene.words[0] == 2
+
+
 def test_a_brief_submission_keeps_its_place_and_its_waits(scenes):
     scene = scenes()
     pipeline, semaphore = scene.compiled(STEP), TimelineSemaphore(scene.device.monitor)
