@@ -1,16 +1,28 @@
 """Threads that owe nothing to the host's: its signals, its stack limit, its floating-point mode."""
 
 import contextlib
+import math
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from queue import SimpleQueue
 
 from vkscope.runtime.base.float_modes import default_float_modes
 
 STACK_SIZE = 256 << 20  # the engine recurses over control flow; untouched pages cost nothing
 _starting = threading.Lock()
+
+
+def usable_cores(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
+    """A container may see all of its machine's cores and be allowed the time of only a few."""
+    cores = len(os.sched_getaffinity(0))
+    try:
+        quota, period = map(int, quota_file.read_text().split())
+    except (OSError, ValueError):  # It says "max" if there is no limit.
+        return cores
+    return min(cores, math.ceil(quota / period))
 
 
 @contextlib.contextmanager

@@ -32,9 +32,10 @@ _IMPORTED_NANOSECONDS = time.time_ns()
 _CPU_FACTS = ("vendor_id", "cpu family", "model", "flags", "Features", "CPU ")
 
 
-def _sources() -> list[Path]:
+@cache
+def _sources(root: Path) -> list[Path]:
     paths = []
-    for folder, folders, names in os.walk(_RUNTIME):
+    for folder, folders, names in os.walk(root):
         folders[:] = [each for each in folders if each != "__pycache__"]
         paths += [Path(folder, name) for name in names if name.endswith(".py")]
     if not paths:
@@ -44,8 +45,9 @@ def _sources() -> list[Path]:
 
 def _source_is_unchanged() -> bool:
     """Otherwise the code that is running may not be the code that the keys describe."""
+    since = range(_IMPORTED_NANOSECONDS, time.time_ns())  # A later time is another machine's.
     try:
-        return all(path.stat().st_ctime_ns < _IMPORTED_NANOSECONDS for path in _sources())
+        return not any(path.stat().st_ctime_ns in since for path in _sources(_RUNTIME))
     except OSError:
         return False
 
@@ -71,7 +73,7 @@ def _toolchain() -> bytes | None:
     try:
         facts = sys.version, np.__version__, _llvm(), _cpu(), vector_units
         digest = hashlib.sha256(repr(facts).encode())
-        for path in _sources():
+        for path in _sources(_RUNTIME):
             digest.update(path.read_bytes() + b"\0")
     except OSError:
         return None

@@ -1,7 +1,7 @@
 """Pipeline caches.
 
-Pipelines are prepared from their SPIR-V at first dispatch and nothing of that is worth storing, so
-a cache's data is the standard header alone. Initial data is never read: no blob, ours or another
+Compiled code is kept in the user's own cache, since an application's file is no place to take it
+from. So the data is the standard header alone. Initial data is never read: no blob, ours or another
 driver's, can affect a result. The UUID is the format's version.
 """
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import ctypes
 import itertools
-import os
 import struct
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from vkscope.runtime.base.rounding import divide_up, round_up
 from vkscope.runtime.base.watchdog import Watchdog
+from vkscope.runtime.base.workers import usable_cores
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native import crew
@@ -50,9 +50,7 @@ class Executable:
         self.pace = ctypes.c_uint64(_UNKNOWN_PACE)
         *offsets, end = itertools.accumulate(binary.scratch_sizes, initial=0)
         self.scratch_size = round_up(end + 1, _CACHE_LINE)
-        self.threads = max(
-            1, min(len(os.sched_getaffinity(0)), _MOST_SCRATCH_BYTES // self.scratch_size)
-        )
+        self.threads = max(1, min(usable_cores(), _MOST_SCRATCH_BYTES // self.scratch_size))
         self.receivers = _printing(binary) if binary.printers else {}
         if binary.printers:  # Messages come in the order of their workgroups.
             self.threads = 1
