@@ -6,7 +6,7 @@ Members that a descriptor's type ignores may hold garbage, so each type reads on
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vkscope.icd.boundary import Struct, bytes_at, entry_point, handle_at
+from vkscope.icd.boundary import Struct, bytes_at, entry_point, handle_at, memo
 from vkscope.icd.descriptor_set import descriptor_type
 from vkscope.icd.memory import size_or_rest
 from vkscope.runtime.base.errors import InvalidUsageError
@@ -26,6 +26,11 @@ from vkscope.runtime.resources.descriptors.layouts import (
 )
 from vkscope.runtime.resources.descriptors.sets import DescriptorSet, DynamicRange, Elements
 from vkscope.runtime.resources.memory.allocation import MemoryRange
+
+_PLAIN_BUFFERS = BUFFERS - DYNAMIC
+_MOST_REMEMBERED_WRITES, _MOST_REMEMBERED_RANGES = 8192, 32
+# By the bytes of their VkDescriptorBufferInfo. Applications write the same ones for each frame.
+_known_ranges: dict[bytes, Elements] = memo("VkBuffer")
 
 
 @dataclass(slots=True)
@@ -78,6 +83,19 @@ def _dynamic_range(info: Struct) -> DynamicRange | None:
 
 
 def _write(descriptor_set: DescriptorSet, write: Struct) -> None:
+    type, count = descriptor_type(write.descriptorType), write.descriptorCount
+    if type not in _PLAIN_BUFFERS or count > _MOST_REMEMBERED_RANGES:
+        values = _values(descriptor_set, write)
+    else:
+        content = write.array_bytes("pBufferInfo", count)
+        if not (values := _known_ranges.get(content, ())):
+            if len(_known_ranges) >= _MOST_REMEMBERED_WRITES:
+                _known_ranges.clear()
+            values = _known_ranges[content] = _values(descriptor_set, write)
+    descriptor_set.write(write.dstBinding, write.dstArrayElement, type, values)
+
+
+def _values(descriptor_set: DescriptorSet, write: Struct) -> Elements:
     target = Target.of(write)
     if target.type in BUFFERS:
         values = target.buffers(write.pBufferInfo)
@@ -92,7 +110,7 @@ def _write(descriptor_set: DescriptorSet, write: Struct) -> None:
         raise InvalidUsageError(
             f"a write of {write.descriptorCount} {target.type} elements supplies {len(values)}"
         )
-    target.write(descriptor_set, values)
+    return values
 
 
 @entry_point

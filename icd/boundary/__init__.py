@@ -61,8 +61,17 @@ library.
 """
 
 from vkscope.icd.boundary.calls import entry_point
-from vkscope.icd.boundary.handles import handle_of, lookup
+from vkscope.icd.boundary.handles import handle_of, lookup, memo
 from vkscope.icd.boundary.results import Result
 from vkscope.icd.boundary.structs import Struct, bytes_at, handle_at
 
-__all__ = ["Result", "Struct", "bytes_at", "entry_point", "handle_at", "handle_of", "lookup"]
+__all__ = [
+    "Result",
+    "Struct",
+    "bytes_at",
+    "entry_point",
+    "handle_at",
+    "handle_of",
+    "lookup",
+    "memo",
+]

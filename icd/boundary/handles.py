@@ -33,6 +33,7 @@ class Entry:
 entries: dict[int, Entry] = {}
 # The same objects by type and handle, for the lookup that every call makes.
 objects: dict[str, dict[int, Any]] = {name: {} for name in registry.HANDLES}
+_memos: collections.defaultdict[str, list[dict[Any, Any]]] = collections.defaultdict(list)
 _by_identity: dict[int, Entry] = {}
 _quarantined: collections.deque[int] = collections.deque()
 # Far from small integers and from every address, and never used twice.
@@ -74,6 +75,8 @@ def release(entry: Entry) -> None:
         if entries.pop(entry.handle, None) is None:
             return
         del objects[entry.type][entry.handle]
+        for each in _memos[entry.type]:
+            each.clear()
         if _by_identity.get(id(entry.object)) is entry:
             del _by_identity[id(entry.object)]
         if entry.owner:
@@ -88,6 +91,13 @@ def release_owned(entry: Entry) -> None:
     with _lock:
         for owned in list(entry.owned):
             release(owned)
+
+
+def memo(type_name: str) -> dict[Any, Any]:
+    """A place for what is worked out from handles of this type. Releasing one empties it."""
+    made: dict[Any, Any] = {}
+    _memos[type_name].append(made)
+    return made
 
 
 def refusal(where: str, type_name: str, handle: int) -> InvalidUsageError:

@@ -59,6 +59,13 @@ class Struct:
         if pointer := getattr(self._data, member):
             pointer[0 : len(values)] = values
 
+    def array_bytes(self, member: str, count: int) -> bytes:
+        """The elements that a member points to, unconverted. Empty if it is NULL."""
+        if not (pointer := getattr(self._data, member)):
+            return b""
+        content: bytes = ffi.buffer(pointer[0:count])[:]
+        return content
+
     def __bytes__(self) -> bytes:
         return bytes(ffi.buffer(ffi.addressof(self._data)))
 

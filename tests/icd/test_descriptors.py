@@ -114,6 +114,23 @@ def template_for(device, buffers, **members):
     return template, data
 
 
+@harness.hosted(VKSCOPE_ENGINE="native")
+def test_a_repeated_write_notices_a_changed_element_and_a_destroyed_buffer(device):
+    layout = set_layout(device, [(0, STORAGE, 1), (1, STORAGE, 1)])
+    (target,) = allocate(device, pool_of(device, [(STORAGE, 2)]), layout)
+    source = HEADER + "layout(binding = 1) buffer A { uint a; }; void main() { result += a; }"
+    pipeline = pipeline_for(device, source, layout)
+    result, one, ten = word(device), word(device, 1), word(device, 10)
+    for added in (one, one, one, ten, ten, one):
+        update(device, writing(target, 0, [result, added]))
+        with device.execute() as commands:
+            dispatch(commands, pipeline, target)
+    assert result.array[0] == 24
+    device.destroy(one.handle)
+    with says("was destroyed"):
+        update(device, writing(target, 0, [result, one]))
+
+
 @harness.hosted()
 def test_writes_and_copies_roll_over_into_the_next_binding(device):
     layout = set_layout(device, DIGIT_BINDINGS)

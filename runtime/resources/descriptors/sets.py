@@ -58,7 +58,7 @@ class DescriptorSet(Revisable):
     ) -> None:
         super().__init__(listener)
         self.layout = layout
-        self.updates = 0  # so far. What was made from the set holds until this changes.
+        self.updates = 0  # What was made from the set holds until this changes.
         # Lists of descriptors, and a bytearray for an inline uniform block.
         self._arrays: dict[int, Any] = {
             number: _unwritten(layout.bindings[number], count)
@@ -72,11 +72,13 @@ class DescriptorSet(Revisable):
         fits_singles = not element and 0 < len(values) <= layout.singles.get(binding, 0)
         if fits_singles and layout.bindings[binding].type is type:
             for number, value in enumerate(values, binding):
-                arrays[number][0] = value
+                if arrays[number][0] is not value:
+                    arrays[number][0] = value
+                    self.updates += 1
             self.revise()
         else:
             self._write_spans(binding, element, type, values)
-        self.updates += 1
+            self.updates += 1
 
     def _write_spans(
         self, binding: int, element: int, type: DescriptorType, values: Elements
