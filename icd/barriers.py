@@ -56,8 +56,7 @@ def _dependency(info: Struct) -> Dependency:
 @lru_cache(maxsize=256)
 def _usual_barrier(source: int, written: int, destination: int, read: int) -> PipelineBarrier:
     """One memory barrier, as applications record after each dispatch. Commands can be shared."""
-    execution = Barrier(Scope(source), Scope(destination))
-    return PipelineBarrier((execution, Barrier(Scope(source, written), Scope(destination, read))))
+    return PipelineBarrier((Barrier(Scope(source, written), Scope(destination, read)),))
 
 
 @entry_point

@@ -121,6 +121,8 @@ class Spans:
     def __or__(self, other: Spans) -> Spans:
         if len(self._edges) < len(other._edges):
             return other | self
+        if self._edges == other._edges:
+            return self
         if len(other._edges) > _FEW_EDGES:
             return self._combine(other, np.logical_or)
         result = self

@@ -44,7 +44,7 @@ class Command:
         """The objects that must outlive its execution."""
         raise NotImplementedError
 
-    def declared_layouts(self) -> Iterable[DeclaredLayout]:
+    def declared_layouts(self) -> Sequence[DeclaredLayout]:
         """Of the images that it accesses other than as attachments."""
         return ()
 
@@ -78,18 +78,19 @@ class Context:
     def run(self, commands: Iterable[Command]) -> None:
         """Execute `commands` in order. A command may call this for those that it contains."""
         jobs: list[Job] = []
-        is_unobserved = not self.events.is_active
+        events = self.events
         for command in commands:
-            if is_unobserved and (planned := command.jobs(self)) is not None:
+            if not events.is_active and (planned := command.jobs(self)) is not None:
                 jobs += planned
                 continue
-            self._run_jobs(jobs)
+            if jobs:
+                self._run_jobs(jobs)
             self.monitor.checkpoint()
-            self.events.command_begin(command)
-            if (ordering := self.events.ordering) and (layouts := [*command.declared_layouts()]):
-                ordering.declare(layouts)
+            events.command_begin(command)
+            if events.ordering and (layouts := command.declared_layouts()):
+                events.ordering.declare(layouts)
             command.execute(self)
-            self.events.command_complete(command)
+            events.command_complete(command)
         self._run_jobs(jobs)
 
     def _run_jobs(self, jobs: list[Job]) -> None:
@@ -111,6 +112,7 @@ class Context:
 
     def wait(self, ready: Callable[[], bool]) -> None:
         """Let other queues execute until `ready()`, which is asked after each `Monitor.notify`."""
+        self.events.end_claim()
         self.turn.release()
         try:
             self.monitor.stall(ready)

@@ -74,7 +74,10 @@ class Bound(Generic[Pipeline]):
             if not is_optional and isinstance(array[0], (MemoryRange, ImageDescriptor)):
                 yield from array[0].uses()
 
-    def declared_layouts(self) -> Iterator[DeclaredLayout]:
+    def declared_layouts(self) -> list[DeclaredLayout]:
+        return list(self._declared_layouts()) if self.pipeline.image_formats else []
+
+    def _declared_layouts(self) -> Iterator[DeclaredLayout]:
         for index, binding in self.pipeline.bindings:
             if accesses := _IMAGE_ACCESSES.get(self.sets[index].binding(binding).type):
                 declared = self.pipeline.image_formats.get((index, binding), [])

@@ -70,7 +70,7 @@ class ComputeCommand(Command):
     def uses(self) -> Iterator[Named]:
         return self.state.uses()
 
-    def declared_layouts(self) -> Iterator[DeclaredLayout]:
+    def declared_layouts(self) -> Sequence[DeclaredLayout]:
         return self.state.declared_layouts()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -104,7 +104,7 @@ class Draw(Command):
             ):
                 yield from plane.view.uses()
 
-    def declared_layouts(self) -> Iterator[DeclaredLayout]:
+    def declared_layouts(self) -> Sequence[DeclaredLayout]:
         return self.bound.declared_layouts()
 
     def execute(self, context: Context) -> None:

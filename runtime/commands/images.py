@@ -1,6 +1,6 @@
 """The commands that copy, clear, resolve and blit images."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from vkscope.runtime.base.named import Named
@@ -16,7 +16,7 @@ class ImageTransfer(Command):
     steps: tuple[Copy | Clear | Resolve | Blit, ...]
     layouts: tuple[DeclaredLayout, ...] = ()
 
-    def declared_layouts(self) -> Iterable[DeclaredLayout]:
+    def declared_layouts(self) -> Sequence[DeclaredLayout]:
         return self.layouts
 
     def uses(self) -> Iterator[Named]:

@@ -43,16 +43,23 @@ class NamedCommand(Protocol):
 
 
 @dataclass(eq=False)
-class _Execution:
-    command: Command
-    claimed: set[Tracker] = field(default_factory=set)
+class _Claim:
+    """The tracked memory that a queue may be changing, and what it has yet to tell the trackers.
+
+    It lasts for one command. In lockstep the host is held, so it lasts until the queue stops.
+    """
+
+    ranges: set[MemoryRange] = field(default_factory=set)
+    writes: set[MemoryRange] = field(default_factory=set)
 
 
 class _Running(threading.local):
     """This thread's commands in progress. Those of a secondary command buffer nest."""
 
     def __init__(self) -> None:
-        self.stack: list[_Execution] = []
+        self.stack: list[Command] = []
+        self.claim = _Claim()
+        self.holds_host = False
         self.submission: Submission | None = None
 
 
@@ -99,16 +106,15 @@ class Events:
         if not (self.plugins.wants_lockstep and submission) or submission.waits:
             self._look_everywhere()
         self._running.submission = submission
+        self._running.holds_host = self.plugins.wants_lockstep and submission is not None
         if self.ordering and submission:
             self.ordering.begin(submission)
 
     def submission_complete(self) -> None:
         if self.ordering and self._running.submission:
-            with self._lock:
-                # The host cannot have waited for this work yet. In lockstep it has been held.
-                for memory, tracker in list(self._trackers.items()):
-                    if tracker.overwritten or not self.plugins.wants_lockstep:
-                        self._look(memory)
+            self.end_claim()
+            if not self._running.holds_host:
+                self._look_everywhere()  # The host cannot have waited for this work yet.
             self.ordering.complete(self._running.submission)
 
     def close(self) -> None:
@@ -118,18 +124,24 @@ class Events:
 
     def command_begin(self, command: NamedCommand) -> None:
         if self.is_active:
-            with self._lock:
-                public = Command(next(_executions), command.name, self._running.submission)
-                self._running.stack.append(_Execution(public))
-                self.plugins.send("command_begin", public)
+            running = self._running
+            running.stack.append(Command(next(_executions), command.name, running.submission))
+            self.plugins.send("command_begin", running.stack[-1])
 
     def command_complete(self, command: NamedCommand) -> None:
         if self.is_active:
+            if not self._running.holds_host:
+                self.end_claim()
+            self.plugins.send("command_complete", self._running.stack.pop())
+
+    def end_claim(self) -> None:
+        if (claim := self._running.claim).ranges or claim.writes:
+            self._running.claim = _Claim()
             with self._lock:
-                execution = self._running.stack.pop()
-                for tracker in execution.claimed:
-                    tracker.end_claims(execution)
-                self.plugins.send("command_complete", execution.command)
+                for part in claim.writes:
+                    self._device_wrote(part.memory, part.offsets)
+                for memory in {part.memory for part in claim.ranges} & self._trackers.keys():
+                    self._trackers[memory].end_claims(claim)
 
     def memory_allocated(self, memory: Memory) -> None:
         if self.is_active:
@@ -192,14 +204,20 @@ class Events:
 
     def device_use(self, part: MemoryRange) -> None:
         """The command running on this thread may change `part` until it completes."""
-        if self._running.stack and (tracker := self._trackers.get(part.memory)):
+        running = self._running
+        if (
+            part not in running.claim.ranges
+            and running.stack
+            and (tracker := self._trackers.get(part.memory))
+        ):
+            running.claim.ranges.add(part)
             with self._lock:
-                execution = self._running.stack[-1]
-                execution.claimed.add(tracker)
-                tracker.claim(execution, part.offsets)
+                tracker.claim(running.claim, part.offsets)
 
     def device_write(self, part: MemoryRange) -> None:
-        if self._trackers:
+        if self._running.holds_host:
+            self._running.claim.writes.add(part)
+        elif self._trackers:
             self._device_wrote(part.memory, part.offsets)
 
     def _device_wrote(self, memory: Memory, offsets: Spans) -> None:
@@ -227,7 +245,7 @@ class Events:
 
     def current_command(self) -> Command | None:
         stack = self._running.stack
-        return stack[-1].command if stack else None
+        return stack[-1] if stack else None
 
     def view_of(self, memory: Memory) -> MemoryView:
         # Work in flight may use memory that the application has freed, whose view is gone.

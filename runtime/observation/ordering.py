@@ -14,6 +14,7 @@ from vkscope.runtime.observation.descriptions import Describer
 from vkscope.runtime.observation.plugins.registry import Registry
 from vkscope.runtime.observation.views.memory import Memory
 from vkscope.runtime.observation.views.synchronization import (
+    Barrier,
     Command,
     Footprint,
     Overrun,
@@ -58,6 +59,7 @@ class Ordering:
         # The highest value whose signal has been reported.
         self._signalled: WeakKeyDictionary[Timeline, int] = WeakKeyDictionary()
         self._points: dict[Submission, tuple[Sequence[Point], Sequence[Point]]] = {}
+        self._last_barrier: tuple[Dependency, tuple[Barrier, ...]] = (), ()
 
     def submit(
         self,
@@ -118,7 +120,13 @@ class Ordering:
                     self._plugins.send("host_signal", self._describe.signal(Point(timeline, value)))
 
     def pipeline_barrier(self, dependency: Dependency) -> None:
-        self._plugins.send("pipeline_barrier", self._describe.dependency(dependency))
+        # Applications record one memory barrier over and over, and those commands are shared.
+        last, described = self._last_barrier
+        if dependency is not last:
+            described = self._describe.dependency(dependency)
+            if not any(each.range for each in described):
+                self._last_barrier = dependency, described
+        self._plugins.send("pipeline_barrier", described)
 
     def event(self, callback: str, event: Named, dependency: Dependency) -> None:
         self.note_waits()

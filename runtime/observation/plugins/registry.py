@@ -23,7 +23,7 @@ RUN_FOLDER_VARIABLE = "VKSCOPE_RUN_FOLDER"
 FAILURE_MARK = "plugin-failed"
 
 _UNLOCKED = contextlib.nullcontext()
-_CLOSED_STREAM = contextlib.suppress(AttributeError, OSError, RuntimeError, ValueError)
+_CLOSED_STREAM = AttributeError, OSError, RuntimeError, ValueError
 
 
 def _overrides(plugin: Plugin, callback: str) -> bool:
@@ -123,8 +123,10 @@ class Registry:
                 name = type(plugin).__name__
                 _report(f"plugin {name} raised in {what} and gets no more events", error)
         # A C host never finalises Python, and any host may crash: keep no output waiting.
-        with _CLOSED_STREAM:
+        try:  # noqa: SIM105, since `suppress` costs more than most callbacks
             sys.stdout.flush()
+        except _CLOSED_STREAM:
+            pass
         return returned
 
     def _drop(self, plugin: object) -> None:

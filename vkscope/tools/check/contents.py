@@ -70,7 +70,7 @@ class Contents:
         return next((cause for cause, own in self._discarded.items() if not spans - own), None)
 
     def write(self, spans: Spans) -> None:
-        if len(spans) == 1 and self._written.covers(spans.start, spans.end - spans.start):
+        if not spans or self._written.covers(spans.start, spans.end - spans.start):
             return
         self._outdated |= spans - self._written
         self._written |= spans
@@ -79,7 +79,7 @@ class Contents:
 
     def shader_write(self, spans: Spans) -> None:
         """Where the shader may have stored undefined values, the states say what it did."""
-        if doubtful := spans & self._doubtful:
+        if self._doubtful and (doubtful := spans & self._doubtful):
             self._keep(doubtful)
             states = self.states(doubtful.start, doubtful.end - doubtful.start)
             spans -= doubtful - Spans.where(states == WRITTEN, doubtful.start)

@@ -19,24 +19,22 @@ class Access:
     command: vkscope.Command
     footprint: Footprint
     verb: str  # "read", "write", "transition" or "present"
+    writes: bool
     name: Namer | None = None
 
     @classmethod
     def of(
         cls, command: vkscope.Command, footprint: Footprint, name: Namer | None = None
     ) -> Access:
-        writes = int(footprint.access) & scopes.WRITES
-        return cls(command, footprint, "write" if writes else "read", name)
+        writes = int(footprint.access) & scopes.WRITES != 0
+        return cls(command, footprint, "write" if writes else "read", writes, name)
 
     @classmethod
     def of_whole(cls, command: vkscope.Command, part: vkscope.Range, verb: str) -> Access:
         """An operation that has no stage or access type."""
         spans = Spans.of(part.address, part.size)
-        return cls(command, Footprint(part.memory, spans, PipelineStage(0), AccessType(0)), verb)
-
-    @property
-    def writes(self) -> bool:
-        return self.verb in ("write", "transition")
+        footprint = Footprint(part.memory, spans, PipelineStage(0), AccessType(0))
+        return cls(command, footprint, verb, writes=verb == "transition")
 
     @property
     def queue(self) -> vkscope.Object | None:

@@ -44,12 +44,21 @@ class Hazards:
     def free(self, memory: vkscope.Memory) -> None:
         self._memories.pop(memory, None)
 
-    def execute(self, queue: Queue, accesses: Sequence[Access]) -> None:
-        """Those of one command, which do not conflict with one another. Reads come first."""
-        sources = [self.source(queue, each) for each in accesses]
-        for access, source in zip(accesses, sources, strict=True):
-            self.check(access, source)
-        for access, source in zip(accesses, sources, strict=True):
+    def execute(self, queue: Queue, reads: Sequence[Access], writes: Sequence[Access]) -> None:
+        """Those of one command, which do not conflict with one another."""
+        for access in reads:
+            self.check(access, self.source(queue, access))
+        written = []
+        for access in writes:
+            self.check(access, source := self.source(queue, access))
+            written.append((access, source))
+        for access in reads:
+            for write in writes:
+                if write.footprint.spans == access.footprint.spans:
+                    break  # The write is about to replace it.
+            else:
+                self.record(access, self.source(queue, access))
+        for access, source in written:
             self.record(access, source)
 
     @staticmethod
@@ -64,22 +73,26 @@ class Hazards:
             if not _can_conflict(earlier, later):
                 continue
             ordered = queue.ordered(earlier, later) if scope is None else scope.get(earlier, 0)
-            if unordered := history.after(ordered, spans):
+            if history.latest > ordered and (unordered := history.after(ordered, spans)):
                 self._report(history, unordered, access, is_ordered=False)
             elif earlier.writes:
                 if scope is not None or (later.writes and not later.is_atomic):
-                    exposed = history.after(queue.available.get(earlier, 0), spans)
-                    exposed -= history.available
+                    safe = queue.available.get(earlier, 0)
+                    exposed = (
+                        history.latest > safe and history.after(safe, spans) - history.available
+                    )
                 else:
-                    exposed = _invisible(history, earlier, later, spans)
+                    exposed = history.latest > queue.visible(earlier, later) and _invisible(
+                        history, earlier, later, spans
+                    )
                 if exposed:
                     self._report(history, exposed, access, is_ordered=True)
 
     def record(self, access: Access, source: Source) -> None:
         memory, spans = access.footprint.memory, access.footprint.spans
+        histories = self._memories[memory]
         if source.writes:
             self.erase(memory, spans, source)
-        histories = self._memories[memory]
         if not (history := histories.get(source)):
             history = histories[source] = _Accesses()
         history.record(spans, self._order.tick(), access.remembered())
@@ -208,11 +221,9 @@ def _can_conflict(earlier: Source, later: Source) -> bool:
 
 def _invisible(history: _Accesses, earlier: Source, later: Source, spans: Spans) -> Spans:
     queue = later.queue
-    if history.latest <= (visible := queue.visible(earlier, later)):
-        return Spans()
     for (on, stages, accesses), part in history.visible.items():
         if on is queue and stages & later.stage and accesses & later.access:
             spans -= part
-    if (exposed := history.after(visible, spans)) and history.available:
+    if (exposed := history.after(queue.visible(earlier, later), spans)) and history.available:
         exposed -= history.until(queue.reached(earlier, later), exposed & history.available)
     return exposed

@@ -25,6 +25,7 @@ class History(Generic[Record]):
         self._edges, self._times = array("q", (0, _END)), array("q", (0, 0))
         self._records: dict[int, Record] = {}
         self._credit = _FEW_PIECES  # runs to record before pruning is worth its cost
+        self._last_painted = _NOTHING
         self.latest = 0
 
     @property
@@ -32,12 +33,18 @@ class History(Generic[Record]):
         return self._credit < 0
 
     def record(self, spans: Spans, time: int, record: Record) -> None:
+        if len(spans) == 1 and spans == self._last_painted:  # as by a loop of dispatches
+            self._times[bisect_left(self._edges, spans.start)] = time
+            del self._records[self.latest]
+        else:
+            self._paint(spans, time)
+            self._last_painted = spans
         self._records[time], self.latest = record, time
-        self._paint(spans, time)
 
     def erase(self, spans: Spans) -> None:
         if self._may_hold(0, spans):
             self._paint(spans, 0)
+            self._last_painted = _NOTHING
 
     def after(self, time: int, spans: Spans) -> Spans:
         """The part of `spans` whose latest access is later than `time`."""
@@ -58,7 +65,7 @@ class History(Generic[Record]):
         times[times <= settled] = 0
         self._replace(0, len(edges), edges, times)
         self._records = {time: self._records[time] for time in set(self._times) if time}
-        self._credit = _FEW_PIECES + len(self._edges)
+        self._credit, self._last_painted = _FEW_PIECES + len(self._edges), _NOTHING
 
     def _may_hold(self, time: int, spans: Spans) -> bool:
         if self.latest <= time or not spans:

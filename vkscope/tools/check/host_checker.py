@@ -149,10 +149,10 @@ class HostChecker(vkscope.Plugin):
         tracer = self._commands.stack.pop()
         if tracer.events:
             self._wait_for_events(tracer)
-        if command.submission and (accesses := tracer.reads + tracer.writes):
-            for access in accesses:
+        if (tracer.reads or tracer.writes) and command.submission:
+            for access in tracer.reads + tracer.writes:
                 self._check_access(access, tracer)
-            self._hazards.execute(self._commands.queue, accesses)
+            self._hazards.execute(self._commands.queue, tracer.reads, tracer.writes)
 
     def pipeline_barrier(self, barriers: Barriers) -> None:
         queue, now = self._commands.queue, self._order.now

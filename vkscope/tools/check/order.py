@@ -47,8 +47,7 @@ class Queue:
 
     def __init__(self, device: vkscope.Object | None) -> None:
         self.device = device
-        self._sources: dict[tuple[int, int, bool], Source] = {}
-        self._transitions: dict[int, Source] = {}
+        self._sources: dict[tuple[int, int, bool] | int, Source] = {}
         self._before: dict[int, Clock] = {}  # by second scope
         self.available: Clock = {}
         # By the stages and accesses of a second access scope: the writes made visible to it; and
@@ -66,21 +65,21 @@ class Queue:
 
     def transition(self, destination_stages: int) -> Source:
         """A layout transition has no stage: only a chain from its barrier, or all, follows it."""
-        if destination_stages not in self._transitions:
+        if destination_stages not in self._sources:
             stage = int(PipelineStage.BOTTOM_OF_PIPE)
             source = Source(self, stage, 0, writes=True, is_transition=True)
-            self._transitions[destination_stages] = source
-        return self._transitions[destination_stages]
+            self._sources[destination_stages] = source
+        return self._sources[destination_stages]
 
     def first_scope(self, stages: int, now: int) -> Clock:
         scope = scopes.first_scope(stages)
-        clock = {each: now for each in self._sources.values() if each.stage & scope}
-        for each in self._transitions.values():
-            if each.stage & scope:
-                clock[each] = now
+        clock: Clock = {}
         for later, before in self._before.items():
             if later & scope:
                 join(clock, before)
+        for each in self._sources.values():
+            if each.stage & scope:
+                clock[each] = now
         return clock
 
     def order(self, clock: Clock, stages: int) -> None:
@@ -96,7 +95,8 @@ class Queue:
         join(self._reached.setdefault((stages, accesses), {}), clock)
         visible = self._visible.setdefault((stages, accesses), {})
         for source, time in self.available.items():
-            visible[source] = max(visible.get(source, 0), min(time, clock.get(source, 0)))
+            if source in clock and visible.get(source, 0) < time:
+                visible[source] = max(visible.get(source, 0), min(time, clock[source]))
 
     def wait(self, clock: Clock, stages: int) -> None:
         """A signal makes all that precedes it available, and its wait makes that visible to all."""
@@ -107,8 +107,8 @@ class Queue:
     def ordered(self, earlier: Source, later: Source) -> int:
         latest = 0
         for scope, clock in self._before.items():
-            if scope & later.stage and (time := clock.get(earlier, 0)) > latest:
-                latest = time
+            if scope & later.stage and earlier in clock and clock[earlier] > latest:
+                latest = clock[earlier]
         return latest
 
     def visible(self, earlier: Source, later: Source) -> int:
@@ -121,9 +121,8 @@ class Queue:
 def _latest(clocks: dict[tuple[int, int], Clock], earlier: Source, later: Source) -> int:
     latest = 0
     for (stages, accesses), clock in clocks.items():
-        is_included = stages & later.stage and accesses & later.access
-        if is_included and (time := clock.get(earlier, 0)) > latest:
-            latest = time
+        if stages & later.stage and accesses & later.access and clock.get(earlier, 0) > latest:
+            latest = clock[earlier]
     return latest
 
 

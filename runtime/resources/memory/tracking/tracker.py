@@ -79,7 +79,7 @@ class Tracker:
         self._shadowed = Spans()  # Where the shadow is up to date but for the host's stores.
         self._suspect = Spans()  # Where the host may have stored, still to be compared.
         self._hidden = Spans()  # What was suspect until the device wrote it.
-        self.overwritten = Spans()  # What the device has written since the last look.
+        self._overwritten = Spans()  # What the device has written since the last look.
         self._claims: dict[object, list[Spans]] = {}
 
     @property
@@ -95,7 +95,7 @@ class Tracker:
         self.shadow.remember(span - fresh - self._shadowed)
         self._used |= span
         self._shadowed |= span
-        self.overwritten = Spans()
+        self._overwritten = Spans()
         if self._table and span:
             try:
                 self._table.watch(self._pages, self._mapped_pages)
@@ -121,11 +121,11 @@ class Tracker:
             self._shadowed -= spans - self._mapped
             spans &= self._mapped
         self.shadow.remember(spans)
-        self.overwritten |= spans
+        self._overwritten |= spans
 
     def look(self) -> Accesses | None:
         are_recent, touches = not self._suspect, self._touches()
-        overwritten, self.overwritten = self.overwritten, Spans()
+        overwritten, self._overwritten = self._overwritten, Spans()
         if self.sees_stores and not (touches or self._suspect or self._hidden):
             return None
         written = touches.written & self._mapped if touches and touches.written else Spans()
