@@ -180,7 +180,6 @@ _COMPONENTWISE: dict[str, op.Operation | Callable[..., Value]] = {
         op.UCONVERT, build(op.NOT, build(op.LT, x, edge)), to=x.type
     ),
     "SmoothStep": _smooth_step,
-    "Fma": _in_floats(lambda build, a, b, c: build(op.FADD, build(op.FMUL, a, b), c)),
     "Ldexp": _ldexp,
     "FindILsb": _lowest_bit,
     "FindSMsb": _highest_signed_bit,
@@ -217,6 +216,23 @@ for _name, _compute in _COMPONENTWISE.items():
     lowers_values(f"GLSL.{_name}", componentwise(_compute))
 for _name, _whole in _WHOLE.items():
     lowers_values(f"GLSL.{_name}", _whole)
+
+
+@lowers("GLSL.Fma")
+def _multiply_add(context: Context, instruction: Instruction) -> Scalars:
+    """Halves work as floats, and one `fma` that adds onto another's result takes it unrounded."""
+    build, addend_id = context.builder, instruction.operands[2]
+    operands = [context.scalars(each) for each in instruction.operands]
+    a, b, c = ([widened(build, each) for each in vector] for vector in operands)
+    contracts = "NoContraction" not in context.module.decorations.get(instruction.result_id, {})
+    rounded, unrounded = context.unrounded.get(addend_id, ((), ()))
+    if contracts and rounded == operands[2]:  # unless a tool has changed it
+        c = list(unrounded)
+    sums = componentwise(op.FADD)(build, componentwise(op.FMUL)(build, a, b), c)
+    results = [build(op.FCONVERT, each, to=operands[0][0].type) for each in sums]
+    if contracts:
+        context.unrounded[instruction.result_id] = results, sums
+    return results
 
 
 def _modf(build: Builder, x: Value, _: Scalar) -> tuple[Value, Value]:

@@ -7,6 +7,7 @@ divisions are the unsigned ones, and float comparisons are false for a NaN.
 from __future__ import annotations
 
 import struct
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from vkscope.runtime.base.rounding import divide_up
 
 _FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
 _PACKING = {"half": "<e", "float": "<f", "double": "<d"}
+_MOST_INLINED = 4  # calls of one function; each copy takes time to compile
 _WEIGHTS = {None: "", True: ", !prof !0", False: ", !prof !1"}
 _METADATA = '!0 = !{!"branch_weights", i32 200, i32 1}\n!1 = !{!"branch_weights", i32 1, i32 200}'
 
@@ -191,6 +193,7 @@ Require: TypeAlias = Callable[[Term], None]
 class Module:
     def __init__(self) -> None:
         self.parts: dict[str, None] = {_METADATA: None}
+        self.calls: Counter[str] = Counter()
         self.data: dict[bytes, str] = {}
         self.outlined: dict[Hashable, tuple[str, Type]] = {}
 
@@ -299,9 +302,13 @@ class Function:
             inner.end(f"ret {result or VOID}")
             name, of = known[key] = f"@part{len(known)}", result.type if result else VOID
             parameters = ", ".join([str(x) for x in given if isinstance(x, Term)])
-            inner.define(f"internal {of} {name}({parameters}) nounwind {'noinline' * (not inline)}")
+            inner.define(f"internal {of} {name}({parameters}) nounwind")
         name, of = known[key]
-        return self.call(of, name, *[x for x in arguments if isinstance(x, Term)])
+        result = self.call(of, name, *[x for x in arguments if isinstance(x, Term)])
+        self.module.calls[name] += 1
+        if inline and self.module.calls[name] <= _MOST_INLINED:
+            self.lines[-1] += " alwaysinline"
+        return result
 
     def begin(self, label: str) -> str:
         """Code that was still running falls through to the label."""

@@ -12,7 +12,7 @@ from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.program import Instruction, Value
 from vkscope.runtime.engines.native import arithmetic
 from vkscope.runtime.engines.native.arithmetic import held_as
-from vkscope.runtime.engines.native.code import POINTER, Function, Slot, Term, Type
+from vkscope.runtime.engines.native.code import POINTER, WORD, Function, Slot, Term, Type
 from vkscope.runtime.engines.native.structure import Structure
 
 _MOST_RECOMPUTED = 12  # instructions for one value
@@ -25,6 +25,7 @@ class Gang:
         self.mask_type = Type(f"i{self.lanes}")
         self.active: Slot | None = None  # None where all lanes are known to be
         self.frame, self.frame_size = Term(code, POINTER, "%frame"), 0
+        self.index = Term(code, WORD, "%index")  # of its first invocation
         self._terms: dict[Value, Term] = {}  # of this epoch
         self._inputs: dict[Value, Term] = {}
         self._homes: dict[Value, Slot] = {}
@@ -45,6 +46,8 @@ class Gang:
             self._kept.update(x for x in variables if x not in fresh and x not in effort)
             if self.starts_epoch(instruction):
                 fresh = set()
+                if instruction.operation is op.SUBGROUP_SHUFFLE:  # It needs its lane afterwards.
+                    self._kept.update({instruction.operands[0]} - effort.keys())
             fresh.update(instruction.results)
             if instruction.operation is op.INPUT:
                 effort.update(dict.fromkeys(instruction.results, 0))

@@ -19,10 +19,15 @@ if platform.machine() == "x86_64" and not _FEATURES.get("f16c"):
 
 
 def _optimize(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
-    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.loop_vectorization = tuning.slp_vectorization = False
-    builder = llvm.create_pass_builder(machine, tuning)
-    with builder, builder.getModulePassManager() as passes:
+    """Only tidies. The IR is optimised already, and `-O2` takes four times as long for as much."""
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options())
+    with builder, llvm.create_new_module_pass_manager() as passes:
+        passes.add_always_inliner_pass()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
         passes.run(module, builder)
 
 

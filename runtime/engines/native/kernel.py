@@ -25,20 +25,17 @@ from vkscope.runtime.engines.native.code import (
     Term,
 )
 from vkscope.runtime.engines.native.control import Control
+from vkscope.runtime.engines.native.exchanges import ACROSS_LANES, holds_workgroup
 from vkscope.runtime.engines.native.gang import Gang
 from vkscope.runtime.engines.native.places import CACHE_ENTRIES, ENTRY_SIZE, Layout, Places, aligned
 from vkscope.runtime.engines.native.structure import Construct, Structure
+from vkscope.runtime.engines.native.width import choose_structure
 
 _UNALIASED = POINTERS[:4]
 _INSTRUCTIONS_BETWEEN_CHECKS = 1 << 22
 
-_CROSS_LANE = {
-    op.SUBGROUP_SCAN: subgroups.scan,
-    op.SUBGROUP_BALLOT: subgroups.ballot,
-    op.SUBGROUP_SHUFFLE: subgroups.shuffle,
-}
 _OPERATIONS = frozenset(
-    {*arithmetic.OPERATIONS, *_CROSS_LANE, *TRANSFERS, *op.OPENERS, *op.CLOSERS}
+    {*arithmetic.OPERATIONS, *ACROSS_LANES, *TRANSFERS, *op.OPENERS, *op.CLOSERS}
     | {op.EXIT, op.INPUT, op.ATOMIC, op.BUFFER_SIZE, op.BARRIER, op.REPORT, op.TALLY}
 )
 
@@ -47,7 +44,7 @@ class Pause(enum.IntFlag):
     """Why a gang gave up its turn."""
 
     BARRIER = 1
-    WAITING = 2
+    WAITING = 2  # in a loop, or at an exchange
 
 
 @dataclass(frozen=True)
@@ -66,26 +63,8 @@ def obstacle(program: Program) -> str | None:
     return None
 
 
-def _is_subgroup_wide(instruction: Instruction) -> bool:
-    if instruction.operation is op.BARRIER:
-        barrier = instruction.detail_as(Barrier)
-        return "Subgroup" in (barrier.execution_scope, barrier.memory_scope)
-    return instruction.operation in _CROSS_LANE
-
-
-def gang_lanes(program: Program, local_size: tuple[int, int, int], subgroup_size: int) -> int:
-    x, y, z = local_size
-    if any(map(_is_subgroup_wide, program.instructions)):
-        lanes = subgroup_size
-    else:
-        # Two registers of 256 bits hide each other's latency, unless they would straddle rows.
-        lanes = 8 if x % 16 == 8 else 16
-    return min(lanes, 1 << (x * y * z - 1).bit_length())
-
-
 def translate(program: Program, local_size: tuple[int, int, int], subgroup_size: int) -> Kernel:
-    x, y, z = local_size
-    return _Translator(program, x * y * z, gang_lanes(program, local_size, subgroup_size)).kernel()
+    return _Translator(program, choose_structure(program, local_size, subgroup_size)).kernel()
 
 
 def _word(state: Term, word: int) -> Term:
@@ -100,11 +79,13 @@ def _check(state: Term, watch: Term, loop: Term) -> Term:
 
 
 class _Translator:
-    def __init__(self, program: Program, width: int, lanes: int) -> None:
-        self._width, self._structure = width, Structure(program, width, lanes)
+    def __init__(self, program: Program, structure: Structure) -> None:
+        self._structure = structure
         code = self._code = Function(Module())
         self._budget = code.slot(WORD, _INSTRUCTIONS_BETWEEN_CHECKS)
-        self._gang, self._places = Gang(code, self._structure), Places(code, lanes, self._budget)
+        self._gang = Gang(code, structure)
+        self._places = Places(code, structure.lanes, self._budget)
+        self._subgroup = subgroups.Subgroup(self._gang, self._places)
         self._pointers = {name: Term(code, POINTER, f"%{name}") for name in POINTERS}
         self._loops: list[Origin | None] = [None]
         self._resumptions: list[tuple[str, Pause]] = []  # by the number in a gang's frame
@@ -118,7 +99,7 @@ class _Translator:
         # The sizes of the thread's memory are only known once the program is written.
         code.jump("%prepare")
         self._inputs = {
-            Input.LOCAL_INDEX: [Term(code, WORD, "%index")],
+            Input.LOCAL_INDEX: [self._gang.index],
             Input.WORKGROUP_NUMBER: [Term(code, WORD, "%number")],
             Input.WORKGROUP_ID: [Term(code, WORD, f"%id{axis}") for axis in range(3)],
             Input.WORKGROUP_COUNT: [Term(code, WORD, f"%count{axis}") for axis in range(3)],
@@ -185,13 +166,18 @@ class _Translator:
     def _gangs(self) -> None:
         """Gives each gang a turn, round after round, until none pauses.
 
-        A barrier holds its gangs for as long as any other is still waiting in a loop.
+        A barrier holds its gangs for as long as any other is still waiting.
         """
         code, structure, layout = self._code, self._structure, self._places.layout
         takes_turns = structure.whole.has_barrier
         code.clear(self._pointers["shared"], layout.shared_size)
         number, earlier = code.slot(WORD), code.slot(WORD, 0)
+        side = code.slot(WORD, 0)
         next_round = code.begin(code.name())
+        boards, size = self._pointers["shared"].at(layout.shared_size), aligned(layout.board_size)
+        self._name("posted", boards.at(side.get()))
+        side.set(side.get() ^ size)
+        self._name("posting", boards.at(side.get()))
         number.set(0)
         self._pauses.set(0)
         turn = code.begin(code.name())
@@ -203,7 +189,7 @@ class _Translator:
         if takes_turns:
             with code.unless(earlier.get().equals(0)):
                 with code.unless((earlier.get() & Pause.WAITING).equals(0)):
-                    self._pauses.set(self._pauses.get() | Pause.BARRIER)
+                    self._pauses.set(self._pauses.get() | earlier.get() & Pause.BARRIER)
                     self._resume(Pause.WAITING)
                 self._resume(Pause.BARRIER)
         code.clear(Term(code, POINTER, "%private"), layout.private_size)
@@ -222,10 +208,10 @@ class _Translator:
     def _program(self) -> None:
         code, gang, structure = self._code, self._gang, self._structure
         code.begin("%program")
-        if self._width % gang.lanes:
-            index = self._inputs[Input.LOCAL_INDEX][0] + code.numbers(WORD, range(gang.lanes))
+        if structure.width % gang.lanes:
+            index = gang.index + code.numbers(WORD, range(gang.lanes))
             gang.active = gang.variable(gang.mask_type, structure.whole.has_barrier)
-            gang.active.set((index < self._width).packed())
+            gang.active.set((index < structure.width).packed())
         bundles = find_bundles(structure.instructions, structure.indices)
         control = Control(gang, "%done", self._repeat)
         for instruction in structure.instructions:
@@ -243,8 +229,12 @@ class _Translator:
         gang, operation = self._gang, instruction.operation
         if operation.signature:
             return [gang.compute(instruction)]
-        if operation in _CROSS_LANE:
-            return _CROSS_LANE[operation](gang, instruction)
+        if exchange := self._structure.exchanges.get(instruction):
+            self._subgroup.post(exchange)
+            self._pause(Pause.WAITING)
+            gang.end_epoch()
+        if operation in ACROSS_LANES:
+            return self._subgroup.perform(instruction)
         if operation is op.BUFFER_SIZE:
             return memory.buffer_size(gang, self._places, instruction)
         if operation is op.INPUT:
@@ -261,7 +251,7 @@ class _Translator:
 
     def _barrier(self, instruction: Instruction) -> None:
         atomics.fence(self._code, instruction.detail_as(Barrier))
-        if self._structure.suspends(instruction):
+        if holds_workgroup(instruction) and self._structure.suspends(instruction):
             self._pause(Pause.BARRIER)
             self._gang.end_epoch()
 

@@ -41,6 +41,7 @@ class Layout:
     buffers: dict[Use, int] = field(default_factory=dict)
     caches: dict[Use, int] = field(default_factory=dict)
     shared_size: int = 0
+    board_size: int = 0  # of each of the two that follow shared memory; see `subgroups`
     private_size: int = 0  # of one gang, as is the frame
     frame_size: int = 0
     resident_gangs: int = 1
@@ -49,7 +50,7 @@ class Layout:
     def scratch_sizes(self) -> tuple[int, ...]:
         """Of a thread's shared memory, frames, private variables and caches."""
         return (
-            self.shared_size,
+            self.shared_size + 2 * aligned(self.board_size),
             self.frame_size * self.resident_gangs,
             self.private_size * self.resident_gangs,
             len(self.caches) * CACHE_ENTRIES * ENTRY_SIZE,

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.counting import counted_loops
-from vkscope.runtime.compiler.ir.details import Barrier, Input, Scan, Space
+from vkscope.runtime.compiler.ir.details import Input, Scan, Space
 from vkscope.runtime.compiler.ir.indices import Indices
 from vkscope.runtime.compiler.ir.polling import find_contention
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
 from vkscope.runtime.engines.native import shapes
+from vkscope.runtime.engines.native.exchanges import find_exchanges, holds_workgroup
 from vkscope.runtime.engines.native.shapes import UNIFORM, VARYING, Shape
 
 # A loop that is known to end within this many instructions need not look out for the watchdog.
@@ -36,8 +37,10 @@ class Construct:
 
 
 class Structure:
-    def __init__(self, program: Program, width: int, lanes: int) -> None:
-        self.instructions, self.lanes = program.instructions, lanes
+    def __init__(self, program: Program, width: int, lanes: int, subgroup_lanes: int = 0) -> None:
+        """`subgroup_lanes` is for a subgroup that is more than one gang."""
+        self.instructions, self.width, self.lanes = program.instructions, width, lanes
+        self.subgroup_lanes = subgroup_lanes or lanes
         self.gangs = divide_up(width, lanes)
         self.whole = Construct(Instruction(op.BLOCK), Instruction(op.END_BLOCK))
         self.constructs: dict[Instruction, Construct] = {}  # by opener
@@ -49,6 +52,9 @@ class Structure:
         self.contention = find_contention(program)
         self.counts = counted_loops(program)
         self.indices = Indices(program, self.counts, self.gangs * lanes)
+        self.exchanges = find_exchanges(
+            self.instructions, self.definitions, self.indices, lanes, self.subgroup_lanes
+        )
         self._nest()
         self._changed = True
         while self._changed:
@@ -88,12 +94,7 @@ class Structure:
 
     def suspends(self, instruction: Instruction) -> bool:
         """Whether the other gangs take their turn here."""
-        return (
-            instruction.operation is op.BARRIER
-            and instruction.detail_as(Barrier).execution_scope
-            not in (None, "Subgroup", "Invocation")
-            and self.gangs > 1
-        )
+        return instruction in self.exchanges or (holds_workgroup(instruction) and self.gangs > 1)
 
     def _nest(self) -> None:
         stack = [self.whole]
