@@ -4,8 +4,7 @@ It emits the rules of `resources.images` for the kinds of view and sampler that 
 branch for each where an array holds several. The program then runs on either engine with the
 descriptors of `images_as_buffers`, so a region's bounds confine it to its images, as to buffers.
 
-A texel access keeps its instruction's region, element and origin. Its one index counts texel
-blocks, and is `OUTSIDE` for a read, write or atomic that misses the view.
+A texel access keeps its instruction's region, element and origin. Its one index counts texel blocks.
 """
 
 from collections import defaultdict
@@ -19,7 +18,7 @@ from vkscope.runtime.compiler.ir.details import Access, Atomic, ImageAccess, Reg
 from vkscope.runtime.compiler.ir.emitter import Emitter
 from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.program import Instruction, Program, Value
-from vkscope.runtime.compiler.ir.scalars import I32
+from vkscope.runtime.compiler.ir.scalars import I32, Scalar
 from vkscope.runtime.resources.descriptors.image_tables import (
     ROW_SIZE,
     Header,
@@ -41,8 +40,9 @@ def expand_images(
 ) -> Program:
     """Goes before the optimiser.
 
-    With `only_needed_texels`, sampling never loads a texel that has no weight or that the border
-    replaces, which is slower.
+    With `only_needed_texels`, which is slower, the accesses are what a checker should see: sampling
+    never loads a texel that has no weight or that the border replaces, and a read, write or atomic
+    that misses the view is made at the index `OUTSIDE`.
     """
     emitter = Emitter(Program([], program.constants), is_sparing=only_needed_texels)
     expander = _Expander(emitter, bindings)
@@ -116,26 +116,44 @@ class _EmittedTexture(Texture):
 
     def load(self, index: Number, is_inside: Number | None) -> Numbers:
         types = [self.word] * len(self._texels.fields)
-        return self._emit(op.LOAD, self._address(index, is_inside), types, self._texels)
+        if is_inside is None:
+            return self._emit(op.LOAD, [self._element.index, index], types, self._texels)
+        return self._if_inside(op.LOAD, index, is_inside, (), types, self._texels)
 
     def store(self, index: Number, is_inside: Number, words: Numbers) -> None:
-        self._emit(op.STORE, [*self._address(index, is_inside), *words], (), self._texels)
+        self._if_inside(op.STORE, index, is_inside, words, (), self._texels)
 
     def atomic(self, instruction: Instruction, operands: Operands) -> Numbers:
         detail = instruction.detail_as(ImageAccess)
         assert detail.update
         where = replace(self._texels, fields=(0,))
-        return self._emit(
+        return self._if_inside(
             op.ATOMIC,
-            [*self._address(*access.locate(self, operands)), *operands.texel],
+            *access.locate(self, operands),
+            operands.texel,
             [each.type for each in instruction.results],
             Atomic(where, detail.update, detail.scope, detail.semantics),
         )
 
-    def _address(self, index: Number, is_inside: Number | None) -> Numbers:
-        if is_inside is not None:
-            index = is_inside.select(index, self.integer(OUTSIDE))
-        return [self._element.index, index]
+    def _if_inside(
+        self,
+        operation: op.Operation,
+        index: Number,
+        is_inside: Number,
+        values: Numbers,
+        types: Sequence[Scalar],
+        detail: Access | Atomic,
+    ) -> Numbers:
+        emitter = self._element.emitter
+
+        def at(index: Number) -> Numbers:
+            return self._emit(operation, [self._element.index, index, *values], types, detail)
+
+        if emitter.is_sparing:
+            return at(is_inside.select(index, self.integer(OUTSIDE)))
+        # A branch leaves the index its pattern across lanes, which a select would hide.
+        zeros = [emitter.constant(each, 0) for each in types]
+        return emitter.either(is_inside, lambda: at(index), lambda: zeros)
 
 
 class _Expander:

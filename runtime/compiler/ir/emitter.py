@@ -27,7 +27,7 @@ class Emitter(Calculator):
     """Appends to `program`. If `is_sparing`, no lane runs what it does not need, however cheap."""
 
     def __init__(self, program: Program, *, is_sparing: bool = False) -> None:
-        self.program, self._is_sparing = program, is_sparing
+        self.program, self.is_sparing = program, is_sparing
         self.origin: Origin | None = None
         self._loop_depth = 0
         self._tables: dict[bytes, Region] = {}
@@ -94,7 +94,7 @@ class Emitter(Calculator):
         return variables.get()
 
     def where_needed(self, is_needed: Number, compute: Deferred, idle: Numbers) -> Numbers:
-        return self.either(is_needed, compute, lambda: idle) if self._is_sparing else compute()
+        return self.either(is_needed, compute, lambda: idle) if self.is_sparing else compute()
 
     def repeat(
         self, count: Number, values: Numbers, step: Callable[[Number, Numbers], Numbers]
