@@ -49,8 +49,8 @@ def run_blit(
     for binding, coordinates in zip(_AXES, blit.coordinates, strict=True):
         bound[binding] = [InlineBlock(coordinates.view(np.uint8))]
     bindings, descriptors = images_as_buffers(bound)
-    if (key := ("blit", bindings, to.format)) not in known:
-        known[key] = _engines(bindings, to.format, settings)
+    if (key := ("blit", bindings, blit.written_format)) not in known:
+        known[key] = _engines(bindings, blit.written_format, settings)
     pitches = to.row_pitch // to.format.size, to.slice_pitch // to.format.size
     launch = Launch(
         (divide_up(shape.columns, _WIDTH), shape.rows, shape.slices),

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
-from vkscope.runtime.resources.images.formats import Aspect, Format, Numeric
+from vkscope.runtime.resources.images.formats import FORMATS, Aspect, Format, Numeric
 from vkscope.runtime.resources.images.image import Subresources, Triple
 from vkscope.runtime.resources.images.region import Layers, Region
 from vkscope.runtime.resources.images.sampler import Filter, Sampler, SamplerState
@@ -134,19 +134,24 @@ class Blit:
             raise InvalidUsageError(f"cannot blit {source.format} to {destination.format}")
         self.source = _between(source, source_corners)
         self.destination = _between(destination, destination_corners)
-        self.view = ImageView(
-            source.image,
-            ViewType.D3 if source.image.dimensions == 3 else ViewType.D2_ARRAY,
-            source.image.format,
-            Subresources(source.aspect, range(source.level, source.level + 1), source.layers),
-        )
-        self.sampler = Sampler(SamplerState(filter, filter, unnormalized=True))
         axes = list(zip(*source_corners, *destination_corners, strict=True))
+        if all(abs(end - start) == abs(b - a) for start, end, a, b in axes):
+            filter = Filter.NEAREST  # Every sample is at a texel's centre.
         self.is_copy = (
             source.format is destination.format
             and self.source.shape == self.destination.shape
             and all(end - start == b - a for start, end, a, b in axes)
         )
+        viewed, self.written_format = source.image.format, destination.format
+        if filter is Filter.NEAREST and (both := _as_integers(source.format, destination.format)):
+            viewed, self.written_format = both
+        self.view = ImageView(
+            source.image,
+            ViewType.D3 if source.image.dimensions == 3 else ViewType.D2_ARRAY,
+            viewed,
+            Subresources(source.aspect, range(source.level, source.level + 1), source.layers),
+        )
+        self.sampler = Sampler(SamplerState(filter, filter, unnormalized=True))
         u, v, w = (
             start + (np.arange(min(a, b), max(a, b)) + 0.5 - a) * (end - start) / (b - a)
             for start, end, a, b in axes
@@ -157,6 +162,18 @@ class Blit:
         self.coordinates = [
             each.astype(np.float32) for each in (u, v, np.resize(w, self.destination.shape.slices))
         ]
+
+
+def _as_integers(source: Format, destination: Format) -> tuple[Format, Format] | None:
+    """Formats with the same fields, if converting would give each component's bits back."""
+    widths = [[field.bits for field in each.fields] for each in (source, destination)]
+    if source.numeric is not destination.numeric or widths[0][: len(widths[1])] != widths[1]:
+        return None
+    first, second = (
+        FORMATS.get(each.name.replace(each.numeric.name, Numeric.UINT.name))
+        for each in (source, destination)
+    )
+    return (first, second) if first and second else None
 
 
 def _require_uncompressed(format: Format, verb: str) -> None:

@@ -101,6 +101,23 @@ def test_a_blit_clamps_integers_and_covers_all_of_a_large_image(engine):
     assert (destination.range.data.view(np.int8) == values[::-1].clip(-128, 127).ravel()).all()
 
 
+@pytest.mark.parametrize(
+    ("source_name", "destination_name", "expected"),
+    [
+        ("R8G8B8A8_SRGB", "B8G8R8A8_SRGB", [3, 2, 1, 4]),
+        ("R8G8B8A8_UNORM", "B8G8R8_UNORM", [3, 2, 1]),
+        ("R8G8B8_UNORM", "B8G8R8A8_UNORM", [3, 2, 1, 255]),
+        ("R8G8B8A8_UNORM", "R8G8B8A8_SRGB", [13, 22, 28, 4]),
+    ],
+)
+def test_a_blit_converts_only_what_differs(source_name, destination_name, expected):
+    source, destination = (bound_image(name, (1, 1, 1)) for name in (source_name, destination_name))
+    source.range.data[:] = range(1, 1 + source.size)
+    corners = (0, 0, 0), (1, 1, 1)
+    blit(Settings(), color(source), corners, color(destination), corners, Filter.LINEAR)
+    assert destination.range.data.tolist() == expected
+
+
 def test_a_nearest_blit_keeps_every_bit_of_24_bit_depth():
     values = np.random.default_rng(4).integers(1 << 24, size=4096, dtype=np.uint32)
     images = [bound_image("X8_D24_UNORM_PACK32", (64, 64, 1), each) for each in (values, None)]
