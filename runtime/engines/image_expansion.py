@@ -4,7 +4,7 @@ It emits the rules of `resources.images` for the kinds of view and sampler that 
 branch for each where an array holds several. The program then runs on either engine with the
 descriptors of `images_as_buffers`, so a region's bounds confine it to its images, as to buffers.
 
-A texel access keeps its instruction's region, element and origin. Its one index counts texel blocks.
+A texel access keeps its instruction's region, element and origin. Its index counts texel blocks.
 """
 
 from collections import defaultdict

@@ -6,8 +6,10 @@ An element that holds nothing, or lies past the array's end, reads as zeros.
 """
 
 import enum
+import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -20,7 +22,10 @@ from vkscope.runtime.resources.images.view import ViewTraits
 Binding: TypeAlias = tuple[int, int]
 Descriptors: TypeAlias = Mapping[Binding, Sequence[Descriptor]]
 
-ROW_SIZE = 16
+_Parts: TypeAlias = tuple[ViewTraits | None, SamplerState | None]  # of a `Kind`
+
+_ROW = struct.Struct("4I")
+ROW_SIZE = _ROW.size
 _MOST_LEVELS = 15
 
 
@@ -76,17 +81,26 @@ def images_as_buffers(descriptors: Descriptors) -> tuple[tuple[ImageBinding, ...
 def _describe(
     binding: Binding, images: Mapping[int, ImageDescriptor], count: int
 ) -> tuple[ImageBinding, InlineBlock]:
-    kinds = [
-        Kind(x.view.traits if x.view else None, x.sampler.state if x.sampler else None)
+    parts = [
+        (x.view.traits if x.view else None, x.sampler.state if x.sampler else None)
         for x in images.values()
     ]
-    # Sorted, so that moving images about in an array needs no new code.
-    described = ImageBinding(binding, tuple(sorted(set(kinds), key=repr)), count == 1)
-    numbers = {kind: number for number, kind in enumerate(described.kinds, 1)}
-    records = np.zeros((max(images) + 1, described.record_size // ROW_SIZE, 4), np.uint32)
-    for (element, image), kind in zip(images.items(), kinds, strict=True):
-        levels = len(image.view.grids) if image.view else 0
-        records[element, 0, :2] = numbers[kind], levels
-        if image.view:
-            records[element, 1 : 1 + levels] = image.view.geometry
-    return described, InlineBlock(records.view(np.uint8).reshape(-1))
+    described, numbers = _binding_of(binding, frozenset(parts), count == 1)
+    size = described.record_size
+    table = bytearray((max(images) + 1) * size)
+    for (element, image), kind in zip(images.items(), parts, strict=True):
+        grids = image.view.grids if image.view else ()
+        _ROW.pack_into(table, element * size, numbers[kind], len(grids), 0, 0)
+        for row, grid in enumerate(grids, 1):
+            _ROW.pack_into(table, element * size + row * ROW_SIZE, *grid.sides, grid.start)
+    return described, InlineBlock(np.frombuffer(table, np.uint8))
+
+
+@lru_cache(maxsize=1024)  # Some applications write their descriptors anew for each frame.
+def _binding_of(
+    binding: Binding, parts: frozenset[_Parts], is_single: bool
+) -> tuple[ImageBinding, Mapping[_Parts, int]]:
+    """With each kind's number. They are sorted, so that moving images about needs no new code."""
+    ordered = sorted(parts, key=repr)
+    described = ImageBinding(binding, tuple(Kind(*each) for each in ordered), is_single)
+    return described, {each: number for number, each in enumerate(ordered, 1)}

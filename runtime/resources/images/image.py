@@ -8,6 +8,7 @@ no image has several of both, so 2D views of 3D images and copies between the tw
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
@@ -28,19 +29,19 @@ class Level:
     samples: int
     offset: int
 
-    @property
+    @cached_property
     def columns(self) -> int:
         return divide_up(self.extent[0], self.format.block)
 
-    @property
+    @cached_property
     def rows(self) -> int:
         return divide_up(self.extent[1], self.format.block)
 
-    @property
+    @cached_property
     def row_pitch(self) -> int:
         return self.columns * self.samples * self.format.size
 
-    @property
+    @cached_property
     def slice_pitch(self) -> int:
         return self.rows * self.row_pitch
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
@@ -69,9 +69,9 @@ class Grid(Generic[_Count]):
         return self.width, self.height, self.slices
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ViewTraits:
-    """All of a view that code is specialised on, which its size is not."""
+    """All of a view that code is specialised on, which its size is not. Equal ones are one."""
 
     format: Format  # of the plane that shaders see
     type: ViewType
@@ -201,7 +201,7 @@ class TexelBufferView(View):
         return self._range
 
 
-@lru_cache(maxsize=1024)  # Some applications make their views anew for each frame.
+@cache
 def _traits(
     format: Format, type: ViewType, samples: int, has_mipmaps: bool, swizzle: tuple[Swizzle, ...]
 ) -> ViewTraits:
