@@ -7,8 +7,10 @@ Integers compare, convert and clamp as signed unless a method's name says otherw
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,7 +18,15 @@ from numpy.typing import NDArray
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.operations import Operation
-from vkscope.runtime.compiler.ir.scalars import BOOL, FLOATS, I32, INTEGERS, Lanewise, Scalar
+from vkscope.runtime.compiler.ir.scalars import (
+    BOOL,
+    FLOATS,
+    I32,
+    INTEGERS,
+    Lanewise,
+    Scalar,
+    signed,
+)
 
 Operand: TypeAlias = "Number | float"  # a plain number takes the type of the one beside it
 Numbers: TypeAlias = Sequence["Number"]
@@ -27,11 +37,26 @@ def _operator(
     on_integers: Operation, on_floats: Operation | None = None, *, swapped: bool = False
 ) -> Callable[[Number, Operand], Number]:
     def apply(self: Number, other: Operand) -> Number:
-        operation = on_floats if on_floats and self.type.is_float else on_integers
-        other = self.like(other)
-        return other.apply(operation, self) if swapped else self.apply(operation, other)
+        calculator, scalar = self.calculator, self.type
+        if not isinstance(other, Number):
+            other = calculator.constant(scalar, other)
+        operation, result = choose(scalar, other.type)
+        return calculator.compute(operation, (other, self) if swapped else (self, other), result)
+
+    @cache
+    def choose(scalar: Scalar, other: Scalar) -> tuple[Operation, Scalar]:
+        operation = on_floats if on_floats and scalar.is_float else on_integers
+        return operation, _result(operation, (scalar, other), None)
 
     return apply
+
+
+@cache
+def _result(operation: Operation, types: tuple[Scalar, ...], to: Scalar | None) -> Scalar:
+    assert operation.signature
+    result = operation.signature(types, to)
+    assert result, f"cannot {operation} {types}"
+    return result
 
 
 class Number:
@@ -51,11 +76,9 @@ class Number:
     def apply(self, operation: Operation, *others: Number, to: Scalar | None = None) -> Number:
         if to is self.type:
             return self
-        assert operation.signature
         operands = (self, *others)
-        result = operation.signature([each.type for each in operands], to)
-        assert result, f"cannot {operation} {[each.type for each in operands]}"
-        return self.calculator.compute(operation, operands, result)
+        types = tuple([each.type for each in operands]) if others else (self.type,)
+        return self.calculator.compute(operation, operands, _result(operation, types, to))
 
     __add__ = __radd__ = _operator(op.IADD, op.FADD)
     __sub__, __rsub__ = _operator(op.ISUB, op.FSUB), _operator(op.ISUB, op.FSUB, swapped=True)
@@ -88,9 +111,7 @@ class Number:
 
     def clamp(self, low: Operand, high: Operand) -> Number:
         """A NaN becomes `low`."""
-        if self.type.is_float:
-            return self.calculator.clamp(self, self.like(low), self.like(high))
-        return self.maximum(low).minimum(high)
+        return self.calculator.clamp(self, self.like(low), self.like(high))
 
     def select(self, chosen: Operand, otherwise: Number) -> Number:
         return self.calculator.select(self, otherwise.like(chosen), otherwise)
@@ -110,6 +131,7 @@ class Number:
         return self.apply(op.BITCAST, to=scalar)
 
 
+@cache
 def scalar_of(dtype: np.dtype[Any]) -> Scalar:
     if dtype.kind == "b":
         return BOOL
@@ -136,7 +158,9 @@ class Calculator(ABC):
         return self.compute(op.SELECT, (condition, chosen, otherwise), chosen.type)
 
     def clamp(self, value: Number, low: Number, high: Number) -> Number:
-        """Of floats. CPUs have an instruction for each half, unlike for FMAX and FMIN."""
+        if not value.type.is_float:
+            return value.maximum(low).minimum(high)
+        # CPUs have an instruction for each of these, unlike for FMAX and FMIN.
         raised = self.select(value > low, value, low)
         return self.select(raised < high, raised, high)
 
@@ -165,16 +189,29 @@ class Calculator(ABC):
         """A NumPy function of flat arrays. Only the interpreter can run a program that has one."""
 
 
+_evaluator = cache(Operation.evaluator)
+
+
+@lru_cache(maxsize=1024)
+def _content(scalar: Scalar, number: float) -> Lanewise:
+    return scalar.dtype.type(int(number) % (1 << scalar.bits) if scalar.is_integer else number)
+
+
 class Evaluator(Calculator):
     """Computes at once, on NumPy scalars and arrays that broadcast. Callers silence warnings."""
 
     def number(self, lanes: Lanewise) -> Number:
         scalar = scalar_of(lanes.dtype)
-        return Number(self, scalar, (lanes if lanes.ndim else lanes[()]).view(scalar.dtype))
+        lanes = lanes if lanes.ndim else lanes[()]
+        return Number(
+            self, scalar, lanes if lanes.dtype is scalar.dtype else lanes.view(scalar.dtype)
+        )
 
     def constant(self, scalar: Scalar, number: float) -> Number:
-        wrapped = int(number) % (1 << scalar.bits) if scalar.is_integer else number
-        return Number(self, scalar, scalar.dtype.type(wrapped))
+        # The cache would take a negative zero for the other.
+        return Number(
+            self, scalar, _content(scalar, number) if number else scalar.dtype.type(number)
+        )
 
     def known(self, number: Number) -> Lanewise:
         lanes = number.held
@@ -185,15 +222,21 @@ class Evaluator(Calculator):
         return None
 
     def compute(self, operation: Operation, operands: Numbers, result: Scalar) -> Number:
-        return Number(self, result, operation.evaluator(result)(*[x.held for x in operands]))
+        evaluate = _evaluator(operation, result)
+        if len(operands) == 2:  # Most are, and this is a draw's inner loop.
+            return Number(self, result, evaluate(operands[0].held, operands[1].held))
+        return Number(self, result, evaluate(*[each.held for each in operands]))
 
     def clamp(self, value: Number, low: Number, high: Number) -> Number:
+        if value.held.ndim and not value.type.is_float:
+            clipped = signed(value.held).clip(signed(low.held), signed(high.held))
+            return Number(self, value.type, clipped.view(value.type.dtype))
         if value.held.ndim and not (low.held.ndim or high.held.ndim) and high.held > 0:
             # Clipping is much faster than selecting, and differs only in NaNs and zeros' signs.
             clipped = value.held.clip(low.held, high.held)
             if low.held == 0:
                 clipped += low.held
-            if not np.isnan(clipped.min(initial=0)):
+            if not math.isnan(clipped.min(initial=0)):
                 return Number(self, value.type, clipped)
         return super().clamp(value, low, high)
 

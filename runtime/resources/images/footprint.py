@@ -209,15 +209,16 @@ class Footprint:
             self._calculator.constant(format.texel_scalar, _convertible(each, format.is_integer))
             for each in self.sampler.border[: format.components]
         ]
-        if not format.is_normalized:
-            return color
-        # Adding zero leaves no negative zero, which blending with no weight would change.
-        return [each.clamp(-1 if format.is_signed else 0, 1) + 0 for each in color]
+        if format.is_normalized:
+            # Adding zero leaves no negative zero, which blending with no weight would change.
+            color = [each.clamp(-1 if format.is_signed else 0, 1) + 0 for each in color]
+        return self.texture.together(color)
 
     def _compare(self, texel: Numbers) -> Numbers:
         if self._reference is None:
             return texel
-        return [_COMPARISONS[self.sampler.compare](self._reference, texel[0].to(F32)).to(F32)]
+        depth = self.texture.apart(texel)[0].to(F32)
+        return [_COMPARISONS[self.sampler.compare](self._reference, depth).to(F32)]
 
 
 def _convertible(component: float, is_integer: bool) -> float:

@@ -59,7 +59,7 @@ def sample(texture: Texture, sampler: SamplerState, operands: Operands) -> Numbe
 
         format = texture.format
         types = [F32] if operands.reference else [format.texel_scalar] * format.components
-        nothing = [texture.calculator.constant(each, 0) for each in types]
+        nothing = texture.together([texture.calculator.constant(each, 0) for each in types])
         texel = texture.calculator.repeat(probes.to(I32), nothing, running_mean)
     if operands.reference:
         return [texel[0], *(texel[0].like(each) for each in (0, 0, 1))]

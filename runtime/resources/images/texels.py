@@ -19,7 +19,7 @@ Lanes = Array | int  # an integer for each lane, or one for them all
 
 @np.errstate(all="ignore")
 def decode(format: Format, blocks: Array) -> Array:
-    if _is_uniform(format):
+    if is_uniform(format):
         fields = blocks[:, None].view(format.narrowest_word.dtype).T[_order(format)]
         values: Array = packing.component(
             format, 0, EVALUATOR.number(np.ascontiguousarray(fields))
@@ -32,7 +32,7 @@ def decode(format: Format, blocks: Array) -> Array:
 @np.errstate(all="ignore")
 def encode(format: Format, values: Array) -> Array:
     values = values.astype(format.texel_type, copy=False)
-    if _is_uniform(format):
+    if is_uniform(format):
         columns = np.empty(values.shape[::-1], format.narrowest_word.dtype)
         fields = packing.field_bits(format, 0, EVALUATOR.number(values)).held
         for column, field in zip(_order(format), fields, strict=True):
@@ -58,7 +58,7 @@ def blocks_of(format: Format, words: Numbers) -> Array:
     return columns.view(format.block_type)[..., 0]
 
 
-def _is_uniform(format: Format) -> bool:
+def is_uniform(format: Format) -> bool:
     """Whether its components are words that all convert alike, and so in one NumPy call."""
     return format.field_type is not None and format.numeric is not Numeric.SRGB
 

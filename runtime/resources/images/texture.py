@@ -80,18 +80,28 @@ class Texture(ABC):
         return grid.start + x if row is None else grid.start + row * columns + x
 
     def fetch(self, grid: Grid[Number], at: Position, is_inside: Number | None = None) -> Numbers:
-        """A texel's stored components. Without `is_inside`, it must be inside the grid."""
+        """A texel's stored components, `together`. Without `is_inside`, it must be in the grid."""
         format, words = self.format, self.load(self.index(grid, at), is_inside)
         if not format.compression:
-            return packing.unpack(format, words)
+            return self.together(packing.unpack(format, words))
         within = at.x & 3 if at.y is None else (at.y & 3) * 4 + (at.x & 3)
         components = self.calculator.call(
             partial(_decompress, format), [within, *words], [F32] * format.components
         )
-        return components if is_inside is None else [(~is_inside).select(0, x) for x in components]
+        if is_inside is not None:
+            components = [(~is_inside).select(0, each) for each in components]
+        return self.together(components)
 
-    def present(self, components: Numbers) -> list[Number]:
-        """Stored components as a shader receives them: completed to four, then swizzled."""
+    def together(self, components: Numbers) -> Numbers:
+        """A texel in the form that is quickest for rules that treat all its components alike."""
+        return components
+
+    def apart(self, texel: Numbers) -> Numbers:
+        return texel
+
+    def present(self, texel: Numbers) -> list[Number]:
+        """A texel as a shader receives it: completed to four components, then swizzled."""
+        components = self.apart(texel)
         constants = {Swizzle.ZERO: 0, Swizzle.ONE: 1}
         return [
             components[0].like(constants[each])

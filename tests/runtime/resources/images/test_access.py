@@ -51,6 +51,7 @@ def test_reads_out_of_range_give_zero_with_alpha_one_only_if_the_format_has_none
         *[[0, 0, 0, 1]] * 4,
     ]
     assert np.transpose(access.read(rgba, where, level=level))[1:].tolist() == [[0] * 4] * 4
+    assert np.transpose(access.read(rg, integers([1, 2], [0, 0]))).tolist() == [[0, 0, 0, 1]] * 2
 
 
 @pytest.mark.parametrize("type", ViewType)
