@@ -134,6 +134,8 @@ class Spans:
     def __sub__(self, other: Spans) -> Spans:
         if self._is_apart_from(other):
             return self
+        if self._edges == other._edges:
+            return _EMPTY
         other = other._within(self.start, self.end)
         if len(other._edges) > _FEW_EDGES:
             return self._combine(other, np.greater)
@@ -148,7 +150,11 @@ class Spans:
         if len(self._edges) < len(other._edges):
             return other & self
         near = self._within(other.start, other.end)
-        return near if len(other._edges) == 2 else other - (other - near)
+        if len(other._edges) == 2 or not near or near == other:
+            return near
+        if len(near._edges) == 2:
+            return other._within(near.start, near.end)
+        return near - (near - other)
 
     def _is_apart_from(self, other: Spans) -> bool:
         ours, theirs = self._edges, other._edges

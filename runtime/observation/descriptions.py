@@ -20,7 +20,6 @@ from vkscope.runtime.resources.images.attachments import AttachmentUse
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.image import Image, Subresources
 from vkscope.runtime.resources.images.layouts import DeclaredLayout, layout_of
-from vkscope.runtime.resources.images.region import Layers
 from vkscope.runtime.resources.memory import allocation
 from vkscope.runtime.resources.memory.buffer import Buffer
 from vkscope.runtime.resources.sync import Point
@@ -111,7 +110,10 @@ def _transfer(resource: Buffer | Image, families: tuple[int, int]) -> tuple[int,
 
 def _parts(image: Image, part: Subresources) -> Iterator[tuple[Aspect, allocation.MemoryRange]]:
     """One for each aspect and level. A 3D image's slices are all one subresource."""
-    layers = range(1) if image.dimensions == 3 else part.layers
     for aspect in part.aspects & image.format.aspects:
-        for level in part.levels:
-            yield aspect, Layers(image, aspect, level, layers).whole().span
+        for level in (image.level(aspect, index) for index in part.levels):
+            slices = range(level.slices) if image.dimensions == 3 else part.layers
+            if slices.stop > level.slices:
+                raise InvalidUsageError(f"{image} has no layer {slices.stop - 1}")
+            start = level.offset + slices.start * level.slice_pitch
+            yield aspect, image.range.slice(start, len(slices) * level.slice_pitch)

@@ -236,7 +236,10 @@ class Events:
         def content(start: int, end: int) -> bytes:
             return memory.data[start:end].tobytes()
 
-        self._device_wrote(memory, offsets)
+        if offsets and self._running.holds_host:  # The gaps between rows are claimed too.
+            self.device_write(MemoryRange(memory, offsets.start, offsets.end - offsets.start))
+        else:
+            self._device_wrote(memory, offsets)
         command = self.current_command()
         access = HostAccess(Origin.TRANSFER, 1, command)
         mappings.send_stores(self.plugins, self.view_of(memory), offsets, access, content)

@@ -105,7 +105,7 @@ class Contents:
 
     def host_write(self, spans: Spans) -> None:
         """A lone word among the host's stores more likely holds the fill by chance."""
-        if len(spans) > 1:
+        if len(spans) > 1 and self.unwritten(Spans.of(spans.start, spans.end - spans.start)):
             spans |= spans.shifted(_WORD) & spans.shifted(-_WORD)
         self.write(spans)
 
