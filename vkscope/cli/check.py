@@ -103,7 +103,9 @@ class _Report:
     multiple=True,
     help="Drop the findings that FILE's rules match. Repeatable.",
 )
-@click.option("--notes", is_flag=True, help="Also show stray accesses whose result is defined.")
+@click.option(
+    "--notes", is_flag=True, help="Also show notes: what is defined, or harms no known device."
+)
 @click.option(
     "--ignore-robust-loads",
     is_flag=True,

@@ -11,9 +11,10 @@ from vkscope.tools.check.fetches import Fetches
 from vkscope.tools.check.footprints import Access, Tracer
 from vkscope.tools.check.hazards import Hazards, with_ownership_transfer
 from vkscope.tools.check.host import HostAccesses
-from vkscope.tools.check.layouts import Layouts, Ownership
+from vkscope.tools.check.layouts import Layouts
 from vkscope.tools.check.lifetimes import Lifetimes
 from vkscope.tools.check.order import Clock, Order, Queue, join
+from vkscope.tools.check.ownership import Ownership
 from vkscope.tools.check.passes import Attachments, Passes, first_accesses
 from vkscope.tools.check.reporter import Reporter
 
@@ -45,7 +46,7 @@ class HostChecker(vkscope.Plugin):
             reporter, self._contents, notes=notes, ignore_robust=ignore_robust_loads
         )
         self._layouts = Layouts(reporter)
-        self._ownership = Ownership(reporter, self._lifetimes)
+        self._ownership = Ownership(reporter, self._lifetimes, notes=notes)
 
     @property
     def _tracer(self) -> Tracer:

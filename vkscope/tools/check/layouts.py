@@ -1,22 +1,19 @@
-"""`invalid-usage`: an image in another layout or format than is said, or another family's data.
+"""`invalid-usage`: an image in another layout or format than a command or a shader says.
 
-Layouts and owners go by the bytes of memory, so that images which alias one another share them.
+Layouts go by the bytes of memory, so that images which alias one another share them.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Generic, TypeVar
+from collections.abc import Iterable
 
 import vkscope
 from vkscope import ImageLayout, Spans
 from vkscope.tools.check.findings import Finding, Kind, Site
 from vkscope.tools.check.footprints import Access
-from vkscope.tools.check.lifetimes import Lifetimes
+from vkscope.tools.check.partition import Partition
 from vkscope.tools.check.reporter import Reporter
-
-State = TypeVar("State")
 
 _SYNONYMS = {
     ImageLayout.PREINITIALIZED: ImageLayout.UNDEFINED,
@@ -27,25 +24,11 @@ _SYNONYMS = {
 }
 
 
-class _Partition(dict[State, Spans], Generic[State]):
-    """Of one memory's bytes. Some are in no state."""
-
-    def assign(self, spans: Spans, state: State | None) -> None:
-        for each in self:
-            if each != state:
-                self[each] -= spans
-        if state is not None:
-            self[state] = self[state] | spans if state in self else spans
-
-    def states(self, spans: Spans) -> Iterator[tuple[State, Spans]]:
-        return ((state, shared) for state, own in self.items() if (shared := own & spans))
-
-
 class Layouts:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
-        self._memories: defaultdict[vkscope.Memory, _Partition[ImageLayout]]
-        self._memories = defaultdict(_Partition)
+        self._memories: defaultdict[vkscope.Memory, Partition[ImageLayout]]
+        self._memories = defaultdict(Partition)
 
     def free(self, memory: vkscope.Memory) -> None:
         self._memories.pop(memory, None)
@@ -103,54 +86,3 @@ class Layouts:
         if wanted is ImageLayout.UNDEFINED:
             return Spans.of(memory.base, memory.size) - Spans.union(layouts.values())
         return Spans.union(y for x, y in layouts.items() if _SYNONYMS.get(x, x) is wanted)
-
-
-class Ownership:
-    """Which family wrote each byte, and has it now or has released it to which."""
-
-    def __init__(self, reporter: Reporter, lifetimes: Lifetimes) -> None:
-        self._reporter, self._lifetimes = reporter, lifetimes
-        self._memories: defaultdict[vkscope.Memory, _Partition[tuple[int, int]]]
-        self._memories = defaultdict(_Partition)
-
-    def free(self, memory: vkscope.Memory) -> None:
-        self._memories.pop(memory, None)
-
-    def forget(self, memory: vkscope.Memory, spans: Spans) -> None:
-        if memory in self._memories:
-            self._memories[memory].assign(spans, None)
-
-    def transfer(self, barrier: vkscope.Barrier, family: int) -> None:
-        assert barrier.queue_families and barrier.range
-        (giver, taker), part = barrier.queue_families, barrier.range
-        owners, spans = self._memories[part.memory], Spans.of(part.address, part.size)
-        old, new = (giver, giver), (giver, taker)
-        if family != giver:
-            old, new = (giver, taker), (taker, taker)
-        owners.assign(owners.get(old, Spans()) & spans, new)
-
-    def access(self, access: Access, family: int) -> None:
-        footprint, own = access.footprint, (family, family)
-        owners = self._memories[footprint.memory]
-        is_foreign = len(owners) > 1 or own not in owners
-        if is_foreign and footprint.is_exact and (footprint.is_atomic or not access.writes):
-            for state, shared in list(owners.states(footprint.spans)):
-                if state != own:
-                    self._report(access, family, state, shared)
-                    owners.assign(shared, own)
-        if access.writes:
-            owners.assign(footprint.spans, own)
-
-    def _report(self, access: Access, family: int, state: tuple[int, int], shared: Spans) -> None:
-        resources = self._lifetimes.resources(access.footprint.memory, shared)
-        if not resources or any(each.is_concurrent for each in resources):
-            return
-        giver, taker = state
-        fault = f"family {giver} owns" if giver == taker else "were released and never acquired"
-        message = f"queue family {family} reads {access.place(shared)} that {fault}"
-        advice = (
-            "release them on the one queue and acquire them on the other, with matching barriers, "
-            "or create the resource with VK_SHARING_MODE_CONCURRENT"
-        )
-        sites = (access.site(shared.start),)
-        self._reporter.on_host(Finding(Kind.INVALID_USAGE, message, sites, advice))

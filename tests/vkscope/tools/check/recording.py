@@ -34,12 +34,16 @@ def barrier(commands, source, destination, buffer=None, families=(IGNORED, IGNOR
     vk.vkCmdPipelineBarrier(commands, earlier, later, 0, *barriers, 0, None)
 
 
-def transition(commands, image, old, new, source=EVERYTHING, destination=EVERYTHING):
+def transition(
+    commands, image, old, new, source=EVERYTHING, destination=EVERYTHING, families=(0, 0)
+):
     (earlier, written), (later, accessed) = scope(source), scope(destination)
     whole = vk.VkImageSubresourceRange(getattr(image, "aspects", 1), 0, 1, 0, 1)
     info = vk.VkImageMemoryBarrier(
         srcAccessMask=written,
         dstAccessMask=accessed,
+        srcQueueFamilyIndex=families[0],
+        dstQueueFamilyIndex=families[1],
         oldLayout=layout(old),
         newLayout=layout(new),
         image=getattr(image, "handle", image),

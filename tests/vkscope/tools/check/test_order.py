@@ -7,9 +7,18 @@ import pytest
 
 from tests.icd import timelines
 from tests.vkscope.tools.check import scenes
-from tests.vkscope.tools.check.recording import Local, barrier, copy_out, fill
+from tests.vkscope.tools.check.recording import (
+    IGNORED,
+    Local,
+    barrier,
+    clear,
+    copy_out,
+    fill,
+    read_back,
+    transition,
+)
 from tests.vkscope.tools.check.scenes import scene
-from vkscope.cts_subset.harness import Buffer, Pipeline, vk
+from vkscope.cts_subset.harness import Buffer, Image, Pipeline, vk
 
 MISSING, HOST = "missing-barrier", "host-access"
 WRITTEN, READ = "TRANSFER:TRANSFER_WRITE", "TRANSFER:TRANSFER_READ"
@@ -172,13 +181,17 @@ def a_poll_always_finds_the_work_done(device, bug):
     vk.vkResetCommandBuffer(commands, 0)
 
 
+def to_second_family(device):
+    device.family, device.queue = 1, vk.vkGetDeviceQueue(device.handle, 1, 0)
+    del device.pool
+
+
 def across_families(device, buffer, *, releases, acquires):
     with device.execute() as commands:
         fill(commands, buffer)
         if releases:
             barrier(commands, WRITTEN, "BOTTOM_OF_PIPE", buffer, (0, 1))
-    device.family, device.queue = 1, vk.vkGetDeviceQueue(device.handle, 1, 0)
-    del device.pool
+    to_second_family(device)
     with device.execute() as commands:
         if acquires:
             barrier(commands, "TOP_OF_PIPE", READ, buffer, (0, 1))
@@ -186,7 +199,7 @@ def across_families(device, buffer, *, releases, acquires):
 
 
 @scene("invalid-usage", "family 1 reads 4 bytes .* that family 0 owns")
-def only_a_concurrent_buffer_needs_no_transfer(device, bug):
+def note_that_only_a_concurrent_buffer_needs_no_transfer(device, bug):
     sharing = {"sharingMode": vk.VK_SHARING_MODE_CONCURRENT, "pQueueFamilyIndices": [0, 1]}
     across_families(device, Local(device, **{} if bug else sharing), releases=False, acquires=False)
 
@@ -196,13 +209,27 @@ def a_release_needs_its_acquire(device, bug):
     across_families(device, Local(device), releases=True, acquires=not bug)
 
 
-@scene("invalid-usage", "that family 0 owns")
+@scene("invalid-usage", "acquired and never released")
 def an_acquire_needs_its_release(device, bug):
     across_families(device, Local(device), releases=not bug, acquires=True)
 
 
+@scene("invalid-usage", "of image .* that family 0 owns")
+def an_image_and_its_transition_are_transferred_together(device, bug):
+    image, families = Image(device, "R32_UINT", (4, 4)), (IGNORED, IGNORED) if bug else (0, 1)
+    layouts = "GENERAL", "TRANSFER_SRC_OPTIMAL"
+    with device.execute() as commands:
+        clear(commands, image)
+        transition(commands, image, *layouts, WRITTEN, "BOTTOM_OF_PIPE", families)
+    to_second_family(device)
+    with device.execute() as commands:
+        if not bug:
+            transition(commands, image, *layouts, "TOP_OF_PIPE", READ, families)
+        read_back(commands, image, layouts[1])
+
+
 @scene(MISSING, "none passes the write to the host")
-def a_missing_barrier_to_the_host(device, bug):
+def note_a_missing_barrier_to_the_host(device, bug):
     buffer = Buffer(device, mmap.PAGESIZE)
     with device.record() as commands:
         fill(commands, buffer)
@@ -222,7 +249,7 @@ def results():
 @pytest.mark.parametrize("name", SCENES)
 def test_the_mistake_is_found_and_its_twin_passes(results, name):
     correct, mistaken = results[name]
-    is_note = name == "a_missing_barrier_to_the_host"
+    is_note = name.startswith("note_")
     scenes.judge(
         SCENES[name], *([x for x in y if x["is_note"] == is_note] for y in (correct, mistaken))
     )
