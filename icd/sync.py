@@ -52,6 +52,12 @@ def _timeline(semaphore: Semaphore) -> TimelineSemaphore:
 
 def _wait(device: Device, points: Sequence[Point], wait_all: bool, nanoseconds: int) -> int:
     device.events.host_wait(points)
+    if not nanoseconds and (ordering := device.events.ordering):
+        device.monitor.check()
+        signalled = [each for each in points if ordering.poll(each.timeline) >= each.value]
+        if len(signalled) < (len(points) if wait_all else 1):
+            return constants.VK_TIMEOUT
+        points = signalled
     reached = wait_on_host(device.monitor, points, wait_all=wait_all, timeout=nanoseconds / 1e9)
     return constants.VK_SUCCESS if reached else constants.VK_TIMEOUT
 
@@ -94,7 +100,8 @@ def vkCreateSemaphore(device: Device, info: Struct) -> Semaphore:
 def vkGetSemaphoreCounterValue(device: Device, semaphore: Semaphore) -> int:
     timeline = _timeline(semaphore)
     device.events.host_wait([Point(timeline, timeline.counter.value)])
-    return timeline.query()
+    ordering = device.events.ordering
+    return timeline.query(ordering.poll(timeline) if ordering else None)
 
 
 @entry_point

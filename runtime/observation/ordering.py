@@ -59,6 +59,8 @@ class Ordering:
         # The highest value whose signal has been reported.
         self._signalled: WeakKeyDictionary[Timeline, int] = WeakKeyDictionary()
         self._points: dict[Submission, tuple[Sequence[Point], Sequence[Point]]] = {}
+        # What has been submitted since the host last learnt anything, and the value before that.
+        self._unasked: dict[Timeline, int] = {}
         self._last_barrier: tuple[Dependency, tuple[Barrier, ...]] = (), ()
 
     def submit(
@@ -84,6 +86,8 @@ class Ordering:
         with self._plugins.lock:
             self.note_signals(waits)
             self._expect_waits(signals)
+            if self._plugins.wants_lockstep:
+                self._unasked |= {each.timeline: each.timeline.counter.value for each in signals}
             self._points[submission] = waits, signals
             self._plugins.send("queue_submit", submission)
         return submission
@@ -100,10 +104,21 @@ class Ordering:
             self._signalled.update((point.timeline, point.value) for point in signals)
             self._plugins.send("submission_complete", submission)
 
+    def poll(self, timeline: Timeline) -> int:
+        """The value to tell a host that asks and does not wait.
+
+        In lockstep work is always done by then, which would hide what a program does until it is.
+        So the first answer is the one from before the submit, unless the host could know better.
+        """
+        with self._plugins.lock:
+            self.note_waits()
+            return self._unasked.pop(timeline, timeline.counter.value)
+
     def note_waits(self) -> None:
         with self._plugins.lock:
             for timeline, (reported, last) in list(self._awaited.items()):
                 if (observed := timeline.counter.observed) > reported:
+                    self._unasked.clear()
                     self._awaited[timeline] = observed, last
                     if observed >= last:
                         del self._awaited[timeline]
@@ -117,6 +132,7 @@ class Ordering:
             for timeline in (point.timeline for point in points):
                 if (value := timeline.counter.value) > self._signalled.get(timeline, 0):
                     self._signalled[timeline] = value
+                    self._unasked.pop(timeline, None)
                     self._plugins.send("host_signal", self._describe.signal(Point(timeline, value)))
 
     def pipeline_barrier(self, dependency: Dependency) -> None:
@@ -134,6 +150,7 @@ class Ordering:
         self._plugins.send(callback, describe.object(event), describe.dependency(dependency))
 
     def event_seen(self, event: Named) -> None:
+        self._unasked.clear()
         self._plugins.send("wait_complete", self._event_signal(event))
 
     def event_set_by_host(self, event: Named) -> None:
@@ -202,6 +219,7 @@ class Ordering:
             ending.is_destroyed = True
             if isinstance(ending, Timeline):
                 self._awaited.pop(ending, None)
+                self._unasked.pop(ending, None)
             self._plugins.send("object_destroy", self._describe.object(ending))
 
     def _expect_waits(self, signals: Iterable[Point]) -> None:

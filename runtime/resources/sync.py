@@ -35,9 +35,10 @@ class TimelineSemaphore(Timeline):
         super().__init__(monitor)
         self.counter.advance(value)
 
-    def query(self) -> int:
+    def query(self, value: int | None = None) -> int:
+        """A tool may have the host told an earlier value than the present one."""
         self.monitor.check()
-        value = self.counter.value
+        value = self.counter.value if value is None else value
         self.counter.observe(value)
         return value
 

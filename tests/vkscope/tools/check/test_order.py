@@ -173,12 +173,25 @@ def a_store_between_the_submit_and_the_wait(device, bug):
 
 
 @scene(HOST, "command buffer .* is reset")
-def a_poll_always_finds_the_work_done(device, bug):
+def the_first_poll_finds_the_work_pending_and_the_second_done(device, bug):
     commands = recorded(device, fill, Local(device))
     fence = device.submit(commands)
+    assert timelines.call(device, "vkGetFenceStatus", fence) == vk.VK_NOT_READY
     if not bug:
         assert timelines.call(device, "vkGetFenceStatus", fence) == vk.VK_SUCCESS
     vk.vkResetCommandBuffer(commands, 0)
+
+
+@scene(MISSING, "nothing orders", "timelineSemaphore")
+def a_poll_never_contradicts_a_wait(device, bug):
+    buffer, semaphore = Local(device), timelines.timeline(device)
+    timelines.submit(device, signals={semaphore: 1})
+    timelines.submit(device, recorded(device, fill, buffer), signals={semaphore: 2})
+    later = device.submit()
+    if not bug:
+        device.wait(later)
+    assert timelines.value_of(device, semaphore) == (1 if bug else 2)
+    device.submit(recorded(device, copy_out, buffer))
 
 
 def to_second_family(device):
