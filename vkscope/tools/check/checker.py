@@ -76,10 +76,5 @@ class Checker(HostChecker):
         super().memory_free(memory)
         self._bounds.memory_free(memory)
 
-    def object_destroy(self, object: vkscope.Object) -> None:
-        super().object_destroy(object)
-        if object.kind == "pipeline":
-            self._shaders.forget(object.id)
-
     def close(self) -> None:
         self._reporter.end_dispatch()  # of one that was abandoned

@@ -14,14 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import vkscope
-from vkscope import Argument, DefinednessOf, Segment, ValueOf
-from vkscope.tools.check import divergence, undefined, wording
+from vkscope import Argument, DefinednessOf, Scope, Segment, ValueOf
+from vkscope.tools.check import divergence, undefined
 from vkscope.tools.check.bounds import Bounds
-from vkscope.tools.check.clocks import Reach
 from vkscope.tools.check.findings import Kind
 from vkscope.tools.check.loops import Loops
 from vkscope.tools.check.marks import Marks
-from vkscope.tools.check.races import Plan, Races
+from vkscope.tools.check.memory_model.detector import Races
 from vkscope.tools.check.reporter import Reporter
 from vkscope.tools.check.sites import AccessSite, Touch, subject
 from vkscope.tools.check.uninitialized import EXPLAINED, Definedness, Tags
@@ -33,7 +32,6 @@ _ATOMIC_VALUE = 3
 
 @dataclass(frozen=True)
 class _Running:
-    races: Races | None
     # None outside a queue, as in a `Kernel`, whose arrays are all written and never pending.
     marks: Marks | None
 
@@ -49,30 +47,28 @@ class ShaderChecks:
         ignore_same_value: bool,
     ) -> None:
         self._reporter, self._bounds, self._definedness = reporter, bounds, definedness
-        self._ignore_same_value = ignore_same_value
         self._tags = Kind.UNINITIALIZED in kinds or Kind.UNDEFINED_RESULT in kinds
-        self._races = Kind.DATA_RACE in kinds
+        self._races = None
+        if Kind.DATA_RACE in kinds:
+            self._races = Races(reporter, ignore_same_value=ignore_same_value, has_tags=self._tags)
         self._loops = Loops(reporter) if Kind.UNINITIALIZED in kinds else None
-        self._plans: dict[vkscope.Shader, Plan] = {}
         self._running: dict[vkscope.Dispatch, _Running] = {}
 
     def instrument(self, shader: vkscope.Shader) -> None:
         sites = [AccessSite(x, address) for x in shader.instructions for address in x.addresses]
         sites = [x for x in sites if not (x.segment is Segment.PRIVATE and x.is_in_bounds)]
-        if self._races and wording.is_compute(shader):
-            self._plans[shader] = Plan(shader, sites)
         for site in sites:
             self._instrument_access(site)
         for each in shader.instructions:
-            if each.opname == "OpControlBarrier":
-                reach = Reach.of(shader, each.operands[0])
-                each.insert_before(self._barrier, each, reach, Argument.LANES)
-            elif each.opname == "OpMemoryBarrier":
-                each.insert_before(self._barrier, each, Reach.NONE, Argument.LANES)
+            asked = each.synchronization
+            if asked and (asked.execution_scope or Scope.INVOCATION) >= Scope.WORKGROUP:
+                each.insert_before(divergence.check_barrier, self._reporter, each, Argument.LANES)
             elif each.opname in ("OpVectorExtractDynamic", "OpVectorInsertDynamic"):
                 index = each.operands[-1]
                 tags = DefinednessOf(index) if self._tags else None
                 each.insert_before(self._component, each, Argument.LANES, ValueOf(index), tags)
+        if self._races:
+            self._races.instrument(shader)
         if self._tags:
             self._definedness.instrument(shader)
             undefined.instrument(self._reporter, shader)
@@ -80,24 +76,16 @@ class ShaderChecks:
             self._loops.instrument(shader)
 
     def begin(self, dispatch: vkscope.Dispatch, marks: Marks | None) -> None:
-        races = None
-        if plan := self._plans.get(dispatch.shader):
-            races = Races(self._reporter, dispatch, plan, ignore_same=self._ignore_same_value)
-        self._running[dispatch] = _Running(races, marks)
+        self._running[dispatch] = _Running(marks)
 
     def begin_batch(self, batch: vkscope.Batch) -> None:
         if self._loops:
             self._loops.begin_batch()
-        if races := self._running[batch.dispatch].races:
-            races.begin(batch)
 
     def end(self, dispatch: vkscope.Dispatch) -> None:
         if marks := self._running.pop(dispatch).marks:
             marks.finish()
         self._reporter.end_dispatch()
-
-    def forget(self, pipeline: int) -> None:
-        self._plans = {shader: x for shader, x in self._plans.items() if shader.id != pipeline}
 
     def _instrument_access(self, site: AccessSite) -> None:
         instruction, operands = site.instruction, site.instruction.operands
@@ -116,19 +104,12 @@ class ShaderChecks:
         arguments = [
             site,
             site.address,
-            ValueOf(stored) if stored and self._ignore_same_value else None,
             DefinednessOf(stored) if stored and self._tags and is_device else None,
             DefinednessOf(result, writable=True) if result and self._tags else None,
             *(map(DefinednessOf, place) if self._tags else ()),
         ]
         insert = instruction.insert_after if result else instruction.insert_before
         insert(self._access, *arguments)
-
-    def _barrier(self, barrier: vkscope.Instruction, reach: Reach, lanes: vkscope.Lanes) -> None:
-        if reach >= Reach.WORKGROUP:
-            divergence.check_barrier(self._reporter, barrier, lanes)
-        if races := self._running[lanes.dispatch].races:
-            races.barrier(barrier, reach, lanes)
 
     def _component(
         self,
@@ -144,7 +125,6 @@ class ShaderChecks:
         self,
         site: AccessSite,
         access: vkscope.Access | None,
-        value: NDArray[Any] | None,
         stored: Tags | None,
         loaded: Tags | None,
         *place: Tags | None,
@@ -163,8 +143,6 @@ class ShaderChecks:
             if running.marks:
                 running.marks.sample(touch)
             return
-        if running.races:
-            running.races.access(touch, value)
         if site.segment is Segment.SHARED:
             if loaded is not None:
                 self._definedness.load_shared(touch, loaded)
