@@ -46,6 +46,13 @@ def test_report_has_failures_skips_and_totals(tmp_path):
     assert [[child.tag for child in case] for case in cases] == [["failure"], [], ["skipped"]]
 
 
+def test_a_run_that_skips_everything_fails(tmp_path):
+    (tmp_path / "other.amber").write_text(f"DEVICE_EXTENSION VK_EXT_absent\n{PASSING}")
+    done = on_lavapipe(tmp_path)
+    assert done.returncode == 1
+    assert "nothing was tested" in done.stderr
+
+
 def test_run_survives_a_crash(tmp_path):
     assembler = tmp_path / "spirv-as"
     assembler.write_text("#!/bin/sh\nkill -SEGV $PPID\n")

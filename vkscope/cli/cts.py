@@ -86,7 +86,8 @@ def _collect(results: Iterable[Result], total: int, verbose: bool) -> list[Resul
     with progress:
         for result in results:
             done.append(result)
-            failed += result.status is Status.FAILED
+            if result.status is Status.FAILED:
+                failed += 1
             # A script's output is what its author printed; a case's is refusals that it provoked.
             if verbose or result.status is Status.FAILED or (result.job.script and result.output):
                 progress.live.stop()
@@ -209,3 +210,5 @@ def cts(
         junit.write(report, tested, results)
     if any(result.status is Status.FAILED for result in results):
         raise SystemExit(1)
+    if results and all(result.status is Status.SKIPPED for result in results):
+        raise click.ClickException("every case was skipped, so nothing was tested")

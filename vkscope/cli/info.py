@@ -120,7 +120,13 @@ def _summary(shader: vkscope.Shader) -> Iterator[str]:
         members = each.type.members
         is_open = bool(members) and members[-1].type.kind == "array" and not members[-1].type.length
         rows.append(
-            (each.segment, where, f"{each.type.size}{'+' * is_open}", each.name, str(each.type))
+            (
+                each.segment,
+                where,
+                f"{each.type.size}{'+' if is_open else ''}",
+                each.name,
+                str(each.type),
+            )
         )
     yield from _table(rows)
 
