@@ -33,6 +33,7 @@ class Contents:
         self._outdated = Spans()  # where the states have yet to follow `_written`
         self._doubtful = Spans()  # where an undefined value may have replaced a defined one
         self._discarded: dict[str, Spans] = {}  # by what did it
+        self._emptied = Spans()  # what has been discarded since it was last mapped
         self._ever_mapped = Spans()
         self._is_mapped = self._is_used = False
 
@@ -66,8 +67,11 @@ class Contents:
         return not self._is_mapped
 
     def discarded_by(self, spans: Spans) -> str | None:
-        """What threw away all that these bytes held, if anything did."""
-        return next((cause for cause, own in self._discarded.items() if not spans - own), None)
+        """What threw away the contents of any of these bytes, if anything did."""
+        return next((cause for cause, own in self._discarded.items() if spans & own), None)
+
+    def discarded(self, spans: Spans) -> Spans:
+        return Spans.union(spans & own for own in self._discarded.values())
 
     def write(self, spans: Spans) -> None:
         if not spans or self._written.covers(spans.start, spans.end - spans.start):
@@ -75,25 +79,33 @@ class Contents:
         self._outdated |= spans - self._written
         self._written |= spans
         self._doubtful -= spans
-        self._keep(spans)
+        self.forget_discards(spans)
 
     def shader_write(self, spans: Spans) -> None:
         """Where the shader may have stored undefined values, the states say what it did."""
         if self._doubtful and (doubtful := spans & self._doubtful):
-            self._keep(doubtful)
+            self.forget_discards(doubtful)
             states = self.states(doubtful.start, doubtful.end - doubtful.start)
             spans -= doubtful - Spans.where(states == WRITTEN, doubtful.start)
         self.write(spans)
 
-    def discard(self, spans: Spans, cause: str) -> None:
-        if not self._is_mapped and (lost := spans & self._written):
-            self._written -= lost
-            self._outdated |= lost
-            self._discarded[cause] = self._discarded.get(cause, Spans()) | lost
+    def discard(self, spans: Spans, cause: str | None) -> None:
+        """Without a cause, they are only unwritten again."""
+        if not self._is_mapped:
+            self._outdated |= spans & (self._written | self._doubtful)
+            self._emptied |= spans
+            self._written -= spans
+            if cause:
+                self._discarded[cause] = self._discarded.get(cause, Spans()) | spans
+
+    def forget_discards(self, spans: Spans) -> None:
+        for cause in self._discarded:
+            self._discarded[cause] -= spans
 
     def map(self, spans: Spans) -> None:
         self._is_mapped = True
-        self.write(spans & Spans.union([self._doubtful, *self._discarded.values()]))
+        self.write(spans & (self._doubtful | self._emptied))  # They do not hold the fill.
+        self._emptied -= spans
         if self._memory.fill is None:
             self.write(spans)
         elif self._written or self._is_used:
@@ -141,10 +153,6 @@ class Contents:
         else:
             for start, end in offsets:
                 self._states[start:end] = state
-
-    def _keep(self, spans: Spans) -> None:
-        for cause in self._discarded:
-            self._discarded[cause] -= spans
 
     def _unfilled(self, spans: Spans) -> Spans:
         """What the device may have written is not filled, and a store there might not show."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import vkscope
 from vkscope import AccessType
 from vkscope.tools.check import wording
@@ -25,24 +27,28 @@ class Fetches:
         self._notes, self._ignore_robust = notes, ignore_robust
 
     def check_written(self, read: Access) -> None:
-        """Padding is free to travel, and an attribute may have components that nothing uses."""
+        """An attribute may have components that nothing uses."""
         kind, spans = read.footprint.access, read.footprint.spans
+        unwritten = self._contents[read.footprint.memory].unwritten(spans)
+        if unwritten and (kind is not AccessType.VERTEX_ATTRIBUTE_READ or unwritten == spans):
+            self._report(
+                f"uninitialized {_FETCHED[kind]} from {read.place(unwritten)}",
+                read.site(unwritten.start),
+                "neither host nor device has given these bytes a value: fill them first",
+            )
+
+    def check_not_discarded(self, read: Access, images: Iterable[vkscope.ImageUse]) -> None:
+        """What was never written is free to travel, like padding. What an image has lost is not."""
         contents = self._contents[read.footprint.memory]
-        if not (unwritten := contents.unwritten(spans)):
-            return
-        if kind is AccessType.TRANSFER_READ:
-            if not (cause := contents.discarded_by(spans)):
-                return
-            contents.write(spans)  # so that it is not reported again where the copy is used
-            message = f"transfer of {read.place(spans)} that were discarded by {cause}"
-            advice = "to keep an image's contents, name its real layout, and load and store it"
-        elif kind is not AccessType.VERTEX_ATTRIBUTE_READ or unwritten == spans:
-            message = f"uninitialized {_FETCHED[kind]} from {read.place(unwritten)}"
-            advice = "neither host nor device has given these bytes a value: fill them first"
-        else:
-            return
-        sites = (read.site(unwritten.start),)
-        self._reporter.on_host(Finding(Kind.UNINITIALIZED, message, sites, advice))
+        lost = contents.discarded(read.footprint.spans)
+        if lost and any(each.spans & lost for each in images):
+            cause = contents.discarded_by(lost)
+            self._report(
+                f"transfer of {read.place(lost)} that were discarded by {cause}",
+                read.site(lost.start),
+                "to keep an image's contents, name its real layout, and load and store it",
+            )
+            contents.write(lost)  # so that it is not reported again where the copy is used
 
     def overrun(self, command: vkscope.Command, overrun: vkscope.Overrun) -> None:
         part, is_vertex = overrun.range, overrun.access is AccessType.VERTEX_ATTRIBUTE_READ
@@ -61,3 +67,6 @@ class Fetches:
             is_note=is_defined,
         )
         self._reporter.on_host(finding)
+
+    def _report(self, message: str, site: Site, advice: str) -> None:
+        self._reporter.on_host(Finding(Kind.UNINITIALIZED, message, (site,), advice))

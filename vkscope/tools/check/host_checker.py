@@ -88,6 +88,8 @@ class HostChecker(vkscope.Plugin):
 
     def resource_bind(self, resource: vkscope.Object) -> None:
         self._lifetimes.bind(resource)
+        if part := resource.range:
+            self._contents[part.memory].forget_discards(Spans.of(part.address, part.size))
 
     def object_change(self, object: vkscope.Object) -> None:
         self._lifetimes.change(object)
@@ -133,7 +135,9 @@ class HostChecker(vkscope.Plugin):
     def command_access(self, footprint: vkscope.Footprint) -> None:
         tracer = self._tracer
         tracer.add(footprint)
-        if footprint.access is not AccessType.TRANSFER_WRITE:
+        if footprint.access is AccessType.TRANSFER_READ:
+            self._fetches.check_not_discarded(tracer.reads[-1], tracer.images)
+        elif footprint.access is not AccessType.TRANSFER_WRITE:
             self._fetches.check_written(tracer.reads[-1])
         else:
             contents = self._contents[footprint.memory]
@@ -228,12 +232,18 @@ class HostChecker(vkscope.Plugin):
     ) -> None:
         for barrier, _ in dependencies:
             if barrier.layouts and (part := barrier.range):
-                self._layouts.transition(command, barrier)
                 if barrier.layouts[0] is ImageLayout.UNDEFINED:
-                    spans = Spans.of(part.address, part.size)
-                    self._contents[part.memory].discard(spans, "a transition from UNDEFINED")
-                    self._ownership.forget(part.memory, spans)
+                    self._leave_undefined(part.memory, Spans.of(part.address, part.size))
+                self._layouts.transition(command, barrier)
         self._hazards.depend(self._commands.queue, command, dependencies)
+
+    def _leave_undefined(self, memory: vkscope.Memory, spans: Spans) -> None:
+        """What an earlier resource left in a new image's memory is no loss."""
+        contents = self._contents[memory]
+        lost = self._layouts.with_layout(memory, spans) - contents.unwritten(spans)
+        contents.discard(lost, "a transition from UNDEFINED")
+        contents.discard(spans, None)
+        self._ownership.forget(memory, spans)
 
     def _discard(self, attachment: vkscope.Attachment, cause: str) -> None:
         assert attachment.image.range

@@ -37,6 +37,9 @@ class Layouts:
         if memory in self._memories:
             self._memories[memory].assign(spans, None)
 
+    def with_layout(self, memory: vkscope.Memory, spans: Spans) -> Spans:
+        return spans - self._in(memory, ImageLayout.UNDEFINED)
+
     def transition(self, command: vkscope.Command, barrier: vkscope.Barrier) -> None:
         assert barrier.layouts and barrier.range and barrier.resource
         (old, new), part = barrier.layouts, barrier.range

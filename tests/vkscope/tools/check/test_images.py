@@ -11,6 +11,7 @@ from tests.vkscope.tools.check.recording import (
     Local,
     barrier,
     clear,
+    copy_out,
     fill,
     layout,
     read_back,
@@ -153,6 +154,30 @@ def a_transition_from_undefined_discards(commands, image, bug):
     read_texel(commands, image)
 
 
+@cleared_then(UNINITIALIZED, "60 bytes .* discarded by a transition")
+def a_partial_update_must_keep_the_rest(commands, image, bug):
+    transition(commands, image, "UNDEFINED" if bug else "GENERAL", "TRANSFER_DST_OPTIMAL")
+    region, now = image.region(), layout("TRANSFER_DST_OPTIMAL")
+    region.imageExtent = {"width": 1, "height": 1, "depth": 1}
+    vk.vkCmdCopyBufferToImage(
+        commands, Buffer(image.device, 4).handle, image.handle, now, 1, [region]
+    )
+    transition(commands, image, "TRANSFER_DST_OPTIMAL", "GENERAL")
+    read_back(commands, image)
+
+
+@scene(UNINITIALIZED, "discarded by a transition")
+def what_an_earlier_image_lost_is_no_loss_to_a_buffer(device, bug):
+    image = picture(device)
+    with device.execute() as commands:
+        clear(commands, image)
+        transition(commands, image, "UNDEFINED", "GENERAL")
+        if bug:
+            read_back(commands, image)
+    with device.execute() as commands:
+        copy_out(commands, Local(device, 64, image.memory), size=64)
+
+
 @cleared_then(UNINITIALIZED, "discarded by a load operation")
 def so_does_a_load_of_dont_care(commands, image, bug):
     load = vk.VK_ATTACHMENT_LOAD_OP_DONT_CARE if bug else vk.VK_ATTACHMENT_LOAD_OP_LOAD
@@ -212,6 +237,13 @@ def drawing(device, before, draw, **state):
         with canvas.framebuffer.render(commands):
             pipeline.bind(commands)
             draw(commands)
+
+
+@scene(UNINITIALIZED, "discarded by a load operation", "dynamicRendering")
+def pixels_that_no_draw_covers_stay_undefined(device, bug):
+    canvas = Canvas(device, dynamic=True)
+    canvas.framebuffer._load = lambda index: vk.VK_ATTACHMENT_LOAD_OP_DONT_CARE
+    canvas.draw(COVER, scissor=(0, 0, 32 if bug else 64, 64)).read()
 
 
 def three_vertices(commands):
