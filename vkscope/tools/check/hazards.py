@@ -75,18 +75,8 @@ class Hazards:
             ordered = queue.ordered(earlier, later) if scope is None else scope.get(earlier, 0)
             if history.latest > ordered and (unordered := history.after(ordered, spans)):
                 self._report(history, unordered, access, is_ordered=False)
-            elif earlier.writes:
-                if scope is not None or (later.writes and not later.is_atomic):
-                    safe = queue.available.get(earlier, 0)
-                    exposed = (
-                        history.latest > safe and history.after(safe, spans) - history.available
-                    )
-                else:
-                    exposed = history.latest > queue.visible(earlier, later) and _invisible(
-                        history, earlier, later, spans
-                    )
-                if exposed:
-                    self._report(history, exposed, access, is_ordered=True)
+            elif earlier.writes and (exposed := _uncovered(history, earlier, later, spans)):
+                self._report(history, exposed, access, is_ordered=True)
 
     def record(self, access: Access, source: Source) -> None:
         memory, spans = access.footprint.memory, access.footprint.spans
@@ -217,6 +207,18 @@ def _can_conflict(earlier: Source, later: Source) -> bool:
     if earlier.is_transition and later.is_transition:  # They execute in submission order.
         return earlier.queue is not later.queue
     return (earlier.writes or later.writes) and not (earlier.is_atomic and later.is_atomic)
+
+
+def _uncovered(history: _Accesses, earlier: Source, later: Source, spans: Spans) -> Spans | None:
+    """The writes that precede `later` without the memory dependency that it needs."""
+    queue = later.queue
+    needs_visibility = later.access and (later.is_atomic or not later.writes)
+    safe = queue.visible(earlier, later) if needs_visibility else queue.available.get(earlier, 0)
+    if history.latest <= safe:
+        return None
+    if needs_visibility:
+        return _invisible(history, earlier, later, spans)
+    return history.after(safe, spans) - history.available
 
 
 def _invisible(history: _Accesses, earlier: Source, later: Source, spans: Spans) -> Spans:

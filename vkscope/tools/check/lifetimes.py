@@ -92,18 +92,11 @@ class Lifetimes:
             )
 
     def _expect_unused(self, used: vkscope.Object, verb: str, participle: str) -> bool:
-        for submission in self._order.pending():
-            if used in submission.uses:
-                self._reporter.on_host(
-                    Finding(
-                        Kind.HOST_ACCESS,
-                        f"{used} is {participle} while {submission} may still be using it",
-                        (Site(verb, f"a {used.kind} that pending work uses"),),
-                        WAIT_FIRST,
-                    )
-                )
-                return False
-        return True
+        if submission := self._order.pending_user(used):
+            message = f"{used} is {participle} while {submission} may still be using it"
+            sites = (Site(verb, f"a {used.kind} that pending work uses"),)
+            self._reporter.on_host(Finding(Kind.HOST_ACCESS, message, sites, WAIT_FIRST))
+        return submission is None
 
     def _report_stale(self, message: str, advice: str) -> None:
         sites = (Site("submit", "vkQueueSubmit"),)

@@ -8,10 +8,8 @@ barrier costs the same however many there are.
 
 from __future__ import annotations
 
-import math
 from bisect import bisect_left
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
 from dataclasses import dataclass, field
 
 import vkscope
@@ -54,6 +52,9 @@ class Queue:
         # all that preceded it, of which parts may have been made available by a barrier's range.
         self._visible: dict[tuple[int, int], Clock] = {}
         self._reached: dict[tuple[int, int], Clock] = {}
+        # The submissions that the host has not seen complete, and the times of those that have.
+        self.unawaited: deque[vkscope.Submission] = deque()
+        self.completions: deque[int] = deque()
         self.completion = self.source(scopes.EVERY_STAGE & ~int(PipelineStage.TOP_OF_PIPE), 0)
 
     def source(self, stage: int, access: int, is_atomic: bool = False) -> Source:
@@ -150,7 +151,7 @@ class Order:
         self._signals: dict[vkscope.Object, _Signals] = {}
         self._events: dict[vkscope.Object, dict[int, Clock]] = {}  # by source stages
         self._unfinished: dict[vkscope.Submission, Clock] = {}  # and the host's when it was made
-        self._unawaited: dict[vkscope.Submission, float] = {}  # and when it completed
+        self._in_use: Counter[vkscope.Object] = Counter()  # by unawaited submissions
         self._waited: Clock = {}  # by the submission that began last
 
     @property
@@ -162,18 +163,20 @@ class Order:
         self.now += 1
         return self.now
 
-    def pending(self) -> Iterator[vkscope.Submission]:
-        """Those that the host has not seen complete."""
-        return iter(self._unawaited)
+    def pending_user(self, used: vkscope.Object) -> vkscope.Submission | None:
+        """A submission that uses it, and that the host has not seen complete."""
+        if used not in self._in_use:
+            return None
+        return next(x for queue in self.queues.values() for x in queue.unawaited if used in x.uses)
 
     def submit(self, submission: vkscope.Submission) -> None:
         if submission.queue not in self.queues:
             devices = (each for each in submission.uses if each.kind == "device")
             self.queues[submission.queue] = Queue(next(devices, None))
         self._unfinished[submission] = self.host
-        # Nothing portable waits for a present, which has no commands or signals of its own.
-        if len(submission.signals) > 1 or any(x.kind == "command buffer" for x in submission.uses):
-            self._unawaited[submission] = math.inf
+        if _can_be_awaited(submission):
+            self.queues[submission.queue].unawaited.append(submission)
+            self._in_use.update(submission.uses)
 
     def begin(self, submission: vkscope.Submission) -> None:
         queue, self._waited = self.queues[submission.queue], dict(self._unfinished[submission])
@@ -189,8 +192,8 @@ class Order:
 
     def complete(self, submission: vkscope.Submission) -> None:
         queue, now = self.queues[submission.queue], self.tick()
-        if submission in self._unawaited:
-            self._unawaited[submission] = now
+        if _can_be_awaited(submission):
+            queue.completions.append(now)
         del self._unfinished[submission]
         for signal in submission.signals:
             self.signal(signal, queue.first_scope(signal.stages, now))
@@ -224,11 +227,10 @@ class Order:
         self.host = dict(self.host)
         is_event = signal.object.kind == "event"
         join(self.host, self._all_before(signal.object) if is_event else self._before(signal))
-        self._unawaited = {
-            submission: time
-            for submission, time in self._unawaited.items()
-            if time > self.host.get(self.queues[submission.queue].completion, 0)
-        }
+        for queue in self.queues.values():
+            while queue.completions and queue.completions[0] <= self.host.get(queue.completion, 0):
+                queue.completions.popleft()
+                self._release(queue.unawaited.popleft())
 
     def forget(self, ending: vkscope.Object) -> None:
         if ending.kind in ("event", "fence", "semaphore"):
@@ -239,10 +241,15 @@ class Order:
             gone = {name for name, queue in self.queues.items() if queue.device == ending}
             self.host = {x: time for x, time in self.host.items() if x.queue.device != ending}
             self._unfinished = {x: y for x, y in self._unfinished.items() if x.queue not in gone}
-            self._unawaited = {x: y for x, y in self._unawaited.items() if x.queue not in gone}
             for name in gone:
-                del self.queues[name]
+                for submission in self.queues.pop(name).unawaited:
+                    self._release(submission)
                 self._signals.pop(name, None)
+
+    def _release(self, submission: vkscope.Submission) -> None:
+        for each in submission.uses:
+            if (count := self._in_use.pop(each)) > 1:
+                self._in_use[each] = count - 1
 
     def _before(self, wait: vkscope.Signal) -> Clock:
         signals = self._signals.get(wait.object)
@@ -253,6 +260,11 @@ class Order:
         for each in self._events.get(event, {}).values():
             join(clock, each)
         return clock
+
+
+def _can_be_awaited(submission: vkscope.Submission) -> bool:
+    """Nothing portable waits for a present, which has no commands or signals of its own."""
+    return len(submission.signals) > 1 or any(x.kind == "command buffer" for x in submission.uses)
 
 
 def host_reader(queue: Queue) -> Source:
