@@ -1,11 +1,11 @@
 """The optimiser: `simplify`, dead code removal, unrolling, and loop-invariant code motion."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.details import Access
+from vkscope.runtime.compiler.ir.details import Access, Input
 from vkscope.runtime.compiler.ir.operations import Effect
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
 from vkscope.runtime.compiler.ir.simplify import simplify, simplify_again
@@ -91,20 +91,40 @@ def unroll(program: Program) -> Program:
 
 
 def hoist(program: Program) -> Program:
-    """Moves a pure instruction out of the loops that it does not depend on, but out of no `if`."""
+    """Moves a pure instruction out of the loops that it does not depend on.
+
+    It leaves an `if` only if it is the same for a whole workgroup, and so costs little.
+    """
     levels: list[list[Instruction]] = [[]]  # the code so far, outside and in each open loop
+    moved: list[dict[Hashable, tuple[Value, ...]]] = []  # to just before each open loop
     level_of: dict[Value, int] = {}
+    replaced: dict[Value, Value] = {}
+    uniform: set[Value] = set()
     floors = [0]  # for each open `if`, the level that it stands at
     for instruction in program.instructions:
-        operation = instruction.operation
+        operation, results = instruction.operation, instruction.results
+        operands = tuple([replaced.get(each, each) for each in instruction.operands])
+        if operands != instruction.operands:
+            instruction = replace(instruction, operands=operands)
         if operation is op.LOOP:
             levels.append([])
+            moved.append({})
         level = len(levels) - 1
-        if level and operation.effect is Effect.PURE:
-            level = max(floors[-1], *[level_of.get(each, 0) for each in instruction.operands])
+        if operation is op.INPUT and instruction.detail is not Input.LOCAL_INDEX:
+            uniform.update(results)
+        elif operation.effect is Effect.PURE:
+            is_uniform = all(each.constant is not None or each in uniform for each in operands)
+            uniform.update(results if is_uniform else ())
+            floor = 0 if is_uniform else floors[-1]
+            level = max([floor, *[level_of.get(each, 0) for each in operands]])
+        if level < len(moved):
+            key = (operation, operands, instruction.detail, *[each.type for each in results])
+            if (earlier := moved[level].setdefault(key, results)) is not results:
+                replaced.update(zip(results, earlier, strict=True))
+                continue
         levels[level].append(instruction)
         if level:
-            level_of.update(dict.fromkeys(instruction.results, level))
+            level_of.update(dict.fromkeys(results, level))
         if operation is op.IF:
             floors.append(level)
         elif operation is op.END_IF:
@@ -112,6 +132,7 @@ def hoist(program: Program) -> Program:
         elif operation is op.END_LOOP:
             loop = levels.pop()
             levels[-1] += loop
+            moved.pop()
     return Program(levels[0], program.constants)
 
 

@@ -1,7 +1,7 @@
 """The address of one load, store or atomic, in the forms that the accesses need."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from typing import NamedTuple
 
 from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.compiler.ir.details import Access, Space
@@ -10,9 +10,17 @@ from vkscope.runtime.compiler.ir.scalars import BOOL, I32, Scalar
 from vkscope.runtime.engines.native.arithmetic import held_as
 from vkscope.runtime.engines.native.code import LONG, WORD, Require, Term
 from vkscope.runtime.engines.native.gang import Gang
-from vkscope.runtime.engines.native.places import Places, Window
+from vkscope.runtime.engines.native.places import Places, Use, Window
+from vkscope.runtime.engines.native.speculation import Speculation
 
 FAR_AWAY = 1 << 31  # no region but a device allocation is this long
+_SMALL_STRIDES = 1 << 20  # with which no sum of indices and rows comes near to wrapping
+
+
+class Pattern(NamedTuple):
+    distances: list[int]  # in bytes, for each lane
+    rows: list[int]  # how many pitches further it lies
+    row_stride: int  # the bytes for each element of the pitch
 
 
 def _may_go_back(access: Access, coordinates: Sequence[Value]) -> bool:
@@ -75,7 +83,9 @@ class Addressing:
         return total & -self.scalar.size if _may_be_misaligned(self.access, self.scalar) else total
 
     def window(self, key: Term) -> Window:
-        return self.places.window(self.access.region, bool(self.sources), key)
+        use = Use(self.access.region, bool(self.sources))
+        known = self.gang.windows.get((self.coordinates[0], use))
+        return known or self.places.window(use.region, use.writes, key)
 
     def locate(self, coordinates: Sequence[Term]) -> tuple[Window, Term]:
         """For scalar coordinates, the window and the offset in it."""
@@ -95,45 +105,43 @@ class Addressing:
             total = near_sum(total, index, stride)
         return total
 
-    @cached_property
-    def _steps(self) -> list[Sequence[int]] | None:
-        """For each coordinate, what each lane is likely to add to the first lane's."""
-        steps: list[Sequence[int]] = [[0] * self.gang.lanes]
-        for index in self.coordinates[1:]:
-            if (offsets := self.gang.structure.likely_shape(index).offsets) is None:
-                return None
-            half = 1 << index.type.bits - 1
-            signed = [(each + half) % (2 * half) - half for each in offsets]
-            steps.append(signed or steps[0])
-        return steps
+    def has(self, window: Window, offset: Term, extent: Term | int) -> Term:
+        is_small = self.is_plain and sum(self.access.strides) < _SMALL_STRIDES and not window.origin
+        return window.has(offset, extent, may_wrap=not is_small)
 
-    def pattern(self) -> list[int] | None:
-        """How many bytes each lane's address lies past that of `least_coordinates`."""
-        if self._steps is None:
-            return None
-        distances = [0] * self.gang.lanes
-        indices = zip(self.coordinates[1:], self._steps[1:], self.access.strides, strict=True)
-        for index, steps, stride in indices:
+    def pattern(self) -> Pattern | None:
+        """Where the lanes' addresses are likely to lie, from that of `least_coordinates`."""
+        distances = rows = [0] * self.gang.lanes
+        goes_back = _may_go_back(self.access, self.coordinates)
+        row_stride = 0
+        for index, stride in zip(self.coordinates[1:], self.access.strides, strict=True):
+            if not (guess := self.gang.structure.guesses.of(index)):
+                return None
             # A 32-bit index that wraps within the gang fails the bounds check, unless the rest of
             # the address can bring it back.
-            if _may_go_back(self.access, self.coordinates) and index.type is I32 and any(steps):
+            if goes_back and index.type is I32 and not guess.is_uniform:
                 return None
-            least = min(steps)
-            distances = [a + (b - least) * stride for a, b in zip(distances, steps, strict=True)]
+            if any(guess.rows):
+                if row_stride or not self.is_plain or stride >= _SMALL_STRIDES:
+                    return None
+                rows, row_stride = [each - min(guess.rows) for each in guess.rows], stride
+            steps = [each - min(guess.offsets) for each in guess.offsets]
+            distances = [a + b * stride for a, b in zip(distances, steps, strict=True)]
         if any(each % self.scalar.size for each in distances) or max(distances) >= FAR_AWAY:
             return None
-        return distances
+        return Pattern(distances, rows, row_stride)
 
-    def least_coordinates(self, require: Require) -> list[Term]:
-        """Requires that the active lanes follow the pattern."""
-        assert self._steps
-        gang, least = self.gang, []
-        for value, shape, steps in zip(self.coordinates, self._shapes, self._steps, strict=True):
-            first = gang.held(value).lane(0)
-            if shape.is_varying and steps[0]:
-                first -= steps[0]
-            if not (shape.is_uniform or (shape.offsets and any(steps))):
-                expected = first + self.code.numbers(first.type, steps)
-                require(gang.all_active(gang.term(value).equals(expected)))
-            least.append(first + min(steps) if min(steps) else first)
-        return self._shifted(least)
+    def least_coordinates(self, require: Require) -> tuple[list[Term], Term | None]:
+        """Requires that the active lanes follow the pattern. Also gives its pitch, in elements."""
+        gang, (element, *indices) = self.gang, self.coordinates
+        least = [gang.term(element).lane(0)]
+        if not gang.shape(element).is_uniform:
+            require(gang.all_active(gang.term(element).equals(least[0])))
+        speculation, found = Speculation(gang, require), None
+        for index in indices:
+            guess, (base, pitch) = gang.structure.guesses.of(index), speculation.form(index)
+            assert guess
+            base = base + min(guess.offsets) if min(guess.offsets) else base
+            least.append(base + pitch * min(guess.rows) if pitch and min(guess.rows) else base)
+            found = pitch or found
+        return self._shifted(least), found

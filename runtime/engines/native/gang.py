@@ -13,6 +13,7 @@ from vkscope.runtime.compiler.ir.program import Instruction, Value
 from vkscope.runtime.engines.native import arithmetic
 from vkscope.runtime.engines.native.arithmetic import held_as
 from vkscope.runtime.engines.native.code import POINTER, WORD, Function, Slot, Term, Type
+from vkscope.runtime.engines.native.places import Use, Window
 from vkscope.runtime.engines.native.structure import Structure
 
 _MOST_RECOMPUTED = 12  # instructions for one value
@@ -27,6 +28,8 @@ class Gang:
         self.frame, self.frame_size = Term(code, POINTER, "%frame"), 0
         self.index = Term(code, WORD, "%index")  # of its first invocation
         self._terms: dict[Value, Term] = {}  # of this epoch
+        # Of this epoch too: elements of descriptor arrays that have been looked up.
+        self.windows: dict[tuple[Value, Use], Window] = {}
         self._inputs: dict[Value, Term] = {}
         self._homes: dict[Value, Slot] = {}
         self._kept: set[Value] = set()
@@ -57,7 +60,10 @@ class Gang:
                     effort[instruction.results[0]] = total
 
     def end_epoch(self) -> None:
-        self._terms = {}
+        self._terms, self.windows = {}, {}
+
+    def is_of_this_epoch(self, value: Value) -> bool:
+        return value in self._terms
 
     def variable(self, of: Type, in_frame: bool) -> Slot:
         if not in_frame:

@@ -28,6 +28,7 @@ from vkscope.runtime.engines.native.control import Control
 from vkscope.runtime.engines.native.exchanges import ACROSS_LANES, holds_workgroup
 from vkscope.runtime.engines.native.gang import Gang
 from vkscope.runtime.engines.native.places import CACHE_ENTRIES, ENTRY_SIZE, Layout, Places, aligned
+from vkscope.runtime.engines.native.scheduling import schedule
 from vkscope.runtime.engines.native.structure import Construct, Structure
 from vkscope.runtime.engines.native.width import choose_structure
 
@@ -64,6 +65,7 @@ def obstacle(program: Program) -> str | None:
 
 
 def translate(program: Program, local_size: tuple[int, int, int], subgroup_size: int) -> Kernel:
+    program = schedule(program)
     return _Translator(program, choose_structure(program, local_size, subgroup_size)).kernel()
 
 
@@ -213,6 +215,7 @@ class _Translator:
             gang.active = gang.variable(gang.mask_type, structure.whole.has_barrier)
             gang.active.set((index < structure.width).packed())
         bundles = find_bundles(structure.instructions, structure.indices)
+        held = memory.descriptors_to_hold(gang, bundles.values())
         control = Control(gang, "%done", self._repeat)
         for instruction in structure.instructions:
             if handler := control.handlers.get(instruction.operation):
@@ -221,6 +224,10 @@ class _Translator:
                 memory.Transfer(gang, self._places, bundles[instruction]).perform()
             elif instruction.operation not in TRANSFERS:
                 gang.define(instruction.results, self._perform(instruction))
+            for element in instruction.results:
+                for use in held.get(element, ()):
+                    window = self._places.window(use.region, use.writes, gang.term(element))
+                    gang.windows[element, use] = window
         code.begin("%done")
         self._resumption.set(-1)
         code.jump("%yield")

@@ -5,21 +5,22 @@ pattern of lanes after one address. That needs one bounds check, or none if the 
 too large. A pattern that is only likely is tested first. Everything else goes lane by lane.
 """
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Region, Space
-from vkscope.runtime.compiler.ir.program import Instruction
+from vkscope.runtime.compiler.ir.program import Instruction, Value
 from vkscope.runtime.compiler.ir.scalars import BOOL
 from vkscope.runtime.engines.native import lanewise, rows
-from vkscope.runtime.engines.native.addressing import Addressing
+from vkscope.runtime.engines.native.addressing import Addressing, Pattern
 from vkscope.runtime.engines.native.arithmetic import held_as
 from vkscope.runtime.engines.native.bundles import Bundle
 from vkscope.runtime.engines.native.code import LONG, WORD, Require, Term
 from vkscope.runtime.engines.native.gang import Gang
 from vkscope.runtime.engines.native.lanewise import Scattered
-from vkscope.runtime.engines.native.places import Places
+from vkscope.runtime.engines.native.places import Places, Use
 from vkscope.runtime.engines.native.rows import Field, Place
 
 _MOST_UNBRANCHED = 2  # fields at one address that are checked singly rather than together
@@ -84,12 +85,7 @@ class Transfer(Addressing):
         if self.is_uniform:
             return self._at_one_address(self.terms(), values)
         pattern = self.pattern()
-        if self._copies and pattern and not any(pattern):
-            return self.code.attempt(
-                lambda require: self._at_one_address(self.least_coordinates(require), values),
-                lambda: self._lane_by_lane(values, is_usual=False),
-            )
-        if self._copies or not pattern:
+        if not pattern or (self._copies and any(pattern.distances + pattern.rows)):
             return self._lane_by_lane(values, is_usual=True)
         return self.code.attempt(
             lambda require: self._in_pattern(pattern, values, require),
@@ -112,7 +108,7 @@ class Transfer(Addressing):
 
         def together(require: Require) -> list[Term]:
             if not self._is_inside:
-                require(window.has(offset, max(each.end for each in fields)))
+                require(self.has(window, offset, max(each.end for each in fields)))
             start = window.pointer.at(offset * scale)
             return [x for n, at in enumerate(fields) for x in move(n, start.at(at.start * scale))]
 
@@ -125,7 +121,7 @@ class Transfer(Addressing):
                 size = each.size * scale
                 nowhere = code.buffer(size) if values else code.data(bytes(size))
                 pointer = window.pointer.at((own + each.offset) * scale)
-                inside = window.has(own, each.offset + each.size)
+                inside = self.has(window, own, each.offset + each.size)
                 loaded += move(number, inside.select(pointer, nowhere))
             return loaded
 
@@ -133,25 +129,46 @@ class Transfer(Addressing):
             return singly()
         return code.attempt(together, singly)
 
-    def _in_pattern(self, pattern: list[int], values: list[Term], require: Require) -> list[Term]:
-        gang, plan = self.gang, self._plan
-        window, offset = self.locate(self.least_coordinates(require))
+    def _in_pattern(self, pattern: Pattern, values: list[Term], require: Require) -> list[Term]:
+        gang, plan, distances = self.gang, self._plan, pattern.distances
+        coordinates, pitch = self.least_coordinates(require)
+        if self._copies:
+            return self._at_one_address(coordinates, values)
+        window, offset = self.locate(coordinates)
+        extent: Term | int = max(distances) + plan.extent
+        if pitch:
+            step = pitch.resized(64) * pattern.row_stride
+            extent += step * max(pattern.rows)
         if self.is_guess or not self._is_inside:
-            require(window.has(offset, max(pattern) + plan.extent))
-        start = window.pointer.at(offset)
-        places = [Place(start, each) for each in pattern]
-        if not values:
-            return self._as_cells(rows.load(plan, places, self._is_awaited))
-        is_dense, active = rows.is_dense(plan, pattern), None
-        if gang.active and is_dense and self.space is Space.SHARED:
-            active = gang.mask().unpacked()  # No other thread sees shared memory.
-        elif gang.active:
+            require(self.has(window, offset, extent))
+        # No other thread sees shared memory, so there an inactive lane's bytes can be put back.
+        may_put_back = self.space is Space.SHARED and not pitch and rows.is_dense(plan, distances)
+        if values and gang.active and not may_put_back:
             require(gang.mask().equals(-1))
-        if is_dense:
-            rows.store_dense(plan, start, pattern, plan.pack(values), active, self._is_awaited)
+        start, words = window.pointer.at(offset), values and plan.pack(values)
+
+        def move(places: list[Place]) -> list[Term]:
+            if not values:
+                return rows.load(plan, places, self._is_awaited)
+            active = gang.mask().unpacked() if gang.active and may_put_back else None
+            rows.store(plan, places, words, active, self._is_awaited)
+            return []
+
+        def in_rows() -> list[Term]:
+            starts = {row: start.at(step * row) if row else start for row in set(pattern.rows)}
+            return move([Place(starts[r], d) for r, d in zip(pattern.rows, distances, strict=True)])
+
+        def side_by_side(require: Require) -> list[Term]:
+            require(step.equals(plan.extent))
+            return move([Place(start, row * plan.extent) for row in pattern.rows])
+
+        # A stride that is given at run time is often that of a packed array.
+        may_be_packed = pattern.rows == list(range(gang.lanes)) and not any(distances)
+        if may_be_packed and pitch and pattern.row_stride == plan.extent:
+            words = self.code.attempt(side_by_side, in_rows)
         else:
-            rows.store(plan, places, plan.pack(values), self._is_awaited)
-        return []
+            words = in_rows()
+        return [] if values else self._as_cells(words)
 
     def _as_cells(self, words: list[Term]) -> list[Term]:
         fields = zip(self._plan.unpack(words), self._cells, strict=True)
@@ -194,6 +211,20 @@ class Transfer(Addressing):
             index = index.call("umin", self.access.region.size) * lanes + own
             size = (size & -self.scalar.size) * lanes
         return Scattered(window.pointer, size, start, index.spread(lanes), self.gang.mask(), stride)
+
+
+def descriptors_to_hold(gang: Gang, bundles: Iterable[Bundle]) -> dict[Value, list[Use]]:
+    """By element: what is better looked up once, as soon as that is known, than at each access."""
+    counts = Counter(
+        (each.first.operands[0], Use(each.access.region, each.stores))
+        for each in bundles
+        if each.access.region.space is Space.DESCRIPTOR and each.first.operands[0].constant is None
+    )
+    found = defaultdict(list)
+    for (element, use), count in counts.items():
+        if count > 1 and gang.shape(element).is_uniform:
+            found[element].append(use)
+    return found
 
 
 def buffer_size(gang: Gang, places: Places, instruction: Instruction) -> list[Term]:

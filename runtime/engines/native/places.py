@@ -22,7 +22,9 @@ class Window:
     size: Term
     origin: Term | int = 0  # the shader's address of the first byte
 
-    def has(self, offset: Term, extent: int) -> Term:
+    def has(self, offset: Term, extent: Term | int, may_wrap: bool = True) -> Term:
+        if not may_wrap:
+            return offset + extent <= self.size
         return offset < self.size.call("usub.sat", extent - 1)
 
 

@@ -192,7 +192,7 @@ def _in_order(row: Row, places: Sequence[Place], volatile: bool) -> Term:
             low = read(least, row.word.wide(width))
             high = read(least, low.type, (span - width) * row.size)
             return low.shuffled([n if n < width else n + 2 * width - span for n in picks], high)
-    gaps = {b - a for a, b in pairwise(distances)}
+    gaps = {b.distance - a.distance for a, b in pairwise(places) if a.base is b.base}
     if row.size == _HALF_REGISTER or (row.size in gaps and count > 2):
         halves = places[: count // 2], places[count // 2 :]
         if count == 1 or len(halves[0]) == len(halves[1]):
@@ -225,7 +225,7 @@ def _word_starts(layout: Plan, distances: Sequence[int]) -> list[int]:
     ]
 
 
-def store_dense(
+def _store_dense(
     layout: Plan,
     start: Term,
     distances: Sequence[int],
@@ -233,7 +233,6 @@ def store_dense(
     active: Term | None,
     volatile: bool,
 ) -> None:
-    """What lanes that are not `active` would overwrite is read and put back."""
     starts = _word_starts(layout, distances)
     order = sorted(range(len(starts)), key=starts.__getitem__)
     whole, pointer = joined(words).shuffled(order), start.at(min(starts))
@@ -244,8 +243,17 @@ def store_dense(
 
 
 def store(
-    layout: Plan, places: Sequence[Place], words: Sequence[Term], volatile: bool = False
+    layout: Plan,
+    places: Sequence[Place],
+    words: Sequence[Term],
+    active: Term | None,
+    volatile: bool,
 ) -> None:
+    """`active` is only for dense places. What the other lanes would overwrite is put back."""
+    distances = [each.distance for each in places]
+    if _distances(places) and is_dense(layout, distances):
+        _store_dense(layout, places[0].base, distances, words, active, volatile)
+        return
     for row, own in layout.by_row(words):
         whole, first = by_lane(own), 0
         for end in range(1, len(places) + 1):

@@ -34,8 +34,6 @@ class Shape:
 
 UNIFORM, VARYING = Shape(()), Shape(None)
 
-_BOUNDS = (op.UMIN, op.UMAX, op.SMIN, op.SMAX)
-_QUOTIENTS, _REMAINDERS = (op.UDIV, op.SDIV), (op.UREM, op.SREM, op.SMOD)
 _RESIZES = (op.UCONVERT, op.SCONVERT)
 
 
@@ -61,41 +59,6 @@ def of_arithmetic(instruction: Instruction, shapes: Sequence[Shape]) -> Shape:
     return Shape(
         offsets if any(offsets) else (), min(zeros, result.bits) if result.is_integer else 0
     )
-
-
-def either(first: Shape, second: Shape) -> Shape:
-    """A guess at a value that is one of two. The uniform one is taken to be the exception."""
-    return VARYING if VARYING in (first, second) else first if first.offsets else second
-
-
-def likely(instruction: Instruction, guesses: Sequence[Shape]) -> Shape:
-    """A guess at a varying result, from guesses at the operands.
-
-    It supposes that bases are aligned, that divisors are large, that a stride is 1, and that no
-    lane is clamped.
-    """
-    operation, operands = instruction.operation, instruction.operands
-    if operation is op.SELECT or operation in _BOUNDS:
-        return either(*guesses[-2:])
-    if VARYING in guesses or not all(each.type.is_integer for each in operands):
-        return VARYING
-    aligned = [
-        guess if value.constant is not None else Shape(guess.offsets, value.type.bits)
-        for value, guess in zip(operands, guesses, strict=True)
-    ]
-    if not (shape := of_arithmetic(instruction, aligned)).is_varying:
-        return shape
-    first, last = guesses[0], guesses[-1]
-    if operation in _RESIZES:
-        return first
-    if operation is op.IMUL and (first.is_uniform or last.is_uniform):
-        offsets = first.offsets or last.offsets or ()
-        return Shape(offsets) if offsets == tuple(range(len(offsets))) else VARYING
-    if operation in (*_QUOTIENTS, *_REMAINDERS) and first.offsets and last.is_uniform:
-        divisor = operands[1].constant
-        if divisor is None or int(divisor) > 2 * max(first.offsets):
-            return UNIFORM if operation in _QUOTIENTS else first
-    return VARYING
 
 
 def _offsets(

@@ -7,6 +7,7 @@ same iteration, so leaving it at different times only makes the results of the b
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.compiler.ir import operations as op
@@ -17,6 +18,7 @@ from vkscope.runtime.compiler.ir.polling import find_contention
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
 from vkscope.runtime.engines.native import shapes
 from vkscope.runtime.engines.native.exchanges import find_exchanges, holds_workgroup
+from vkscope.runtime.engines.native.guesses import Guesses
 from vkscope.runtime.engines.native.shapes import UNIFORM, VARYING, Shape
 
 # A loop that is known to end within this many instructions need not look out for the watchdog.
@@ -60,37 +62,15 @@ class Structure:
         while self._changed:
             self._changed = False
             self._walk()
-        self._guesses: dict[Value, Shape] = {}
-        self._guess()
 
     def shape(self, value: Value) -> Shape:
         if value not in self._shapes:
             self._shapes[value] = UNIFORM if value.constant is None else shapes.of_constant(value)
         return self._shapes[value]
 
-    def likely_shape(self, value: Value) -> Shape:
-        """The shape, or if that is varying, a guess at what it usually is."""
-        shape = self.shape(value)
-        return self._guesses.get(value, VARYING) if shape.is_varying else shape
-
-    def _guess(self) -> None:
-        for instruction in self.instructions:
-            operation, results = instruction.operation, instruction.results
-            if operation is op.EXIT:
-                results = self.blocks[instruction.label].closer.results
-            if not any(each.type.is_integer and self.shape(each).is_varying for each in results):
-                continue
-            given = [self.likely_shape(each) for each in instruction.operands]
-            if operation.signature:
-                self._guesses[results[0]] = shapes.likely(instruction, given)
-            elif operation in (op.LOOP, op.EXIT):
-                for result, guess in zip(results, given, strict=True):
-                    earlier = self._guesses.get(result, UNIFORM)
-                    self._guesses[result] = shapes.either(earlier, guess)
-            elif operation in (op.LOAD, op.LOAD_INVARIANT):
-                is_private = instruction.access.region.space is Space.PRIVATE
-                if not is_private and all(each.is_uniform for each in given):
-                    self._guesses.update(dict.fromkeys(results, UNIFORM))
+    @cached_property
+    def guesses(self) -> Guesses:
+        return Guesses(self.instructions, self.shape, self.lanes)
 
     def suspends(self, instruction: Instruction) -> bool:
         """Whether the other gangs take their turn here."""
