@@ -4,10 +4,14 @@ A workgroup runs on one thread, as a loop over *gangs*: consecutive invocations 
 registers and a bit mask of the active lanes. Code only runs while some lane is active. At a barrier
 a gang leaves what it will need in its *frame*, and the next gang takes its turn.
 
+    width, exchanges    how wide a gang is, and where the gangs of a subgroup meet
     shapes, structure   what can be known beforehand, in side tables
+    guesses, speculation    what indices are likely to be, and the tests of that at run time
+    scheduling, bundles     the order of instructions, and which accesses go as one
     code                LLVM text, which is made only of numbers and of this package's own words
     gang, control       values, masks and control flow
     places, addressing  where an access goes
+    rows                between lanes' rows in memory and vectors in registers
     arithmetic, exponents, memory, lanewise, atomics, subgroups, reporting      the instructions
     kernel              the loops over workgroups and gangs, and the calling convention
     compilation, jit    from a program, through LLVM, to a `binary`

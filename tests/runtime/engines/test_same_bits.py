@@ -193,3 +193,22 @@ def test_arithmetic_gives_one_nan_and_moves_keep_any(settings):
     code = module(32, storing(expected, "as[0]", "bs[0]", 0, 1), width=1)
     got = outcome(code, values, expected, settings, 1)
     assert dict(zip(expected, got.ravel().tolist(), strict=True)) == expected
+
+
+@shaders.every_way
+@pytest.mark.parametrize(("strict", "expected"), [(None, 2050), ("%inner", 2048), ("%outer", 2048)])
+def test_a_chain_of_fma_on_halves_is_rounded_once_if_it_may_contract(strict, expected, settings):
+    code = shaders.module(
+        """%loaded = OpLoad %uint %word
+        %start = OpConvertUToF %half %loaded
+        %inner = OpExtInst %half %glsl Fma %unit %unit %start
+        %outer = OpExtInst %half %glsl Fma %unit %unit %inner
+        %total = OpConvertFToU %uint %outer
+        OpStore %word %total""",
+        (f"OpDecorate {strict} NoContraction\n" if strict else "")
+        + "%half = OpTypeFloat 16\n%unit = OpConstant %half 1",
+        head='OpCapability Float16\n%glsl = OpExtInstImport "GLSL.std.450"',
+    )
+    data = shaders.words(1, 2048)  # 2049 lies between two halves
+    shaders.dispatch(code, data, settings=settings)
+    assert data[0] == expected
