@@ -45,6 +45,8 @@ def shader(declarations, body):
         #extension GL_EXT_nonuniform_qualifier : require
         #extension GL_EXT_shader_image_load_formatted : require
         #extension GL_EXT_samplerless_texture_functions : require
+        #extension GL_EXT_shader_explicit_arithmetic_types : require
+        #extension GL_EXT_shader_image_int64 : require
         layout(local_size_x = 32) in;
         struct Lane {{ vec4 p, q; ivec4 i; }};
         layout(binding = 0) buffer Results {{ vec4 results[]; }};
@@ -214,6 +216,16 @@ def test_atomics():
         results[n].x = imageAtomicExchange(t[k], ivec2(n, 2), i.y);""",
     )
     assert_all_agree(code, [descriptor("R32_SINT", (width, 3, 1)) for width in (2000, 3)])
+
+
+def test_64_bit_texels():
+    code = shader(
+        "layout(binding = 2, r64ui) uniform u64image2D t;",
+        """uint64_t old = imageAtomicAdd(t, ivec2(n, 0), uint64_t(i.x) << 20);
+        imageStore(t, ivec2(n, 1), imageLoad(t, ivec2(i.y, 2)) + old);
+        results[n].xy = vec2(unpack32(old));""",
+    )
+    assert_all_agree(code, [descriptor("R64_UINT", (2000, 3, 1))])
 
 
 def test_compressed_formats_expand_for_the_interpreter_alone():
