@@ -8,7 +8,7 @@ A texel access keeps its instruction's region, element and origin. Its index cou
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import or_
@@ -45,7 +45,9 @@ def expand_images(
     that misses the view is made at the index `OUTSIDE`.
     """
     emitter = Emitter(Program([], program.constants), is_sparing=only_needed_texels)
-    expander = _Expander(emitter, bindings)
+    atomics = (each for each in program.instructions if each.operation is op.IMAGE_ATOMIC)
+    contended = {each.detail_as(ImageAccess).image for each in atomics}
+    expander = _Expander(emitter, bindings, contended)
     replaced: dict[Value, Value] = {}
     for instruction in program.instructions:
         if not replaced.keys().isdisjoint(instruction.operands):
@@ -74,6 +76,14 @@ class _Element:
     index: Number
     binding: ImageBinding
     table: Region
+    # A branch round an access keeps its index's pattern across lanes, which a select would hide.
+    # But it hides the access from `polling`, which must see how a loop uses its atomics.
+    avoids_branches: bool
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether it is known to hold its binding's one kind."""
+        return self.binding.is_single and self.emitter.known(self.index) == 0
 
     def record(self, offset: int, fields: tuple[int, ...], row: Number | None = None) -> Numbers:
         indices = [self.index] if row is None else [self.index, row]
@@ -86,7 +96,7 @@ class _Element:
         self, relevant: Callable[[Kind], Kind], body: Callable[[Kind], Numbers], nothing: Numbers
     ) -> Numbers:
         """One branch for each of the kinds that differ in what is `relevant`."""
-        if self.binding.is_single and self.emitter.known(self.index) == 0:
+        if self.is_certain:
             return body(self.binding.kinds[0])
         groups: dict[Kind, list[int]] = defaultdict(list)
         for number, kind in enumerate(self.binding.kinds, 1):
@@ -97,6 +107,13 @@ class _Element:
             for kind, numbers in groups.items()
         ]
         return self.emitter.first_of(cases, lambda: nothing)
+
+    def zero_if_empty(self, results: Numbers) -> Numbers:
+        """An empty element is an image with no texels, so only constants can be other than zero."""
+        if self.is_certain:
+            return results
+        is_empty = self.record(Header.KIND, (0,))[0].equals(0)
+        return [x if self.emitter.known(x) is None else is_empty.select(0, x) for x in results]
 
 
 class _EmittedTexture(Texture):
@@ -149,16 +166,17 @@ class _EmittedTexture(Texture):
         def at(index: Number) -> Numbers:
             return self._emit(operation, [self._element.index, index, *values], types, detail)
 
-        if emitter.is_sparing:
+        if self._element.avoids_branches:
             return at(is_inside.select(index, self.integer(OUTSIDE)))
-        # A branch leaves the index its pattern across lanes, which a select would hide.
         zeros = [emitter.constant(each, 0) for each in types]
         return emitter.either(is_inside, lambda: at(index), lambda: zeros)
 
 
 class _Expander:
-    def __init__(self, emitter: Emitter, bindings: Sequence[ImageBinding]) -> None:
-        self._emitter = emitter
+    def __init__(
+        self, emitter: Emitter, bindings: Sequence[ImageBinding], contended: Container[Region]
+    ) -> None:
+        self._emitter, self._contended = emitter, contended
         self._bindings = {each.binding: each for each in bindings}
         self._tables = {
             binding: Region("images", Space.DESCRIPTOR, 0, table_binding(binding), read_only=True)
@@ -191,6 +209,8 @@ class _Expander:
                 _sampler_alone, lambda kind: perform(Kind(of_image.view, kind.sampler)), zeros
             )
 
+        if not samples and len(image.binding.kinds) == 1 and not emitter.is_sparing:
+            return image.zero_if_empty(perform(image.binding.kinds[0]))
         if not samples:
             return image.for_its_kind(_view_alone, perform, zeros)
         if detail.image is detail.sampler and image_index.held is sampler_index.held:
@@ -201,9 +221,9 @@ class _Expander:
         """None if the binding holds no image or sampler."""
         if (binding := region.binding) is None or binding not in self._bindings:
             return None
-        return _Element(
-            self._emitter, region, index, self._bindings[binding], self._tables[binding]
-        )
+        described, table = self._bindings[binding], self._tables[binding]
+        avoids_branches = self._emitter.is_sparing or region in self._contended
+        return _Element(self._emitter, region, index, described, table, avoids_branches)
 
 
 def _view_alone(kind: Kind) -> Kind:

@@ -7,7 +7,7 @@ The rest waits for its first run. So do the imports: code from the cache needs n
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -116,6 +116,11 @@ class ShaderStage:
             recipe = Recipe(build, self._local_size, self._subgroup_size, entry)
             self._variants[key] = Engines(self._pipeline, recipe, self._settings)
         return self._variants[key]
+
+    @property
+    def variants(self) -> Collection[Hashable]:
+        """The keys of those asked for so far."""
+        return self._variants.keys()
 
     def remembered(self, key: Hashable, compute: Callable[[], Plain]) -> Plain:
         """A fact about this shader, from the cache on disk if it is there."""

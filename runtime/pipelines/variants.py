@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # An instruction is expanded for each pair of a view's kind and a sampler's.
 _MOST_KINDS = 64
+# Beyond this, an application is probably changing a sampler's numbers with each dispatch.
+_MOST_VARIANTS = 128
 
 
 def select(stage: ShaderStage, launch: Launch) -> tuple[Engines, Launch]:
@@ -24,7 +26,8 @@ def select(stage: ShaderStage, launch: Launch) -> tuple[Engines, Launch]:
     if not stage.has_images:
         return stage.plain, launch
     bindings, descriptors = images_as_buffers(launch.descriptors)
-    if not bindings or not _repays_expanding(bindings):
+    has_room = bindings in stage.variants or len(stage.variants) < _MOST_VARIANTS
+    if not (bindings and has_room and _repays_expanding(bindings)):
         return stage.plain, launch
     variant = stage.variant(bindings, partial(_expanded, stage, bindings))
     return variant, replace(launch, descriptors=descriptors)

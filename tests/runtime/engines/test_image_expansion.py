@@ -14,6 +14,7 @@ from tests.runtime import shaders
 from tests.runtime.resources.images.fixtures import GUARD, bound_image, view_of
 from vkscope.runtime.base.settings import Engine, Settings
 from vkscope.runtime.base.watchdog import Watchdog
+from vkscope.runtime.compiler.ir.polling import find_contention
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.engines.image_expansion import expand_images
 from vkscope.runtime.engines.launch import Launch
@@ -216,6 +217,40 @@ def test_atomics():
         results[n].x = imageAtomicExchange(t[k], ivec2(n, 2), i.y);""",
     )
     assert_all_agree(code, [descriptor("R32_SINT", (width, 3, 1)) for width in (2000, 3)])
+
+
+def test_empty_elements_among_alike_ones():
+    code = shader(
+        "layout(binding = 2) uniform texture2D t[];",
+        """results[n] = texelFetch(t[k], i.xy, 0)
+            + 4 * vec4(textureSize(t[k], 0), textureQueryLevels(t[k]), 0);""",
+    )
+    assert_all_agree(code, [descriptor("R8_UNORM"), UNWRITTEN, descriptor("R8_UNORM", (2, 9, 1))])
+
+
+def test_a_lock_free_update_of_a_texel_is_still_seen_to_retry():
+    code = shader(
+        "layout(binding = 2, r32ui) uniform uimage2D t[];",
+        """uint old;
+        do old = imageLoad(t[k], i.xy).x;
+        while (imageAtomicCompSwap(t[k], i.xy, old, old * 3u) != old);""",
+    )
+    stage = shaders.create(code).stage
+    bindings, _ = images_as_buffers({(0, 2): [descriptor("R32_UINT") for _ in range(2)]})
+    passes = {"images": partial(expand_images, bindings=bindings)}
+    found = find_contention(stage.prepare(stage.lowered.program, passes))
+    assert (len(found.polling), len(found.retrying)) == (0, 1)
+
+
+def test_samplers_that_never_repeat_do_not_make_variants_without_end():
+    code = shader(
+        "layout(binding = 2) uniform sampler2D t;", "results[n] = textureLod(t, p.xy, 0);"
+    )
+    stage, view = shaders.create(code).stage, descriptor("R8_UNORM").view
+    for bias in range(300):
+        bound = ImageDescriptor(view, Sampler(SamplerState(lod_bias=bias / 100)))
+        variants.select(stage, Launch((1, 1, 1), descriptors={(0, 2): [bound]}))
+    assert 100 < len(stage.variants) < 200
 
 
 def test_64_bit_texels():
