@@ -40,6 +40,8 @@ COMPILE = [
     f'-DPLACEHOLDER_MARK="{PLACEHOLDER[:16]}"',
 ]
 LINK = ["-shared", "-pthread", "-Wl,-z,defs", "-ldl", "-lm"]
+# Python cannot be unloaded, so neither can the libraries that started it.
+PERMANENT = "-Wl,-z,nodelete"
 
 
 @contextlib.contextmanager
@@ -67,7 +69,7 @@ def _bridge(scratch: Path) -> bytes:
     # It redefines libc's functions, and needs a tail call.
     options = ["-fno-builtin", "-O2", "-s", f"-Wl,-soname,{BRIDGE}", "-Wl,--no-as-needed"]
     source = SHIM / "bridge" / "bridge.c"
-    return _compile(scratch / BRIDGE, *options, source, placeholder).read_bytes()
+    return _compile(scratch / BRIDGE, PERMANENT, *options, source, placeholder).read_bytes()
 
 
 def build(generated: Path, share: Path) -> None:
@@ -83,8 +85,7 @@ def build(generated: Path, share: Path) -> None:
         embedded = (SHIM / "bootstrap.py").read_bytes(), _bridge(Path(scratch))
         gates.write_text(declarations.gates_source(tables, *embedded))
         gates.with_suffix(".h").write_text(declarations.gates_header(tables))
-        # Python cannot be unloaded, so neither can the library that started it.
-        options = [f"-I{SHIM}", f"-I{scratch}", "-Wl,-z,nodelete"]
+        options = [f"-I{SHIM}", f"-I{scratch}", PERMANENT]
         _compile(data / MANIFEST["LIBRARY_NAME"], *options, gates, *sorted(SHIM.glob("*.c")))
         _empty_library(modules / IMPORT_MARK, IMPORT_MARK)
         (data / MANIFEST["MANIFEST_NAME"]).write_text(MANIFEST["document"]())

@@ -55,6 +55,7 @@ def _check_queues(family: int, count: int) -> None:
 @entry_point
 def vkDestroyDevice(device: Device) -> None:
     device.close()
+    device.addresses.release_all()
 
 
 @entry_point

@@ -1,7 +1,8 @@
 """The driver's start and end inside the host's process.
 
 At exit the gates close first, so nothing new begins. Then the queues stop, which frees the threads
-that wait in a call; those calls drain; and last the plugins close.
+that wait in a call; those calls drain; and last the plugins close. The threads are kept from
+returning to the host until then, and a little longer.
 """
 
 import atexit
@@ -55,19 +56,29 @@ def finish() -> None:
     state = shim.state()
     if state.closed or state.forked:
         return
-    state.closed = True
-    drain = shim.function("vkscope_drain", "void(*)(void)")
-    if not modules.can_compute:  # Then there is no device.
-        drain()
-        return
+    _call("vkscope_close_gates")
+    try:
+        if modules.can_compute:
+            _close_devices_and_plugins()
+        else:  # Then there is no device.
+            _call("vkscope_drain")
+    finally:
+        _call("vkscope_note_finished")
+
+
+def _close_devices_and_plugins() -> None:
     from vkscope.runtime.device import device
     from vkscope.runtime.observation import events
 
     try:
         device.close_all_devices()
-        drain()
+        _call("vkscope_drain")
     finally:
         events.shut_down()
+
+
+def _call(name: str) -> None:
+    shim.function(name, "void(*)(void)")()
 
 
 def _finish_python() -> None:

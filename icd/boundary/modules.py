@@ -15,6 +15,7 @@ import threading
 from collections.abc import Iterator
 
 from vkscope import icd
+from vkscope.icd.boundary import shim
 
 FOR_LISTING = (
     "vkscope.icd.boundary.addresses",
@@ -48,10 +49,7 @@ def import_for_computing() -> None:
         for module in pkgutil.iter_modules(icd.__path__):
             if module.name not in FOR_DRAWING:
                 importlib.import_module(f"{icd.__name__}.{module.name}")
-        from vkscope.runtime.observation import events
-
-        # It would run before `lifetime.finish`, which calls it once the queues have stopped.
-        atexit.unregister(events.shut_down)
+        _prepare_for_exit()
         can_compute = True
 
 
@@ -59,6 +57,18 @@ def import_all() -> None:
     import_for_computing()
     for name in sorted(FOR_DRAWING):
         importlib.import_module(f"{icd.__name__}.{name}")
+
+
+def _prepare_for_exit() -> None:
+    from vkscope.icd.boundary import last_thread
+    from vkscope.runtime.base import workers
+    from vkscope.runtime.engines.native import exit_guard
+    from vkscope.runtime.observation import events
+
+    # It would run before `lifetime.finish`, which calls it once the queues have stopped.
+    atexit.unregister(events.shut_down)
+    exit_guard.wait_with(shim.address(shim.function("vkscope_await_compiler", "void *")))
+    workers.start_with_next_worker("vkscope last thread", last_thread.watch)
 
 
 @contextlib.contextmanager

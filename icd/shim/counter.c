@@ -65,9 +65,12 @@ EXPORT void vkscope_notify(void) {
 EXPORT bool vkscope_sleep(uint32_t seen, uint64_t nanoseconds) {
     const struct timespec span = {nanoseconds / SECOND, nanoseconds % SECOND};
     sleepers++;
+    vkscope_asleep = true;
     const long failed = syscall(SYS_futex, &generation, FUTEX_WAIT_PRIVATE, seen, &span, NULL, 0);
     sleepers--;
-    return failed && errno == EINTR && vkscope_host_handler_raised();
+    const bool has_raised = failed && errno == EINTR && vkscope_host_handler_raised();
+    vkscope_asleep = false;
+    return has_raised;
 }
 
 static bool sleep_without_gil(uint32_t seen, uint64_t nanoseconds) {
@@ -132,7 +135,7 @@ static int32_t await(const struct wait_info *info, uint64_t *timeout) {
         const uint32_t seen = generation;
         const int32_t result = look(info);
         if (result != TIMEOUT) return result;
-        if (vkscope_state.closed) return vkscope_sleep(seen, NAP), GATE_SUCCESS;
+        if (vkscope_state.closed) return vkscope_linger(), vkscope_sleep(seen, NAP), GATE_SUCCESS;
         if (!*timeout) return relax(seen), TIMEOUT;
         /* A shared Python turns Ctrl-C into KeyboardInterrupt itself, on the main thread. */
         if (waited >= PATIENCE && !python.ours && gettid() == getpid()) return ASK_PYTHON;

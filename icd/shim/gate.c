@@ -1,27 +1,26 @@
-/* The loader's three entry points, the guard round every call, and the driver's start and end. */
+/* The loader's three entry points, the guard round every call, and the driver's start. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
-#include <unistd.h>
 
 #include "gates.h"
 #include "host.h"
 #include "python.h"
 
-enum { LOADER_INTERFACE = 5, PY_FILE_INPUT = 257, DRAIN_MILLISECONDS = 2000 };
+enum { LOADER_INTERFACE = 5, PY_FILE_INPUT = 257 };
 
 enum outcome { FAILED, STARTED, LACKS_PACKAGES }; /* As in bootstrap.py. */
 
 extern const char vkscope_bootstrap[], vkscope_table_version[];
 
 struct vkscope_state vkscope_state;
-EXPORT void (*vkscope_at_exit)(void); /* Set by Python. */
+_Thread_local int vkscope_depth;
+_Thread_local bool vkscope_asleep;
 static bool started;
-static _Thread_local int depth;
 static _Thread_local bool interrupted;
 
 /* A thread that the host started has no character tables in a second libc. */
-static void introduce_thread(void) {
+void vkscope_introduce_thread(void) {
     static _Thread_local bool known;
     if (python.apart && !known) python.uselocale(LC_GLOBAL_LOCALE);
     known = true;
@@ -47,15 +46,18 @@ static void restore_host(struct visit *visit) {
 }
 
 bool vkscope_enter(struct visit *visit) {
+    /* An exit function of the host's, called by a signal handler from the middle of a call. */
+    if (vkscope_depth && python.apart && !vkscope_asleep) vkscope_finish();
     /* Counted before `closed` is read, so that vkscope_drain misses no call. */
     vkscope_state.in_flight++;
     if (vkscope_state.closed || vkscope_state.forked) {
         vkscope_state.in_flight--;
+        if (!vkscope_state.forked) vkscope_linger();
         return false;
     }
     vkscope_state.arrived++;
-    depth++;
-    introduce_thread();
+    vkscope_depth++;
+    vkscope_introduce_thread();
     put_host_aside(visit, !python.ours && python.PyGILState_GetThisThreadState());
     return true;
 }
@@ -64,8 +66,9 @@ void vkscope_leave(struct visit *visit) {
     restore_host(visit);
     if (interrupted) python.PyErr_SetInterrupt();
     interrupted = false;
-    depth--;
+    vkscope_depth--;
     vkscope_state.in_flight--;
+    if (vkscope_state.closed) vkscope_linger();
 }
 
 /* Frameworks that clean up during exit abort or hang on any error, so a closed gate succeeds. */
@@ -80,22 +83,9 @@ int32_t vkscope_refusal(void) {
 /* A callback swallows KeyboardInterrupt. Raise it again once no frame of ours can catch it. */
 EXPORT void vkscope_interrupt(void) { interrupted = true; }
 
-/* Wait for other threads' calls to end, but not for ever: exit matters more. */
-EXPORT void vkscope_drain(void) {
-    for (int waited = 0; vkscope_state.in_flight > depth && waited < DRAIN_MILLISECONDS; waited++)
-        usleep(1000);
-}
-
 static void note_fork(void) { vkscope_state.forked = true; }
 
-/* For hosts that leave without finalising the driver's Python, as all do that do not share it. */
-__attribute__((destructor)) static void finish(void) {
-    if (!started || vkscope_state.closed || vkscope_state.forked) return;
-    introduce_thread();
-    if (python.Py_IsInitialized()) vkscope_at_exit();
-}
-
-static enum outcome run_bootstrap(void) {
+static enum outcome run_bootstrap(bool has_fallback) {
     Dl_info self;
     dladdr(&started, &self);
     void *handle = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD);
@@ -104,19 +94,19 @@ static enum outcome run_bootstrap(void) {
     if (names && python.PyRun_StringFlags(vkscope_bootstrap, PY_FILE_INPUT, names, names, NULL))
         result = python.PyObject_CallFunction(
             python.PyDict_GetItemString(names, "bootstrap"), "ynsii", vkscope_library_path(),
-            (ssize_t)handle, vkscope_table_version, python.ours, python.apart);
+            (ssize_t)handle, vkscope_table_version, python.ours, has_fallback);
     if (!result) vkscope_fail("cannot run in this Python");
     return result ? python.PyLong_AsLong(result) : FAILED;
 }
 
-static enum outcome start_in_python(void) {
+static enum outcome start_in_python(bool has_fallback) {
     /* Python reads the paths in .pth files by the locale, which a C host has usually not set. */
     const locale_t locale = python.uselocale(python.newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL));
     enum outcome outcome = FAILED;
     if (python.Py_IsInitialized() || vkscope_initialise_python()) {
         struct visit visit;
         put_host_aside(&visit, true);
-        outcome = run_bootstrap();
+        outcome = run_bootstrap(has_fallback);
         restore_host(&visit);
     }
     python.uselocale(locale);
@@ -124,15 +114,16 @@ static enum outcome start_in_python(void) {
 }
 
 /* The driver shares a host's Python, and so its GIL, only if the host may want to share objects
- * with it, or there is no other way. */
+ * with it. It shares the host's namespace only then, or if there is no other way. */
 static enum outcome choose_python(void) {
-    if (!vkscope_host_has_python()) return vkscope_load_python() ? start_in_python() : FAILED;
-    vkscope_meet_host(finish);
-    if (!vkscope_host_imported_us() && vkscope_load_python_apart()) {
-        const enum outcome outcome = start_in_python();
+    const bool host_has_python = vkscope_host_has_python();
+    if (host_has_python) vkscope_meet_host();
+    if (!(host_has_python && vkscope_host_imported_us()) && vkscope_load_python_apart()) {
+        const enum outcome outcome = start_in_python(host_has_python);
         if (outcome != LACKS_PACKAGES) return outcome;
     }
-    return vkscope_use_host_python() ? start_in_python() : FAILED;
+    const bool found = host_has_python ? vkscope_use_host_python() : vkscope_load_python();
+    return found ? start_in_python(false) : FAILED;
 }
 
 static void start(void) {

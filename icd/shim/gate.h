@@ -28,6 +28,10 @@ struct vkscope_state {
 };
 EXPORT extern struct vkscope_state vkscope_state;
 
+/* How many calls this thread is inside, and whether the innermost is sleeping in a wait. */
+extern _Thread_local int vkscope_depth;
+extern _Thread_local bool vkscope_asleep;
+
 /* What a gate puts aside for the host during a call. */
 struct visit {
     fenv_t floating_point;
@@ -39,3 +43,8 @@ struct visit {
 bool vkscope_enter(struct visit *visit);
 void vkscope_leave(struct visit *visit);
 int32_t vkscope_refusal(void);
+void vkscope_introduce_thread(void);
+
+/* exit.c */
+void vkscope_finish(void);
+void vkscope_linger(void);

@@ -21,12 +21,12 @@ bool vkscope_host_imported_us(void) { return dlopen(IMPORT_MARK_NAME, RTLD_LAZY 
 
 EXPORT char **vkscope_host_environment(void) { return environ; }
 
-void vkscope_meet_host(void (*finish)(void)) {
+void vkscope_meet_host(void) {
     met = !vkscope_resolve(&host, RTLD_DEFAULT) && host.Py_IsInitialized();
     /* After an unhandled Ctrl-C, Python ends by a signal and no destructor runs. A program that
      * only embeds it may go on using Vulkan. */
     if (met && !strncmp(program_invocation_short_name, "python", strlen("python")))
-        host.Py_AtExit(finish);
+        host.Py_AtExit(vkscope_finish);
 }
 
 static bool is_host_thread(void) {

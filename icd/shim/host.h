@@ -6,8 +6,8 @@
 bool vkscope_host_has_python(void);
 bool vkscope_host_imported_us(void);
 
-/* Until this is called, the rest do nothing. `finish` runs when a Python program has ended. */
-void vkscope_meet_host(void (*finish)(void));
+/* Until this is called, the rest do nothing. */
+void vkscope_meet_host(void);
 
 bool vkscope_holds_host_lock(void);
 void *vkscope_release_host_lock(void); /* NULL if this thread does not hold it. */

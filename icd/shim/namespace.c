@@ -1,4 +1,4 @@
-/* Loads a libpython beside the host's, in a linker namespace of its own.
+/* Loads libpython in a linker namespace of its own, away from the host's Python and libraries.
  *
  * Only a namespace's first library and its dependencies are visible to all that follow, as Python
  * must be to its extensions. That first library is bridge/bridge.c. It is built to depend on a
@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "bridge/bridge.h"
+#include "gate.h"
 #include "python.h"
 
 /* Before it, a second libc takes the process for single-threaded, and its mutexes do not lock. */
@@ -55,6 +56,8 @@ void *vkscope_open_apart(const char *libpython) {
     const bool written = write(file, vkscope_bridge, vkscope_bridge_size) > 0;
     void *namespace = written ? dlmopen(LM_ID_NEWLM, path, RTLD_NOW) : NULL;
     if (!namespace) return close(file), NULL;
+    *(void **)dlsym(namespace, "vkscope_excuse_leak") = dlsym(RTLD_DEFAULT, "__lsan_ignore_object");
     copy_environment(namespace);
+    *(void (**)(void))dlsym(namespace, "vkscope_first_destructor") = vkscope_finish;
     return namespace;
 }

@@ -13,6 +13,9 @@ from vkscope.runtime.base.float_modes import default_float_modes
 
 STACK_SIZE = 256 << 20  # the engine recurses over control flow; untouched pages cost nothing
 _starting = threading.Lock()
+_companions: list[tuple[str, Callable[[], None]]] = []
+
+native_ids: set[int] = set()  # of the workers that are running
 
 
 def usable_cores(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
@@ -39,8 +42,12 @@ def signals_blocked() -> Iterator[None]:
 def start_worker(name: str, work: Callable[[], None]) -> threading.Thread:
     def main() -> None:
         # A new thread inherits its creator's rounding and flush-to-zero modes.
-        with default_float_modes():
-            work()
+        native_ids.add(native_id := threading.get_native_id())
+        try:
+            with default_float_modes():
+                work()
+        finally:
+            native_ids.discard(native_id)
 
     thread = threading.Thread(target=main, name=name, daemon=True)
     with _starting, signals_blocked():
@@ -49,7 +56,14 @@ def start_worker(name: str, work: Callable[[], None]) -> threading.Thread:
             thread.start()
         finally:
             threading.stack_size(stack_size)
+        companion = _companions.pop() if _companions else None
+    if companion:
+        start_worker(*companion)
     return thread
+
+
+def start_with_next_worker(name: str, work: Callable[[], None]) -> None:
+    _companions.append((name, work))
 
 
 class WorkerPool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 import traceback
 import weakref
 
@@ -18,7 +19,7 @@ from vkscope.runtime.resources.memory.address_space import AddressSpace
 
 # A shader may be spinning until the host stores something, which it cannot do while it is held.
 LOCKSTEP_PATIENCE_SECONDS = 20.0
-EXIT_PATIENCE_SECONDS = 2.0  # for a queue to reach its next checkpoint
+EXIT_PATIENCE_SECONDS = 1.0  # for all queues to reach their next checkpoints
 
 _devices: "weakref.WeakSet[Device]" = weakref.WeakSet()
 _devices_lock = threading.Lock()
@@ -85,16 +86,14 @@ class Device(Named):
                 self.events.plugins.send("device_lost", failure)
             self.monitor.note_loss()
 
-    def close(self, patience: float | None = None) -> None:
+    def close(self, deadline: float | None = None) -> None:
         """Abandon whatever is still queued, and end the queues' threads."""
         was_closed, self.monitor.closed = self.monitor.closed, True
         self.monitor.notify()
         for queue in list(self._queues.values()):
-            queue.join(patience)
+            queue.join(None if deadline is None else max(deadline - time.monotonic(), 0))
         abandons_work = any(queue.has_work for queue in self._queues.values())
         self._queues.clear()
-        with exit_guard.in_use:  # No compilation outlasts the device: the host may be leaving.
-            pass
         self.events.close()
         if not was_closed:
             self.events.plugins.send("device_destroy", abandons_work and not self.monitor.lost)
@@ -104,5 +103,6 @@ def close_all_devices() -> None:
     """For the process's exit: after this no command runs and no wait blocks."""
     with _devices_lock:
         devices = list(_devices)
+    deadline = time.monotonic() + EXIT_PATIENCE_SECONDS
     for device in devices:
-        device.close(EXIT_PATIENCE_SECONDS)
+        device.close(deadline)

@@ -1,6 +1,5 @@
 """The command behind scripts/applications."""
 
-import contextlib
 import platform
 import statistics
 import sys
@@ -12,8 +11,7 @@ import click
 from tests import harness
 from tests.applications.catalogue import APPLICATIONS
 from tests.applications.installation import CACHE, InstallationError, install, install_lavapipe
-from tests.applications.running import Driver, RunError, run
-from tests.icd.presentation.windows import server
+from tests.applications.running import Driver, RunError, display_for, run
 
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
@@ -52,10 +50,7 @@ def _check(application, drivers, repeat, cache):
     except InstallationError as error:
         yield _failed(application.name, error)
         return
-    with contextlib.ExitStack() as stack:
-        variables = {}
-        if application.needs_display:  # Started here, so that it is no part of a program's time.
-            _, variables["DISPLAY"] = stack.enter_context(server())
+    with display_for(application) as variables:
         for flags in application.flags:
             label = " ".join((application.name, *flags))
             try:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests import harness
+from tests.icd.presentation.windows import server
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,16 @@ class Times:
 
 class RunError(Exception):
     """Why a run does not count, and what it printed."""
+
+
+@contextlib.contextmanager
+def display_for(application):
+    """The variables for `run`. The server is started apart, to be no part of a program's time."""
+    if application.needs_display:
+        with server() as (_, display):
+            yield {"DISPLAY": display}
+    else:
+        yield {}
 
 
 def run(program, flags, driver, *, timeout=harness.TIMEOUT, **variables):

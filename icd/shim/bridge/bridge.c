@@ -1,4 +1,4 @@
-/* The first library of the namespace in which the driver's Python lives, when the host has another.
+/* The first library of the namespace in which the driver's Python lives.
  *
  * That namespace has a second libc, and two libcs cannot share a process: each would number its
  * thread keys from 0, believe that it knows every thread, and lock only its own heap at a fork. So
@@ -27,8 +27,18 @@ union slot {
     SLOT(name); \
     EXPORT void *name(void *a, void *b, void *c, void *d) { return host_##name.call(a, b, c, d); }
 
-FORWARD(malloc) FORWARD(calloc) FORWARD(realloc) FORWARD(free) FORWARD(malloc_usable_size)
-FORWARD(memalign) FORWARD(posix_memalign) FORWARD(aligned_alloc) FORWARD(valloc) FORWARD(pvalloc)
+/* The host's LeakSanitizer cannot see what points to these, and would fail the host for them. */
+EXPORT void (*vkscope_excuse_leak)(void *);
+#define ALLOCATE(name) \
+    SLOT(name); \
+    EXPORT void *name(void *a, void *b, void *c, void *d) { \
+        void *block = host_##name.call(a, b, c, d); \
+        if (vkscope_excuse_leak && block) vkscope_excuse_leak(block); \
+        return block; \
+    }
+
+ALLOCATE(malloc) ALLOCATE(calloc) ALLOCATE(realloc) ALLOCATE(memalign) ALLOCATE(aligned_alloc)
+FORWARD(posix_memalign) FORWARD(valloc) FORWARD(pvalloc) FORWARD(free) FORWARD(malloc_usable_size)
 FORWARD(mallopt) FORWARD(malloc_trim)
 FORWARD(pthread_key_create) FORWARD(pthread_key_delete)
 FORWARD(pthread_getspecific) FORWARD(pthread_setspecific) FORWARD(__cxa_thread_atexit_impl)
@@ -37,6 +47,12 @@ FORWARD(fork) FORWARD(__register_atfork) FORWARD(exit)
 
 /* Static objects are never destroyed here, so that none goes from under a running thread. */
 EXPORT int __cxa_atexit(void) { return 0; }
+
+/* At exit this namespace's destructors precede the host's, and this one precedes OpenBLAS's. */
+EXPORT void (*vkscope_first_destructor)(void);
+__attribute__((destructor)) static void finish(void) {
+    if (vkscope_first_destructor) vkscope_first_destructor();
+}
 
 struct thread {
     void *(*work)(void *), *argument;

@@ -45,6 +45,13 @@ class AddressSpace:
             self.used -= memory.size
             del self._live[self._index(memory.base)]
 
+    def release_all(self) -> None:
+        """The device has gone. Tools hear of no freeing, since the application did none."""
+        with self._lock:
+            leaked, self._live, self.used = self._live, [], 0
+        for memory in leaked:
+            memory.release()
+
     def resolve(self, address: int) -> tuple[int, MemoryRange] | None:
         """The live, addressable allocation that holds `address`, after its first address."""
         with self._lock:

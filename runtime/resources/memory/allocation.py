@@ -134,8 +134,11 @@ class Memory(Named):
         if self.mapping is not None:
             self.unmap()
         self.events.memory_freed(self)
-        self.freed = True
         self._addresses.remove(self)
+        self.release()
+
+    def release(self) -> None:
+        self.freed = True
         for pages in {self._device_pages, self.host_pages}:
             pages.release()
 

@@ -35,6 +35,15 @@ def test_plugins_close_once_and_their_output_is_flushed(scenario):
     assert done.stderr == ""
 
 
+def test_neither_a_devices_end_nor_the_processs_waits_for_the_compiler():
+    done = run_c_host("name", VKSCOPE_PLUGINS=PLUGIN.with_name("compiling_plugin.py"))
+    assert (sorted(done.stdout.split()), done.stderr) == (["99.0", "vkscope"], "")
+
+
+def test_a_host_with_sanitizers_is_told_of_no_leak():
+    assert run_c_host("name", "-fsanitize=address", VKSCOPE_PLUGINS=PLUGIN).stderr == ""
+
+
 def test_signals_remain_the_hosts():
     assert run_with_plugin("signals").stderr == ""
 

@@ -44,6 +44,21 @@ def leave_without_finalising():
     ctypes.CDLL(None).exit(0)
 
 
+def leave_with_the_global_lock_during_a_compilation():
+    from vkscope.runtime.engines.native import exit_guard
+
+    def compile_slowly():
+        with exit_guard.holding_off_exit():
+            begun.set()
+            time.sleep(0.2)
+
+    Device(Instance())
+    begun = threading.Event()
+    threading.Thread(target=compile_slowly, daemon=True).start()
+    begun.wait()
+    ctypes.PyDLL(None).exit(0)
+
+
 def fork_and_finalise():
     device = Device(Instance())
     sys.stdout.flush()
@@ -58,7 +73,13 @@ def test_calls_after_the_gate_has_closed_succeed():
 
 
 @pytest.mark.parametrize(
-    "host", [leave_a_thread_waiting, leave_without_finalising, fork_and_finalise]
+    "host",
+    [
+        leave_a_thread_waiting,
+        leave_without_finalising,
+        leave_with_the_global_lock_during_a_compilation,
+        fork_and_finalise,
+    ],
 )
 def test_the_host_exits_and_plugins_close_once(host):
     done = harness.run_python(host, VKSCOPE_PLUGINS=PLUGIN, PYTHONUNBUFFERED=1)

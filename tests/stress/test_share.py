@@ -1,0 +1,24 @@
+"""A short, seeded share of scripts/stress."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.stress import scenes
+
+_MOMENTS = {how.way: how for how in scenes.exits(len(scenes.HOSTS) * len(scenes.WAYS), seed=1)}
+EXITS = [
+    *(replace(_MOMENTS[way], host="C") for way in scenes.WAYS),
+    replace(_MOMENTS["thread"], host="Python"),
+    replace(_MOMENTS["return"], host="shared Python"),
+]
+
+
+@pytest.mark.parametrize("how", EXITS, ids=lambda how: f"{how.host}-{how.way}")
+def test_a_host_leaves_with_work_in_flight_and_sees_no_wrong_result(how):
+    assert scenes.leave(how) > 0
+
+
+def test_memory_that_a_device_is_destroyed_with_is_freed():
+    _, half_way, at_end = scenes.endure("devices", 40)  # which leave 20 MiB in the second half
+    assert at_end - half_way <= scenes.LARGEST_GROWTH
