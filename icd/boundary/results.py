@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vkscope.icd.boundary import interruptions, modules, registry
 from vkscope.runtime.base import messages
-from vkscope.runtime.base.errors import DriverError, Failure, failure_of
+from vkscope.runtime.base.errors import DriverError, Failure, failure_of, is_out_of_memory
 from vkscope.runtime.base.settings import Settings
 
 SUCCESS = registry.CONSTANTS["VK_SUCCESS"]
@@ -28,7 +28,7 @@ def report(command: str, error: BaseException) -> int:
         return registry.CONSTANTS["VK_ERROR_DEVICE_LOST"]
     if isinstance(error, DriverError):
         result = error.result
-    elif isinstance(error, MemoryError):
+    elif is_out_of_memory(error):
         result = "VK_ERROR_OUT_OF_HOST_MEMORY"
     else:
         result = "VK_ERROR_UNKNOWN"

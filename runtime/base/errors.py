@@ -1,5 +1,7 @@
 """Refusals. Each becomes its `VkResult` and one line on stderr at the API boundary."""
 
+import errno
+import re
 import traceback
 from dataclasses import dataclass
 from enum import StrEnum
@@ -75,11 +77,31 @@ class TimedOutError(DeviceLostError):
     cause = Cause.TIMEOUT
 
 
+# Python and the dynamic linker have no other way to say that they found no room.
+_NO_ROOM = re.compile(
+    r"can't start new thread|can't allocate lock|failed to map segment|cannot map zero-fill"
+    r"|cannot allocate memory|out of memory",
+    re.IGNORECASE,
+)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Libraries raise errors of their own over the first, so the whole chain is looked at."""
+    link: BaseException | None = error
+    while link and not isinstance(link, DriverError):
+        if isinstance(link, MemoryError) or getattr(link, "errno", None) == errno.ENOMEM:
+            return True
+        if isinstance(link, RuntimeError | ImportError | OSError) and _NO_ROOM.search(str(link)):
+            return True
+        link = link.__context__
+    return False
+
+
 def explain(error: BaseException) -> str:
     """Any exception as the one line that the user sees."""
     if isinstance(error, DriverError):
         return str(error)
-    if isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         return "out of host memory"
     frames = traceback.extract_tb(error.__traceback__)[-1:]
     place = "".join(f" at {Path(frame.filename).name}:{frame.lineno}" for frame in frames)

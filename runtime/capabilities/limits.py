@@ -18,8 +18,12 @@ MAX_SHARED_BYTES = 64 << 10
 MAX_PRIVATE_BYTES = 1 << 30  # of a whole workgroup, which is the smallest batch
 MAX_INLINED_INSTRUCTIONS = 500_000
 MAX_COMPOSITE_SCALARS = 1 << 18
+MAX_GROUP_DECORATIONS = 1_000_000
 MAX_TYPE_DEPTH = 128
 MAX_NESTING = 1023  # of constructs and calls together
+# A larger program is interpreted: LLVM's time grows faster than its input, and nothing stops it.
+MAX_COMPILED_OPERANDS = 250_000
+MAX_COMPILED_LINES = 300_000  # of LLVM's text
 
 # Images and samplers.
 MAX_EXTENT = 16384  # 1D, 2D and cube images

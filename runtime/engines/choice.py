@@ -4,7 +4,7 @@ Both give the same bits, so only time is at stake. Code that is in the cache is 
 rest, `auto` allows the interpreter about a tenth of what compiling would take, which spares the
 many pipelines that run once on a little data. When that is spent, or a dispatch is plainly too
 large for it, or the pipeline keeps being used, the dispatch waits for the compiler and goes on
-natively.
+natively. LLVM cannot be stopped, so a dispatch that has waited too long for it is interpreted.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from time import thread_time
+from time import monotonic, thread_time
 from typing import TYPE_CHECKING
 
 from vkscope.runtime.base import messages
@@ -39,6 +39,7 @@ ALLOWANCE_SECONDS = 0.01
 ALLOWANCE_SECONDS_PER_INSTRUCTION = 50e-6
 ALLOWED_DISPATCHES = 4  # more than this, and there will probably be thousands
 LEAST_SECONDS_PER_LANE = 0.3e-9  # for each instruction on the interpreter
+PATIENCE_SECONDS, PATIENCE_SECONDS_PER_INSTRUCTION = 5.0, 1e-3  # for the compiler
 NOTICE_SECONDS = 2.0  # of interpreting what llvmlite would have compiled
 
 _MISSING = "the native engine needs llvmlite: pip install llvmlite"
@@ -95,7 +96,8 @@ class Recipe:
 class _Compilation:
     """It has a thread of its own, so that whoever waits for it can be stopped."""
 
-    def __init__(self) -> None:
+    def __init__(self, patience: float = math.inf) -> None:
+        self.due = monotonic() + patience
         self.ended = threading.Event()
         self.result: Compiled | None = None
         self.error: BaseException | None = None
@@ -207,8 +209,16 @@ class Engines:
     def _start_compiling(self) -> None:
         if self._may_compile and not self._compilation:
             work = partial(self._compile, self._program)
-            self._compilation = _Compilation()
-            _compiler.offer(partial(self._compilation.perform, work))
+            compilation = _Compilation(self._patience())
+            _compiler.offer(partial(compilation.perform, work))
+            self._compilation = compilation
+
+    def _patience(self) -> float:
+        timeout, size = self._settings.timeout, len(self._program.instructions)
+        seconds = max(timeout, PATIENCE_SECONDS) if timeout else math.inf
+        if self._settings.engine is Engine.NATIVE:
+            return seconds
+        return min(seconds, PATIENCE_SECONDS + PATIENCE_SECONDS_PER_INSTRUCTION * size)
 
     def _compile(self, program: Program) -> Compiled:
         from vkscope.runtime.engines.native import compilation, kernel
@@ -227,8 +237,10 @@ class Engines:
         if not (compilation := self._compilation):
             return
         with watchdog.suspended():
-            while not compilation.ended.wait(10 * CHECK_SECONDS):
+            while monotonic() < compilation.due and not compilation.ended.wait(10 * CHECK_SECONDS):
                 launch.checkpoint()
+        if not compilation.ended.is_set():
+            return
         self._may_compile, self._compilation = False, None
         self.compiled, error = compilation.result, compilation.error
         self._lacks_llvmlite = isinstance(error, _NoLlvmliteError)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from vkscope.runtime.base.errors import InvalidShaderError
+from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.capabilities.limits import MAX_SCALAR_OPERATIONS
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Region, Space
@@ -79,6 +80,7 @@ class Builder:
         return results
 
     def spend(self, operations: int) -> None:
+        poll_preparation()
         self._size += operations
         if self._size > MAX_SCALAR_OPERATIONS:
             raise InvalidShaderError(

@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Probe, Region, Space
 from vkscope.runtime.compiler.ir.numbers import (
@@ -36,6 +37,7 @@ class Emitter(Calculator):
         return Number(self, value.type, value)
 
     def append(self, instruction: Instruction) -> None:
+        poll_preparation()
         if instruction.operation is op.LOOP:
             self._loop_depth += 1
         elif instruction.operation is op.END_LOOP:

@@ -7,6 +7,7 @@ import numpy as np
 from vkscope.runtime.base import messages
 from vkscope.runtime.base.float_modes import default_float_modes
 from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.base.watchdog import poll_preparation, preparing
 from vkscope.runtime.compiler.ir.printer import program_text
 from vkscope.runtime.compiler.ir.program import Program
 from vkscope.runtime.compiler.ir.verifier import VerificationError, verify
@@ -14,10 +15,12 @@ from vkscope.runtime.compiler.ir.verifier import VerificationError, verify
 Passes = Mapping[str, Callable[[Program], Program]]  # Each leaves its input as it was.
 
 
+@preparing()
 def run_passes(program: Program, passes: Passes, settings: Settings, subject: object) -> Program:
     _inspect(program, settings, f"{subject} after lowering")
     with np.errstate(all="ignore"), default_float_modes():  # Constants are folded.
         for name, transform in passes.items():
+            poll_preparation()
             program = transform(program)
             _inspect(program, settings, f"{subject} after {name}")
     return program

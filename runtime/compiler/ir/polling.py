@@ -10,12 +10,14 @@ finds that same value. One lane always gets through, but under contention only o
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Atomic, Exchange, ImageAccess, Region, Space
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
 
 _BETWEEN_WORKGROUPS = (Space.DESCRIPTOR, Space.DEVICE_ADDRESS)
+_FREE_STEPS, _WALKS = 200_000, 16  # Past these, a loop is taken to poll, which is only slower.
 
 
 @dataclass
@@ -28,19 +30,27 @@ def find_contention(program: Program) -> Contention:
     found = Contention()
     starts: list[int] = []
     latest_read = -1
+    steps = iter(range(_FREE_STEPS + _WALKS * len(program.instructions)))
     for position, instruction in enumerate(program.instructions):
         if instruction.operation is op.LOOP:
             starts.append(position)
         elif instruction.operation is op.END_LOOP:
             if (start := starts.pop()) < latest_read:
                 loop = program.instructions[start : position + 1]
-                if _retries(loop):
+                if not _spend(steps, len(loop)):
+                    found.polling.add(loop[0])
+                elif _retries(loop):
                     found.retrying.add(loop[0])
-                elif _ends_on_what_it_reads(loop):
+                elif _ends_on_what_it_reads(loop, steps):
                     found.polling.add(loop[0])
         elif _sees_other_workgroups(instruction) or _compares_and_exchanges(instruction):
             latest_read = position
     return found
+
+
+def _spend(steps: Iterator[int], count: int) -> bool:
+    """Whether that many were left."""
+    return next(islice(steps, count, None), None) is not None
 
 
 def _sees_other_workgroups(instruction: Instruction) -> bool:
@@ -119,12 +129,14 @@ def _ways_out(loop: list[Instruction]) -> Iterator[tuple[Value, bool]]:
                     yield branch.operands[0], not branch.detail
 
 
-def _ends_on_what_it_reads(loop: list[Instruction]) -> bool:
+def _ends_on_what_it_reads(loop: list[Instruction], steps: Iterator[int]) -> bool:
     """Follows such reads through data, memory and control, to an exit from the loop."""
     inner = {each.detail for each in loop if each.operation is op.BLOCK}
     tainted: set[Value | Region | Label] = set()
     known = -1
     while known < len(tainted):
+        if not _spend(steps, len(loop)):
+            return True
         known = len(tainted)
         constructs: list[Instruction] = []
         # The constructs that only some lanes are still in, by a tainted choice.

@@ -1,7 +1,6 @@
 """Which private variables need no memory, and the values that stand in for them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from vkscope.runtime.compiler.ir import operations as op
@@ -15,6 +14,25 @@ Cell = tuple[Region | Label, int, Scalar]
 Key = TypeVar("Key")
 Item = TypeVar("Item")
 
+_FREE_STEPS, _STEPS_PER_OPERAND = 50_000, 10
+
+
+class TooCostlyError(Exception):
+    """The variables must stay in memory."""
+
+
+class Allowance:
+    """Keeps promotion linear. It costs variables times the exits and loops that they cross."""
+
+    def __init__(self, program: Program) -> None:
+        size = sum(1 + len(each.operands) for each in program.instructions)
+        self._left = _FREE_STEPS + _STEPS_PER_OPERAND * size
+
+    def spend(self, steps: int) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise TooCostlyError
+
 
 class Scoped(Generic[Key, Item]):
     """A dictionary that can go back to an earlier state."""
@@ -23,16 +41,15 @@ class Scoped(Generic[Key, Item]):
         self._items: dict[Key, Item | None] = {}
         self._undo: list[tuple[Key, Item | None]] = []
         self.get = self._items.get
+        self.history: list[Key] = []  # every key that was set, even if that has been undone
 
     def set(self, key: Key, item: Item) -> None:
         self._undo.append((key, self._items.get(key)))
         self._items[key] = item
+        self.history.append(key)
 
     def mark(self) -> int:
         return len(self._undo)
-
-    def changed_since(self, mark: int) -> Iterator[Key]:
-        return (key for key, _ in self._undo[mark:])
 
     def restore(self, mark: int) -> None:
         self._items.update(reversed(self._undo[mark:]))
@@ -46,8 +63,8 @@ def cells(access: Access, scalar: Scalar) -> list[Cell]:
 class Survey:
     """How a program uses its private variables."""
 
-    def __init__(self, program: Program, is_fresh: bool) -> None:
-        """Only in a freshly lowered program do the variables know their loops."""
+    def __init__(self, program: Program, is_fresh: bool, allowance: Allowance | None) -> None:
+        """Only in a fresh program do variables know their loops. Promotion needs an allowance."""
         self.in_memory: set[Region] = set()  # those indexed at run time
         # The position after which a variable is never read, counting later iterations.
         self.last_read: dict[Region | Label, int] = defaultdict(int)
@@ -70,7 +87,8 @@ class Survey:
             elif isinstance(access, Access) and access.region.space is Space.PRIVATE:
                 region = access.region
                 if (
-                    region.aliased
+                    not allowance
+                    or region.aliased
                     or access.strides
                     or access.offset + max(access.fields) >= region.size
                 ):
@@ -78,9 +96,13 @@ class Survey:
                 enclosing = loops[region.loop_depth :] if is_fresh else loops
                 if operation is op.STORE:
                     self._stores[region].append(instruction)
-                    for loop, _ in enclosing:
-                        stored = cells(access, instruction.operands[-1].type)
-                        self.carried[loop].update(dict.fromkeys(stored))
+                    if allowance and enclosing and region not in self.in_memory:
+                        stored = dict.fromkeys(cells(access, instruction.operands[-1].type))
+                        for loop, _ in reversed(enclosing):
+                            if stored.keys() <= self.carried[loop].keys():
+                                break  # and so it is in the loops around this one
+                            allowance.spend(len(stored))
+                            self.carried[loop].update(stored)
                 elif enclosing:
                     enclosing[0][1].add(region)
                 else:

@@ -9,6 +9,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Space
 from vkscope.runtime.compiler.ir.identities import cheaper_form, known_result
@@ -23,7 +24,14 @@ from vkscope.runtime.compiler.ir.program import (
     Value,
     next_serial,
 )
-from vkscope.runtime.compiler.ir.promotion import Cell, Scoped, Survey, cells
+from vkscope.runtime.compiler.ir.promotion import (
+    Allowance,
+    Cell,
+    Scoped,
+    Survey,
+    TooCostlyError,
+    cells,
+)
 from vkscope.runtime.compiler.ir.scalars import Scalar
 
 # Parting lanes and joining them again costs about as much as this many cheap operations.
@@ -38,6 +46,8 @@ class _Construct:
     first_serial: int
     variables_mark: int
     available_mark: int
+    history_read: int  # how much of the variables' history `outliving` covers
+    outliving: dict[Cell, None] = field(default_factory=dict)  # set inside it, and read after it
     exits: list[tuple[Instruction, dict[Cell, Value]]] = field(default_factory=list)
     carried: list[Cell] = field(default_factory=list)
     unrolls: int | None = None  # where the loop that this is one pass of stands in the input
@@ -45,12 +55,19 @@ class _Construct:
 
 def simplify(program: Program) -> Program:
     """For a freshly lowered program."""
-    return _Simplifier(program, is_fresh=True).run()
+    return _simplify(program, (), is_fresh=True)
 
 
 def simplify_again(program: Program, unrolled: Container[Instruction] = ()) -> Program:
     """The loops in `unrolled` must be counted ones."""
-    return _Simplifier(program, is_fresh=False, unrolled=unrolled).run()
+    return _simplify(program, unrolled, is_fresh=False)
+
+
+def _simplify(program: Program, unrolled: Container[Instruction], *, is_fresh: bool) -> Program:
+    try:
+        return _Simplifier(program, unrolled, Allowance(program), is_fresh=is_fresh).run()
+    except TooCostlyError:
+        return _Simplifier(program, unrolled, None, is_fresh=is_fresh).run()
 
 
 def _without_constant_indices(
@@ -68,11 +85,16 @@ def _without_constant_indices(
 
 class _Simplifier:
     def __init__(
-        self, program: Program, *, is_fresh: bool, unrolled: Container[Instruction] = ()
+        self,
+        program: Program,
+        unrolled: Container[Instruction],
+        allowance: Allowance | None,
+        *,
+        is_fresh: bool,
     ) -> None:
         self._input, self._unrolled = program.instructions, unrolled
         self._constants = program.constants
-        self._survey = Survey(program, is_fresh)
+        self._allowance, self._survey = allowance, Survey(program, is_fresh, allowance)
         self._tables = self._survey.tables() if is_fresh else {}
         self._low_bits = LowBits()
         self._output: list[Instruction] = []
@@ -88,6 +110,7 @@ class _Simplifier:
     def run(self) -> Program:
         replaced = self._replaced
         while self._position + 1 < len(self._input):
+            poll_preparation()
             self._position += 1
             instruction = self._input[self._position]
             operation = instruction.operation
@@ -186,7 +209,7 @@ class _Simplifier:
             self._begin_loop(self._input[self._position], operands)
 
     def _begin(self, opener: Instruction | None) -> _Construct:
-        marks = self._variables.mark(), self._available.mark()
+        marks = self._variables.mark(), self._available.mark(), len(self._variables.history)
         self._open.append(_Construct(opener, len(self._output), next_serial(), *marks))
         if opener:
             self._output.append(opener)
@@ -223,12 +246,13 @@ class _Simplifier:
         assert block.opener
         for number, value in enumerate(values):
             self._variables.set((instruction.label, number, value.type), value)
-        last_read = self._survey.last_read
-        changed = {
-            cell: self._read(cell)
-            for cell in self._variables.changed_since(block.variables_mark)
-            if last_read[cell[0]] > self._position
-        }
+        last_read, history = self._survey.last_read, self._variables.history
+        unread, after = history[block.history_read :], last_read[instruction.label]
+        block.outliving.update({cell: None for cell in unread if last_read[cell[0]] >= after})
+        block.history_read = len(history)
+        if self._allowance:
+            self._allowance.spend(len(unread) // 4 + len(block.outliving))
+        changed = {cell: self._read(cell) for cell in block.outliving}
         self._output.append(replace(instruction, operands=(), detail=block.opener.label))
         block.exits.append((self._output[-1], changed))
         self._reachable = False
@@ -244,15 +268,16 @@ class _Simplifier:
         if len(exits) == 1 and self._invert_test(block):
             return
         merged: dict[Cell, tuple[Value, ...]] = {}
-        for cell in {cell: None for _, changed in block.exits for cell in changed}:
-            if self._survey.last_read[cell[0]] > self._position:
-                before = self._read(cell)
-                values = tuple(changed.get(cell, before) for _, changed in block.exits)
-                outside = values[0].constant is not None or values[0].serial < block.first_serial
-                if outside and len(set(values)) == 1:
-                    self._variables.set(cell, values[0])
-                else:
-                    merged[cell] = values
+        if self._allowance:
+            self._allowance.spend(len(exits) * len(block.outliving) // 2)
+        for cell in block.outliving:
+            before = self._read(cell)
+            values = tuple(changed.get(cell, before) for _, changed in block.exits)
+            outside = values[0].constant is not None or values[0].serial < block.first_serial
+            if outside and len(set(values)) == 1:
+                self._variables.set(cell, values[0])
+            else:
+                merged[cell] = values
         if not self._speculate(block, merged):
             results = {values: Value(values[0].type) for values in dict.fromkeys(merged.values())}
             for number, each in enumerate(exits):

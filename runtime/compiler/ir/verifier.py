@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.program import Instruction, Program, Value
+from vkscope.runtime.compiler.ir.program import Detail, Instruction, Program, Value
 from vkscope.runtime.compiler.ir.scalars import BOOL, Scalar
 
 _OPENER_OF = {op.END_BLOCK: op.BLOCK, op.END_LOOP: op.LOOP, op.END_IF: op.IF}
@@ -29,6 +29,7 @@ def verify(program: Program) -> None:
     visible: set[Value] = set()
     seen: set[Value] = set()
     constructs = [_Construct(Instruction(op.BLOCK))]
+    blocks: dict[Detail, _Construct] = {}  # the open ones, by label
     reachable = True
 
     def require(holds: bool, rule: str) -> None:
@@ -46,14 +47,16 @@ def verify(program: Program) -> None:
             expected = [BOOL] if operation is op.IF else _types(instruction.results)
             require(_types(operands) == expected, "wrong types")
             constructs.append(_Construct(instruction))
+            if operation is op.BLOCK:
+                blocks[instruction.detail] = constructs[-1]
         elif operation is op.EXIT:
-            targets = [each for each in constructs if each.opener.detail is instruction.detail]
-            require(bool(targets), "not inside its block")
-            targets[0].exits.append(instruction)
+            require(instruction.detail in blocks, "not inside its block")
+            blocks[instruction.detail].exits.append(instruction)
             reachable = False
         elif operation in op.CLOSERS:
             closed = constructs.pop()
             require(bool(constructs) and closed.opener.operation is _OPENER_OF[operation], "stray")
+            blocks.pop(closed.opener.detail, None)
             if operation is op.END_LOOP:
                 carried = _types(closed.opener.results)
                 require(not reachable or _types(operands) == carried, "wrong types")

@@ -31,6 +31,8 @@ OPNAMES = frozenset(
     | {"OpPhi", "OpFunctionCall"}
 )
 
+_OPERANDS_IN_AN_OPERATION = 8  # what reading a long instruction counts as, each time it is inlined
+
 Work: TypeAlias = Iterator["Work"]
 
 
@@ -60,6 +62,7 @@ class _Call:
             for block in function.blocks.values()
             for phi in block.phis
         }
+        self._incoming: dict[Instruction, dict[int, int]] = {}  # a phi's values, by block
 
     def inline(self, arguments: Sequence[Item], call: Instruction | None) -> Work:
         for parameter, argument in zip(self._function.parameters, arguments, strict=True):
@@ -77,10 +80,12 @@ class _Call:
 
     @contextmanager
     def _targeting(self, label: int, target: Label | None) -> Iterator[None]:
-        outer = self._targets
-        self._targets = outer | {label: target}
+        targets = self._targets
+        outer = {label: targets[label]} if label in targets else {}
+        targets[label] = target
         yield
-        self._targets = outer
+        del targets[label]
+        targets.update(outer)
 
     @contextmanager
     def _until(self, label: int) -> Iterator[None]:
@@ -155,12 +160,16 @@ class _Call:
 
     def _begin(self, instruction: Instruction) -> None:
         self._build.origin = instruction
+        if len(instruction.operands) >= _OPERANDS_IN_AN_OPERATION:
+            self._build.spend(len(instruction.operands) // _OPERANDS_IN_AN_OPERATION)
         self._context.probes.before(self._context, instruction)
 
     def _edge(self, source: Block, label: int) -> int:
         for phi in self._block(label).phis:
-            incoming = dict(zip(phi.operands[1::2], phi.operands[::2], strict=True))
-            if source.label not in incoming:
+            if phi not in self._incoming:
+                self._build.spend(len(phi.operands) // _OPERANDS_IN_AN_OPERATION)
+                self._incoming[phi] = dict(zip(phi.operands[1::2], phi.operands[::2], strict=True))
+            if source.label not in (incoming := self._incoming[phi]):
                 raise OperandError(f"{phi} has no value for block %{source.label}")
             scalars = self._context.scalars(incoming[source.label])
             memory.store(self._context, self._phis[phi], scalars)
@@ -220,7 +229,9 @@ class _Call:
     def _falls_into(self, case: int, cases: Container[int]) -> int | None:
         pending, seen = [case], {case}
         while pending and case not in self._targets:
-            for label in self._successors(self._block(pending.pop()).terminator):
+            block = self._block(pending.pop())
+            self._build.spend(len(block.terminator.operands) // _OPERANDS_IN_AN_OPERATION)
+            for label in self._successors(block.terminator):
                 if label not in seen and label not in self._targets:
                     if label in cases:
                         return label

@@ -21,6 +21,7 @@ def _printf(context: Context, instruction: Instruction) -> None:
     if format_id not in context.module.strings:
         raise OperandError(f"%{format_id} is not a string")
     text = context.module.strings[format_id]
+    context.builder.spend(len(text) // 16)
     texts, conversions, position = [""], [], 0
     operands: list[Value] = []
     for match in _CONVERSION.finditer(text):

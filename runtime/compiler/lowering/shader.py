@@ -8,6 +8,7 @@ import numpy as np
 
 from vkscope.runtime.base.errors import InvalidShaderError, UnsupportedError
 from vkscope.runtime.base.float_modes import default_float_modes
+from vkscope.runtime.base.watchdog import preparing
 from vkscope.runtime.capabilities.limits import (
     MAX_PRIVATE_BYTES,
     MAX_SHARED_BYTES,
@@ -59,6 +60,7 @@ class Shader:
     exposed: Mapping[int, Region]
 
 
+@preparing()
 def lower(
     module: Module,
     entry_point: str,

@@ -110,15 +110,16 @@ class StructType(Type):
         self.depth = 1 + max((member.depth for member in self.members), default=0)
         self.alignment = max((member.alignment for member in self.members), default=1)
         self._starts = []
+        placed = zip(self.offsets, self.members, strict=True)
+        self._filled = [(start, member) for start, member in placed if member.scalar_count]
         for member in self.members:
             self._starts.append(self.scalar_count)
             self.scalar_count += member.scalar_count
 
     def _leaves(self) -> Leaves:
         leaves: list[tuple[int, Scalar]] = []
-        for start, member in zip(self.offsets, self.members, strict=True):
-            if member.scalar_count:
-                leaves += [(start + at, scalar) for at, scalar in member._leaves()]
+        for start, member in self._filled:
+            leaves += [(start + at, scalar) for at, scalar in member._leaves()]
         return tuple(leaves)
 
     def part(self, index: int) -> tuple[int, Type]:

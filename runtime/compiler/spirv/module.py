@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from vkscope.runtime.base.errors import InvalidShaderError, UnsupportedError
 from vkscope.runtime.base.named import Named
+from vkscope.runtime.capabilities.limits import MAX_GROUP_DECORATIONS
 from vkscope.runtime.compiler.spirv import grammar
 from vkscope.runtime.compiler.spirv.instruction import Instruction, decode
 from vkscope.runtime.compiler.spirv.language import Language, language_of
@@ -95,6 +96,7 @@ class Module(Named):
         self.functions: dict[int, Function] = {}
         self.source = Source(self.strings, self.imports, self.names)
         self._memory_model: int | None = None
+        self._group_decorations = 0
         instructions = self._located(decode(code))
         for instruction in instructions:
             if instruction.opname == "OpFunction":
@@ -152,9 +154,11 @@ class Module(Named):
             case "OpMemberName":
                 self.member_names[operands[0], operands[1]] = instruction.string(2)[0]
             case "OpGroupDecorate":
+                self._count_copies(operands[0], len(operands[1:]))
                 for target in operands[1:]:
                     self.decorations[target].update(self.decorations[operands[0]])
             case "OpGroupMemberDecorate":
+                self._count_copies(operands[0], len(operands[1::2]))
                 for member in zip(operands[1::2], operands[2::2], strict=False):
                     self.member_decorations[member].update(self.decorations[operands[0]])
             case "OpCapability":
@@ -176,6 +180,13 @@ class Module(Named):
                 self.execution_modes[operands[0]][mode] = operands[2:]
             case _:
                 self.declarations.append(instruction)
+
+    def _count_copies(self, group_id: int, targets: int) -> None:
+        self._group_decorations += targets * max(1, len(self.decorations[group_id]))
+        if self._group_decorations > MAX_GROUP_DECORATIONS:
+            raise InvalidShaderError(
+                f"groups apply decorations beyond the limit of {MAX_GROUP_DECORATIONS}"
+            )
 
     def _check_complete(self) -> None:
         """Catches a module that was cut off between two instructions."""

@@ -11,6 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Origin, Program
 from vkscope.runtime.engines.interpreter.batch import Batch
@@ -48,6 +49,7 @@ def link(program: Program, registers: Registers, retrying: set[Instruction]) -> 
     live = 0
     outside: list[tuple[Node, int, Instruction]] = []  # what follows each open construct
     for instruction in reversed(program.instructions):
+        poll_preparation()
         operation = instruction.operation
         live &= ~registers.mask(instruction.results)
         if operation in op.CLOSERS:

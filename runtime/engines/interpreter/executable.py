@@ -4,7 +4,7 @@ import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
-from vkscope.runtime.base.watchdog import Watchdog
+from vkscope.runtime.base.watchdog import Watchdog, preparing
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Region, Space
 from vkscope.runtime.compiler.ir.polling import find_contention
@@ -42,6 +42,7 @@ def _compute_batches(dispatch: Dispatch, workgroups: int) -> Iterator[Batch]:
 
 
 class Executable:
+    @preparing()
     def __init__(self, program: Program, width: int, subgroup_size: int) -> None:
         self._width, self._subgroup_size = width, subgroup_size
         registers, contention = Registers(program), find_contention(program)

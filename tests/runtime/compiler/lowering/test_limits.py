@@ -2,44 +2,9 @@
 
 import pytest
 
+from tests.runtime.compiler.growing import calls, loops, repeated, selections
 from tests.runtime.shaders import create, dispatch, every_way, module, words
 from vkscope.runtime.base.errors import InvalidShaderError
-
-
-def repeated(count, text):
-    """`{n}` counts from 1, and `{m}` is one less."""
-    return "\n".join(text.format(n=n, m=n - 1) for n in range(1, count + 1))
-
-
-def nested(depth, opening, closing):
-    closings = "\n".join(closing.format(n=n) for n in range(depth, 0, -1))
-    start = "%x = OpLoad %uint %word\n%go = OpIEqual %bool %x %zero\n%stop = OpLogicalNot %bool %go"
-    return module(f"{start}\n{repeated(depth, opening)}\nOpStore %word %one\n{closings}", size=2)
-
-
-def selections(depth):
-    opening = (
-        "OpSelectionMerge %end{n} None OpBranchConditional %go %in{n} %end{n} %in{n} = OpLabel"
-    )
-    return nested(depth, opening, "OpBranch %end{n} %end{n} = OpLabel")
-
-
-def loops(depth):
-    opening = """OpBranch %top{n} %top{n} = OpLabel OpLoopMerge %end{n} %next{n} None
-        OpBranch %in{n} %in{n} = OpLabel"""
-    closing = """OpBranch %next{n} %next{n} = OpLabel
-        OpBranchConditional %stop %top{n} %end{n} %end{n} = OpLabel"""
-    return nested(depth, opening, closing)
-
-
-def calls(depth, each=1):
-    function = "%f{n} = OpFunction %void None %procedure %l{n} = OpLabel {} OpReturn OpFunctionEnd"
-    callees = " ".join(f"%c{k}_{{n}} = OpFunctionCall %void %f{{m}}" for k in range(each))
-    store = "%p = OpAccessChain %to_word %buffer %zero OpStore %p %one"
-    functions = (
-        function.format(store, n=0) + "\n" + repeated(depth, function.replace("{}", callees))
-    )
-    return module(f"%call = OpFunctionCall %void %f{depth}", functions=functions)
 
 
 def with_array(length, body="", more="", **options):
@@ -53,6 +18,12 @@ def variables(storage, count, length, size=1):
     body += repeated(count, "%p{n} = OpAccessChain %to_one %v{n} %x OpStore %p{n} %x")
     declared = repeated(count, f"%v{{n}} = OpVariable %to_all {storage}")
     return with_array(length, body, types + declared, size=size)
+
+
+def inlined_switches():
+    function = f"""%f = OpFunction %void None %procedure %l = OpLabel OpSelectionMerge %end None
+        OpSwitch %one %end {repeated(16000, "{n} %end")} %end = OpLabel OpReturn OpFunctionEnd"""
+    return module(repeated(500, "%c{n} = OpFunctionCall %void %f"), functions=function)
 
 
 @every_way
@@ -91,6 +62,14 @@ BEYOND = {
             60000, repeated(20000, "%c{n} = OpCompositeInsert %t0 %one %c{m} 0"), NULL
         ),
     ),
+    "decoration groups": (
+        "decorations",
+        lambda: module(
+            head="%group = OpDecorationGroup "
+            + repeated(17, "OpGroupDecorate %group" + " %one" * 60000)
+        ),
+    ),
+    "long instructions": ("scalar operations", inlined_switches),
     "access chain": (
         "scalar operations",
         lambda: module(
