@@ -56,6 +56,7 @@ class Spans:
     @classmethod
     def union(cls, parts: Iterable[Spans]) -> Spans:
         edges = array("q")
+        part: Spans
         for part in parts:
             edges += part._edges
         if len(edges) <= _FEW_EDGES:
@@ -193,7 +194,7 @@ class Spans:
 
 
 def _from_edges(edges: array[int]) -> Spans:
-    spans = object.__new__(Spans)
+    spans: Spans = Spans.__new__(Spans)
     spans._edges = edges
     return spans
 

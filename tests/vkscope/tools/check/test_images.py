@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.icd.drawing.canvas import COVER, Canvas
+from tests.icd.drawing.canvas import COVER, Canvas, fragment
 from tests.icd.presentation import windows
 from tests.vkscope.tools.check import scenes
 from tests.vkscope.tools.check.recording import (
@@ -244,6 +244,25 @@ def pixels_that_no_draw_covers_stay_undefined(device, bug):
     canvas = Canvas(device, dynamic=True)
     canvas.framebuffer._load = lambda index: vk.VK_ATTACHMENT_LOAD_OP_DONT_CARE
     canvas.draw(COVER, scissor=(0, 0, 32 if bug else 64, 64)).read()
+
+
+@scene(MISSING, "access masks")
+def an_input_attachment_has_its_own_access_type(device, bug):
+    usage = vk.VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | vk.VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT
+    given, canvas = Image(device, "R8G8B8A8_UNORM", (64, 64), usage), Canvas(device)
+    subpass = framebuffer.Subpass([0], inputs=[1])
+    canvas.framebuffer = framebuffer.Framebuffer([canvas.color, given], subpass)
+    declaration = "layout(input_attachment_index = 0, binding = 0) uniform subpassInput given;"
+    shader = fragment("result = subpassLoad(given);", declaration)
+    pipeline = canvas.pipeline(COVER, shader=shader, bindings={0: given.descriptor("input")})
+    with device.execute() as commands:
+        clear(commands, given)
+        barrier(
+            commands, WRITTEN, f"FRAGMENT_SHADER:{'UNIFORM' if bug else 'INPUT_ATTACHMENT'}_READ"
+        )
+        with canvas.framebuffer.render(commands):
+            pipeline.bind(commands)
+            three_vertices(commands)
 
 
 def three_vertices(commands):

@@ -49,6 +49,19 @@ pool_reset = while_pending(
 )
 
 
+@scene(HOST, "descriptor set .* is destroyed")
+def descriptor_pool_reset(device, bug):
+    stage, size = Stage(device), vk.VkDescriptorPoolSize(vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1)
+    pool, sets = device.create("DescriptorPool", maxSets=1, pPoolSizes=[size]), stage.pipeline.sets
+    info = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=sets.layouts)
+    sets.handles = list(vk.vkAllocateDescriptorSets(device.handle, info))
+    point_at(stage, stage.buffer)
+    fence = device.submit(stage.recorded())
+    if not bug:
+        device.wait(fence)
+    vk.vkResetDescriptorPool(device.handle, pool, 0)
+
+
 @scene(INVALID, "updated after it was bound")
 def set_updated_between_two_dispatches(device, bug):
     stage, other = Stage(device), Stage(device)
