@@ -34,7 +34,7 @@ class Spans:
 
     @classmethod
     def of(cls, start: int, size: int) -> Spans:
-        return _from_edges(array("q", (start, start + size))) if size > 0 else _EMPTY
+        return Spans._from_edges(array("q", (start, start + size))) if size > 0 else _EMPTY
 
     @classmethod
     def joining(cls, starts: Integers, ends: Integers) -> Spans:
@@ -44,21 +44,22 @@ class Spans:
         order = starts.argsort(kind="stable")
         starts, ends = starts[order], np.maximum.accumulate(ends[order])
         gaps = np.flatnonzero(starts[1:] > ends[:-1])
-        return _from_array(np.stack([starts[np.append(0, gaps + 1)], ends[np.append(gaps, -1)]], 1))
+        return Spans._from_array(
+            np.stack([starts[np.append(0, gaps + 1)], ends[np.append(gaps, -1)]], 1)
+        )
 
     @classmethod
     def where(cls, flags: NDArray[np.bool_], start: int, unit: int = 1) -> Spans:
         """Each flag stands for `unit` bytes, and the first for those at `start`."""
         padded = np.zeros(len(flags) + 2, np.bool_)
         padded[1:-1] = flags
-        return _from_array((padded[1:] != padded[:-1]).nonzero()[0] * unit + start)
+        return Spans._from_array((padded[1:] != padded[:-1]).nonzero()[0] * unit + start)
 
     @classmethod
     def union(cls, parts: Iterable[Spans]) -> Spans:
         edges = array("q")
-        part: Spans
         for part in parts:
-            edges += part._edges
+            edges.frombytes(bytes(part))
         if len(edges) <= _FEW_EDGES:
             return cls(zip(edges[::2], edges[1::2], strict=True))
         return cls.joining(*np.frombuffer(edges, np.int64).reshape(-1, 2).T)
@@ -89,8 +90,8 @@ class Spans:
 
     def shifted(self, distance: int) -> Spans:
         if len(self._edges) <= _FEW_EDGES:
-            return _from_edges(array("q", [edge + distance for edge in self._edges]))
-        return _from_array(self.edges + distance)
+            return Spans._from_edges(array("q", [edge + distance for edge in self._edges]))
+        return Spans._from_array(self.edges + distance)
 
     def rounded_out(self, unit: int) -> Spans:
         starts, ends = self.edges[::2], self.edges[1::2]
@@ -114,7 +115,10 @@ class Spans:
         return isinstance(other, Spans) and self._edges == other._edges
 
     def __hash__(self) -> int:
-        return hash(self._edges.tobytes())
+        return hash(bytes(self))
+
+    def __bytes__(self) -> bytes:
+        return self._edges.tobytes()
 
     def __repr__(self) -> str:
         return f"Spans({list(self)})"
@@ -170,7 +174,7 @@ class Spans:
             edges.insert(0, start)
         if last % 2:
             edges.append(end)
-        return _from_edges(edges)
+        return Spans._from_edges(edges)
 
     def _with(self, start: int, end: int, *, is_present: bool) -> Spans:
         first, last = bisect_left(self._edges, start), bisect_right(self._edges, end)
@@ -180,7 +184,7 @@ class Spans:
         if bool(last % 2) is not is_present:
             edges.append(end)
         edges += self._edges[last:]
-        return _from_edges(edges)
+        return Spans._from_edges(edges)
 
     def _combine(self, other: Spans, keeps: np.ufunc) -> Spans:
         """Only our runs that touch the extent of `other` are looked at."""
@@ -189,18 +193,18 @@ class Spans:
         operands = self.edges[first:last], other.edges
         points = np.sort(np.concatenate(operands), kind="stable")
         kept = keeps(*(each.searchsorted(points, "right") % 2 for each in operands))
-        middle = _from_array(points[kept != np.append(False, kept[:-1])])
-        return _from_edges(self._edges[:first] + middle._edges + self._edges[last:])
+        middle = array("q", points[kept != np.append(False, kept[:-1])].tobytes())
+        return Spans._from_edges(self._edges[:first] + middle + self._edges[last:])
 
+    @classmethod
+    def _from_edges(cls, edges: array[int]) -> Spans:
+        spans = super().__new__(cls)
+        spans._edges = edges
+        return spans
 
-def _from_edges(edges: array[int]) -> Spans:
-    spans: Spans = Spans.__new__(Spans)
-    spans._edges = edges
-    return spans
-
-
-def _from_array(edges: NDArray[np.integer]) -> Spans:
-    return _from_edges(array("q", edges.astype(np.int64, copy=False).tobytes()))
+    @classmethod
+    def _from_array(cls, edges: NDArray[np.integer]) -> Spans:
+        return Spans._from_edges(array("q", edges.astype(np.int64, copy=False).tobytes()))
 
 
 _EMPTY = Spans()
