@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vkscope.icd import constants
-from vkscope.icd.boundary import Struct, entry_point, environment, registry
+from vkscope.icd.boundary import Struct, advertised, entry_point, environment, registry
 from vkscope.icd.counter import NativeMonitor
 from vkscope.icd.instance import PhysicalDevice, check_extensions
 from vkscope.runtime.base.errors import (
@@ -34,12 +34,15 @@ def vkCreateDevice(physical_device: PhysicalDevice, info: Struct) -> Device:
 
 
 def _feature_structs(info: Struct) -> Iterator[Struct]:
+    """Those of other extensions are skipped, as they were when the application asked."""
     if info.pEnabledFeatures is not None:
         yield info.pEnabledFeatures
     for struct in info.chain():
         if struct.type_name == "VkPhysicalDeviceFeatures2":
             yield struct.features
-        elif struct.type_name in registry.feature_structs():
+        elif struct.type_name in registry.feature_structs() and advertised.has_struct(
+            struct.type_name
+        ):
             yield struct
 
 

@@ -9,6 +9,7 @@ from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.commands import draw
 from vkscope.runtime.commands.command_buffer import CommandBuffer, IndexBuffer
 from vkscope.runtime.graphics.assembly import Call
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 from vkscope.runtime.resources.memory.buffer import Buffer
 
 _INDEX_SIZES = {
@@ -73,13 +74,21 @@ def vkCmdDrawIndexed(
     draw.DrawIndexed.record(recorder, draw.Direct(call))
 
 
+def _parameters(buffer: Buffer, offset: int, most_draws: int) -> MemoryRange:
+    """With no draws to read, the offset may lie anywhere."""
+    return buffer.range(offset) if most_draws else buffer.range(0, 0)
+
+
 def _define_indirect(plain: type[draw.Draw], counted: type[draw.Draw]) -> None:
     """The indexed commands take just what the others do."""
 
     def indirect(
         recorder: CommandBuffer, buffer: Buffer, offset: int, count: int, stride: int
     ) -> None:
-        plain.record(recorder, draw.Indirect(buffer.range(offset), plain.is_indexed, count, stride))
+        plain.record(
+            recorder,
+            draw.Indirect(_parameters(buffer, offset, count), plain.is_indexed, count, stride),
+        )
 
     def indirect_count(
         recorder: CommandBuffer,
@@ -91,7 +100,9 @@ def _define_indirect(plain: type[draw.Draw], counted: type[draw.Draw]) -> None:
         stride: int,
     ) -> None:
         count = count_buffer.range(count_offset, draw.COUNT.size)
-        source = draw.Indirect(buffer.range(offset), counted.is_indexed, most, stride, count)
+        source = draw.Indirect(
+            _parameters(buffer, offset, most), counted.is_indexed, most, stride, count
+        )
         counted.record(recorder, source)
 
     indirect.__name__, indirect_count.__name__ = plain.name, counted.name

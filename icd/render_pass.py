@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.format import format_of
 from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
 from vkscope.runtime.capabilities.limits import MAX_LAYERS
 from vkscope.runtime.device.device import Device
@@ -20,6 +21,7 @@ from vkscope.runtime.graphics.rendering.render_pass import (
 from vkscope.runtime.pipelines.fixed_state import Rectangle
 from vkscope.runtime.resources.barriers import Barrier, Scope
 from vkscope.runtime.resources.images.attachments import LoadOperation, StoreOperation
+from vkscope.runtime.resources.images.formats import Aspect
 
 
 def resolves_depth_stencil(mode: int) -> bool:
@@ -84,13 +86,26 @@ def _render_pass(info: Struct, subpasses: Sequence[SubpassDescription]) -> Rende
     return RenderPass(attachments, subpasses, list(map(_dependency, info.pDependencies)))
 
 
-def _subpass(info: Struct, view_mask: int, resolve: Struct | None = None) -> SubpassDescription:
-    depth_resolve = stencil_resolve = None
-    if resolve and (target := _reference(resolve.pDepthStencilResolveAttachment)) is not None:
-        depth_resolve, stencil_resolve = (
-            target if resolves_depth_stencil(mode) else None
-            for mode in (resolve.depthResolveMode, resolve.stencilResolveMode)
-        )
+def _depth_stencil_resolves(info: Struct | None, attachments: Sequence[Struct]) -> list[Reference]:
+    """The mode of an aspect that the target lacks is ignored."""
+    target = _reference(info.pDepthStencilResolveAttachment) if info else None
+    if info is None or target is None:
+        return [None, None]
+    if target.index >= len(attachments):
+        raise InvalidUsageError(f"there is no attachment {target.index} to resolve to")
+    planes = format_of(attachments[target.index].format).planes
+    modes = {Aspect.DEPTH: info.depthResolveMode, Aspect.STENCIL: info.stencilResolveMode}
+    return [
+        target if aspect in planes and resolves_depth_stencil(mode) else None
+        for aspect, mode in modes.items()
+    ]
+
+
+def _subpass(
+    info: Struct, view_mask: int, attachments: Sequence[Struct] = ()
+) -> SubpassDescription:
+    resolve = _chained(info, "VkSubpassDescriptionDepthStencilResolve")
+    depth_resolve, stencil_resolve = _depth_stencil_resolves(resolve, attachments)
     return SubpassDescription(
         view_mask,
         inputs=list(map(_reference, info.pInputAttachments)),
@@ -114,10 +129,7 @@ def vkCreateRenderPass(device: Device, info: Struct) -> RenderPass:
 
 @entry_point
 def vkCreateRenderPass2(device: Device, info: Struct) -> RenderPass:
-    subpasses = [
-        _subpass(each, each.viewMask, each.find("VkSubpassDescriptionDepthStencilResolve"))
-        for each in info.pSubpasses
-    ]
+    subpasses = [_subpass(each, each.viewMask, info.pAttachments) for each in info.pSubpasses]
     return _render_pass(info, subpasses)
 
 

@@ -312,7 +312,9 @@ def test_depth_resolves_alone_to_a_format_without_stencil(device):
     samples = Target(device, "D32_SFLOAT_S8_UINT", samples=4)
     resolved = Target(device, "D32_SFLOAT")
     resolve = vk.VkSubpassDescriptionDepthStencilResolve(
-        depthResolveMode=SAMPLE_ZERO, pDepthStencilResolveAttachment=reference2(1)
+        depthResolveMode=SAMPLE_ZERO,
+        stencilResolveMode=AVERAGE,  # ignored
+        pDepthStencilResolveAttachment=reference2(1),
     )
     render_pass = create_render_pass2(
         device,

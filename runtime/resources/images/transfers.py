@@ -181,8 +181,16 @@ def _require_uncompressed(format: Format, verb: str) -> None:
         raise InvalidUsageError(f"cannot {verb} an image of {format}, which is compressed")
 
 
+def _covered(first: int, second: int, size: int) -> tuple[int, int]:
+    """A source with no width is still sampled, at the one texel where it lies."""
+    if first == second <= size:
+        return min(first, size - 1), min(first + 1, size)
+    return min(first, second), max(first, second)
+
+
 def _between(layers: Layers, corners: tuple[Triple, Triple]) -> Region:
-    (x, right), (y, bottom), (z, back) = map(sorted, zip(*corners, strict=True))
+    extent = layers.image.level(layers.aspect, layers.level).extent
+    (x, right), (y, bottom), (z, back) = map(_covered, *corners, extent)
     block = layers.format.block
     x, y = x - x % block, y - y % block
     return layers.region((x, y, z), layers.shape((right - x, bottom - y, back - z)))

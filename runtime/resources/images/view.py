@@ -191,8 +191,6 @@ class TexelBufferView(View):
 
     def __init__(self, range: MemoryRange, format: Format) -> None:
         elements = range.size // format.size
-        if not elements:
-            raise InvalidUsageError(f"{range.size} bytes hold no texel of {format}")
         super().__init__(format, ViewType.D1, [Grid(elements, 1, 1, 0)])
         self._range = range.slice(0, elements * format.size)
 

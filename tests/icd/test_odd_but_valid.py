@@ -1,0 +1,63 @@
+"""Calls that look wrong, and that no valid-usage rule forbids. The driver must not say a word."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from tests import harness
+from tests.icd.drawing.canvas import COVER, Canvas
+from vkscope.cts_subset.harness import Buffer, Device, Image, Instance, run, vk
+
+GENERAL = vk.VK_IMAGE_LAYOUT_GENERAL
+
+
+@harness.hosted()
+def test_the_features_of_an_extension_that_is_not_offered_are_skipped(device):
+    queue = vk.VkDeviceQueueCreateInfo(pQueuePriorities=[1.0])
+    rays = vk.VkPhysicalDeviceRayQueryFeaturesKHR(rayQuery=True)
+    info = vk.VkDeviceCreateInfo(pNext=rays, pQueueCreateInfos=[queue])
+    vk.vkDestroyDevice(vk.vkCreateDevice(device.instance.physical, info, None), None)
+
+
+@harness.hosted()
+def test_no_indirect_draws_may_start_beyond_their_buffer(device):
+    buffer = Buffer(device, 16, vk.VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT).handle
+    canvas = Canvas(device).draw(COVER, record=lambda x: vk.vkCmdDrawIndirect(x, buffer, 64, 0, 0))
+    assert not canvas.read().any()
+
+
+@harness.hosted()
+def test_a_blit_from_a_source_with_no_width_repeats_one_column(device):
+    source, target = Image(device, "R32_UINT", (4, 2)), Image(device, "R32_UINT", (4, 2))
+    source.write(np.arange(8, dtype=np.uint32).reshape(2, 4))
+    layers = source.region().imageSubresource
+    for x, column in ((0, 0), (2, 2), (4, 3)):
+        corners = [
+            [vk.VkOffset3D(left, 0, 0), vk.VkOffset3D(right, 2, 1)]
+            for left, right in ((x, x), (0, 4))
+        ]
+        region = vk.VkImageBlit(layers, corners[0], layers, corners[1])
+        with device.execute() as commands:
+            images = source.handle, GENERAL, target.handle, GENERAL
+            vk.vkCmdBlitImage(commands, *images, 1, [region], vk.VK_FILTER_NEAREST)
+        assert_array_equal(target.read(np.uint32), [[column] * 4, [4 + column] * 4])
+
+
+def use_a_view_of_less_than_a_texel():
+    shader = """#version 450
+        layout(binding = 0) buffer Words { uint words[]; };
+        layout(binding = 1, rgba32ui) uniform uimageBuffer texels;
+        void main() {
+            imageStore(texels, 0, uvec4(7));
+            words[0] = imageSize(texels);
+            words[1] = imageLoad(texels, 0).x;
+        }"""
+    with Instance() as instance, Device(instance, "robustBufferAccess2") as device:
+        short = Buffer(device, np.uint32([5, 5]))
+        (words,) = run(device, shader, np.uint32([9, 9]), short.texels("R32G32B32A32_UINT"))
+        assert (list(words), list(short.read())) == ([0, 0], [5, 5])
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "native"])
+def test_a_view_of_the_rest_of_a_buffer_may_hold_no_texel(engine):
+    assert harness.run_python(use_a_view_of_less_than_a_texel, VKSCOPE_ENGINE=engine).stderr == ""
