@@ -9,7 +9,7 @@ a gang leaves what it will need in its *frame*, and the next gang takes its turn
     guesses, speculation    what indices are likely to be, and the tests of that at run time
     scheduling, bundles     the order of instructions, and which accesses go as one
     code                LLVM text, which is made only of numbers and of this package's own words
-    gang, control       values, masks and control flow
+    gang, masks, control    values, masks and control flow
     places, addressing  where an access goes
     rows                between lanes' rows in memory and vectors in registers
     arithmetic, exponents, memory, lanewise, atomics, subgroups, reporting      the instructions

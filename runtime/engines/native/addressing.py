@@ -75,7 +75,7 @@ class Addressing:
     def terms(self) -> list[Term]:
         return self._shifted([self.gang.term(each) for each in self.coordinates])
 
-    def _address(self, indices: Sequence[Term]) -> Term:
+    def address(self, indices: Sequence[Term]) -> Term:
         """As in the interpreter, a misaligned address is rounded down."""
         total = self.code.constant(LONG, self.access.offset)
         for index, stride in zip(indices, self.access.strides, strict=False):
@@ -89,16 +89,16 @@ class Addressing:
 
     def locate(self, coordinates: Sequence[Term]) -> tuple[Window, Term]:
         """For scalar coordinates, the window and the offset in it."""
-        address = self._address(coordinates[1:])
+        address = self.address(coordinates[1:])
         window = self.window(address if self.space is Space.DEVICE_ADDRESS else coordinates[0])
         return window, address - window.origin
 
     def near_offsets(self, indices: Sequence[Term]) -> Term:
         """Of these first indices: a scalar of 64 bits, or a vector as `near_sum` gives it."""
         if not any(each.type.lanes for each in indices):
-            return self._address(indices).call("umin", FAR_AWAY)
+            return self.address(indices).call("umin", FAR_AWAY)
         if not self.is_plain:
-            return self._address(indices).call("umin", FAR_AWAY).resized(32)
+            return self.address(indices).call("umin", FAR_AWAY).resized(32)
         total = self.code.constant(WORD, self.access.offset)
         pairs = zip(indices, self.access.strides, strict=False)
         for index, stride in sorted(pairs, key=lambda pair: pair[0].type.lanes):

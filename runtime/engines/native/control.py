@@ -11,6 +11,7 @@ from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.engines.native.code import Slot
 from vkscope.runtime.engines.native.gang import Gang
+from vkscope.runtime.engines.native.masks import mask_of
 from vkscope.runtime.engines.native.structure import Construct
 
 
@@ -93,11 +94,11 @@ class Control:
 
     def _if(self, instruction: Instruction) -> None:
         gang, branch = self._gang, self._push(instruction)
-        condition = gang.term(instruction.operands[0])
         if not branch.construct.diverges:
+            condition = gang.term(instruction.operands[0])
             self._code.jump_if(~condition if instruction.detail else condition, branch.label)
             return
-        mask, holds = gang.mask(), condition.packed()
+        mask, holds = gang.mask(), mask_of(gang, instruction.operands[0])
         entering = mask & (holds if instruction.detail else ~holds)
         branch.mask, branch.onward = self._new_mask(self._stack[-2]), self._code.name()
         branch.mask.set(mask)

@@ -147,12 +147,12 @@ def gather_out_of_line(plan: Plan, where: Scattered) -> list[Term]:
     return read_words(plan, buffer, where.indices.type.lanes)
 
 
-def scatter(plan: Plan, where: Scattered, words: Sequence[Term]) -> None:
+def scatter(plan: Plan, where: Scattered, words: Sequence[Term], is_hot: bool) -> None:
     write_words(buffer := buffer_for(plan, where), words)
-    buffer.code.outlined(_scatter_from, buffer, plan, *where)
+    buffer.code.outlined(_scatter_from, buffer, plan, is_hot, *where)
 
 
-def _scatter_from(buffer: Term, plan: Plan, *arguments: Term | int) -> None:
+def _scatter_from(buffer: Term, plan: Plan, is_hot: bool, *arguments: Term | int) -> None:
     code, where = buffer.code, Scattered._make(arguments)
     lanes = where.indices.type.lanes
     inside, pointer, index, stride = where.inside(plan.extent)
@@ -178,7 +178,7 @@ def _scatter_from(buffer: Term, plan: Plan, *arguments: Term | int) -> None:
     def some_lanes() -> list[Term]:
         return code.each_lane(moving, [index, code.numbers(WORD, range(lanes))], [], copy)
 
-    if lanes * len(plan.rows) <= _MOST_UNROLLED:
+    if is_hot and lanes * len(plan.rows) <= _MOST_UNROLLED:
         code.attempt(all_lanes, some_lanes)
     else:
         some_lanes()

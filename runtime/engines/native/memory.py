@@ -102,7 +102,9 @@ class Transfer(Addressing):
                 return [pointer.load(of, self._is_awaited)]
             value = values[number]
             if self._copies and self.gang.active:
-                value = self.gang.where_active(value, pointer.load(of))
+                value = self.gang.where_active(
+                    value, pointer.load(of, volatile=True)
+                )  # as in `rows`
             pointer.store(value, self._is_awaited)
             return []
 
@@ -177,16 +179,15 @@ class Transfer(Addressing):
     def _lane_by_lane(self, values: list[Term], is_usual: bool) -> list[Term]:
         gang, plan, coordinates = self.gang, self._plan, self.terms()
         if coordinates[0].type.lanes or self.space is Space.DEVICE_ADDRESS:
-            count = len(coordinates)
-            return self.code.each_lane(
-                gang.mask(),
-                coordinates + values,
-                [] if values else self._cells,
-                lambda scalars: self._at_one_address(scalars[:count], scalars[count:]),
+            if not is_usual:
+                return self._in_own_windows(coordinates, values)
+            return self.code.attempt(
+                lambda require: self._in_one_window(coordinates, values, require),
+                lambda: self._in_own_windows(coordinates, values),
             )
         where = self._scattered(coordinates)
         if values:
-            lanewise.scatter(plan, where, plan.pack(values))
+            lanewise.scatter(plan, where, plan.pack(values), is_hot=is_usual or self.is_guess)
             return []
         if not (is_usual or self.is_guess):  # Only the region's end is left to get in the way.
             return self._as_cells(lanewise.load_by_scalars(plan, where))
@@ -195,6 +196,34 @@ class Transfer(Addressing):
         if is_usual and self.places.gathered_rows <= _MOST_GATHERED_IN_LINE:
             return self._as_cells(lanewise.gather(plan, where))
         return self._as_cells(lanewise.gather_out_of_line(plan, where))
+
+    def _in_own_windows(self, coordinates: list[Term], values: list[Term]) -> list[Term]:
+        count = len(coordinates)
+        return self.code.each_lane(
+            self.gang.mask(),
+            coordinates + values,
+            [] if values else self._cells,
+            lambda scalars: self._at_one_address(scalars[:count], scalars[count:]),
+        )
+
+    def _in_one_window(
+        self, coordinates: list[Term], values: list[Term], require: Require
+    ) -> list[Term]:
+        """Lanes that could each have another allocation or descriptor seldom do."""
+        gang, plan, (element, *indices) = self.gang, self._plan, coordinates
+        first = gang.mask().call("cttz", flag=True).resized(32)
+        window, _ = self.locate([each.lane(first) for each in coordinates])
+        offsets = (self.address(indices) - window.origin).spread(gang.lanes)
+        inside = window.has(offsets, plan.extent)
+        require(gang.all_active(inside & element.equals(element.lane(first))))
+        if values and gang.active:
+            require(gang.mask().equals(-1))
+        offsets = inside.select(offsets, 0)
+        places = [Place(window.pointer.at(offsets.lane(n))) for n in range(gang.lanes)]
+        if not values:
+            return self._as_cells(rows.load(plan, places, self._is_awaited))
+        rows.store(plan, places, plan.pack(values), None, self._is_awaited)
+        return []
 
     def _scattered(self, coordinates: list[Term]) -> Scattered:
         code, lanes, (element, *indices) = self.code, self.gang.lanes, coordinates

@@ -237,7 +237,7 @@ def _store_dense(
     order = sorted(range(len(starts)), key=starts.__getitem__)
     whole, pointer = joined(words).shuffled(order), start.at(min(starts))
     if active:
-        kept = pointer.load(whole.type)
+        kept = pointer.load(whole.type, volatile=True)  # or LLVM makes a slow masked store of it
         whole = active.shuffled([n % len(distances) for n in order]).select(whole, kept)
     pointer.store(whole, volatile)
 

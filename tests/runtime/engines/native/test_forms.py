@@ -1,8 +1,13 @@
 """Common accesses take the fast forms. `test_indices` shows that every form is right."""
 
+import itertools
+
+import numpy as np
 import pytest
 
 from tests.runtime import shaders
+from vkscope.runtime.base.settings import Engine, Settings
+from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native import kernel, lanewise, rows
 from vkscope.runtime.engines.native.bundles import find_bundles
 from vkscope.runtime.engines.native.scheduling import schedule
@@ -94,3 +99,30 @@ def test_a_word_is_unpacked_after_the_loads_that_come_before_its_use():
     program = program_of("float x = float(words[i] >> 8); tile[i] = uint(x * float(words[base]));")
     names = [each.operation.name for each in schedule(program).instructions]
     assert "load" not in names[names.index("ushr") :]
+
+
+def test_a_branch_on_the_invocations_number_packs_no_vector():
+    assert "bitcast <16 x i1>" not in main_function("if (i < base) if (i != pitch) tile[i] = 1u;")
+
+
+def test_branches_on_the_invocations_number_take_the_right_lanes():
+    relations = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+    relations |= {"==": np.equal, "!=": np.not_equal}
+    cases = list(itertools.product(relations, ("uint", "int")))
+    body = "".join(
+        f"if ({kind}(x) {relation} {kind}(words[1])) words[2u + i] |= {1 << bit}u;"
+        for bit, (relation, kind) in enumerate(cases)
+    )
+    code = shaders.glsl(f"""layout(local_size_x = 64) in;
+        layout(binding = 0) buffer Words {{ uint words[]; }};
+        void main() {{ uint i = gl_LocalInvocationIndex, x = words[0] * 32u + i; {body} }}""")
+    pipeline = shaders.create(code, Settings(engine=Engine.NATIVE))
+    bounds = [0, 1, 15, 16, 37, 64, 2**31 - 3, 2**31, 2**31 + 5, 2**32 - 9, 2**32 - 1]
+    for start, bound in itertools.product([0, 32, 2**31 - 32, 2**32 - 32], bounds):
+        words = np.array([start // 32, bound, *[0] * 64], np.uint32)
+        bound_words = {(0, 0): [shaders.Range(words.view(np.uint8))]}
+        pipeline.dispatch(Launch((1, 1, 1), descriptors=bound_words))
+        x = np.arange(64, dtype=np.uint32) + np.uint32(start)
+        for bit, (relation, kind) in enumerate(cases):
+            expected = relations[relation](x.view(f"{kind[0]}4"), words[1:2].view(f"{kind[0]}4"))
+            assert ((words[2:] >> bit & 1) == expected).all(), (start, relation, kind, bound)

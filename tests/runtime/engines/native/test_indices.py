@@ -8,6 +8,7 @@ import ctypes
 import mmap
 import os
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -115,3 +116,38 @@ def test_generated_accesses_match_the_interpreter(seed):
             pipeline.dispatch(Launch((1, 1, 1), descriptors=bound))
             outcomes.append(np.concatenate([loaded, stored]))
         np.testing.assert_array_equal(*outcomes, err_msg=f"with {unknowns}: {body}")
+
+
+@pytest.mark.parametrize("spread", [0, 1], ids=["one window", "several"])
+def test_lanes_with_their_own_descriptors_and_addresses_match_the_interpreter(spread):
+    code = shaders.glsl("""
+        #extension GL_EXT_nonuniform_qualifier : require
+        #extension GL_EXT_buffer_reference : require
+        #extension GL_EXT_shader_explicit_arithmetic_types : require
+        layout(local_size_x = 40) in;
+        layout(buffer_reference) buffer Pairs { uvec2 pairs[]; };
+        layout(binding = 0) buffer Places { uvec2 places[]; };
+        layout(binding = 1) buffer Many { uvec2 pairs[]; } many[2];
+        void main() {
+            uvec2 place = places[gl_LocalInvocationIndex];
+            Pairs addressed = Pairs(uint64_t(place.x + 1u) << 32);
+            many[nonuniformEXT(place.x)].pairs[place.y] += addressed.pairs[place.y];
+            addressed.pairs[place.y] = place;
+        }""")
+    # The last gang but one reaches past the end, and the last pair lies across it.
+    order = np.concatenate([np.arange(16)[::-1], np.arange(16, 40) * 7 % 24 + 16])
+    places = np.stack([order % 2 * spread, order], axis=1).astype(np.uint32).view(np.uint8)
+    outcomes = []
+    for engine in shaders.ENGINES:
+        ranges = [shaders.Range(before_a_fault(np.arange(n, n + 244) % 256)) for n in range(4)]
+
+        def resolve(address, ranges=ranges):
+            inside = address % 2**32 < 244
+            return (address >> 32 << 32, ranges[1 + (address >> 32)]) if inside else None
+
+        bound = {(0, 0): [shaders.Range(places.reshape(-1))], (0, 1): ranges[:2]}
+        launch = Launch((1, 1, 1), descriptors=bound, addresses=SimpleNamespace(resolve=resolve))
+        shaders.create(code, Settings(engine=engine)).dispatch(launch)
+        outcomes.append([each.data for each in ranges])
+    assert outcomes[0][2][:8].tolist() == [0] * 8
+    np.testing.assert_array_equal(*outcomes)
