@@ -12,6 +12,7 @@ from vkscope.runtime.base.errors import (
     UnsupportedError,
 )
 from vkscope.runtime.base.spans import Spans
+from vkscope.runtime.compiler.detection.plan import Check
 from vkscope.runtime.compiler.ir.details import Semantics
 from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv.instruction import Location
@@ -27,8 +28,22 @@ from vkscope.runtime.observation.views.arguments import (
     ValueOf,
     ValuesOf,
 )
+from vkscope.runtime.observation.views.detector import Detector
 from vkscope.runtime.observation.views.execution import Batch, Dispatch, Lanes
 from vkscope.runtime.observation.views.facts import Category
+from vkscope.runtime.observation.views.faults import (
+    Divergence,
+    EndedLoop,
+    Fault,
+    Race,
+    Source,
+    StrayAccess,
+    StrayComponent,
+    Target,
+    UndefinedBehaviour,
+    UndefinedValue,
+    Use,
+)
 from vkscope.runtime.observation.views.invocations import Invocation, Pointer, State, Workgroup
 from vkscope.runtime.observation.views.memory import Memory, Place
 from vkscope.runtime.observation.views.memory_model import Coherence, Scope, Synchronization
@@ -70,15 +85,20 @@ __all__ = [
     "Block",
     "Category",
     "Cause",
+    "Check",
     "Coherence",
     "Command",
     "CompactValueOf",
     "CompileError",
     "DefinednessOf",
+    "Detector",
     "DeviceLostError",
     "Dispatch",
+    "Divergence",
     "DriverError",
+    "EndedLoop",
     "Failure",
+    "Fault",
     "Footprint",
     "Function",
     "HostAccess",
@@ -104,6 +124,7 @@ __all__ = [
     "Plugin",
     "Pointer",
     "ProfileSlot",
+    "Race",
     "Range",
     "Run",
     "Scope",
@@ -111,17 +132,24 @@ __all__ = [
     "Semantics",
     "Shader",
     "Signal",
+    "Source",
     "SourceVariable",
     "Spans",
     "Stage",
     "State",
     "Statistics",
     "StoreOperation",
+    "StrayAccess",
+    "StrayComponent",
     "Submission",
     "Symbol",
     "Synchronization",
+    "Target",
     "Type",
+    "UndefinedBehaviour",
+    "UndefinedValue",
     "UnsupportedError",
+    "Use",
     "ValueOf",
     "ValuesOf",
     "Workgroup",

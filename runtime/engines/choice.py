@@ -120,6 +120,7 @@ class Engines:
         self._compilation: _Compilation | None = None
         self._interpreted_seconds, self._dispatches = 0.0, 0
         self._lacks_llvmlite = False
+        self._is_due = settings.engine is Engine.NATIVE
 
     @property
     def engine(self) -> Engine:
@@ -148,6 +149,13 @@ class Engines:
         else:
             self._interpreted.run(launch, watchdog)
 
+    def interpret(self, launch: Launch, watchdog: Watchdog) -> None:
+        self._interpreted.run(launch, watchdog)
+
+    def compile_at_once(self) -> None:
+        """The next run is native if any can be, so that its order owes nothing to timing."""
+        self._is_due = True
+
     def _choose(self, launch: Launch) -> None:
         if self._compilation:
             return
@@ -156,7 +164,7 @@ class Engines:
         if entry and self._dispatches == 1 and (stored := entry.load()):
             self._compilation = _Compilation()
             self._compilation.perform(partial(Compiled, Binary.from_plain(stored), folder))
-        elif self._settings.engine is Engine.NATIVE or self._dispatches > ALLOWED_DISPATCHES:
+        elif self._is_due or self._dispatches > ALLOWED_DISPATCHES:
             self._start_compiling()
         else:
             lanes = math.prod(launch.groups) * math.prod(self._recipe.local_size)

@@ -64,7 +64,7 @@ def expand_images(
 def texel_access(region: Region, format: Format) -> Access:
     """Of the words of the texel block with some index."""
     fields = tuple(range(0, format.size, format.natural_word.size))
-    return Access(region, 0, (format.size,), fields)
+    return Access(region, 0, (format.size,), fields, is_texel=True)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,15 @@ from typing import Protocol
 from vkscope.runtime.compiler.ir.stages import Invocations
 from vkscope.runtime.engines.records import Receivers
 from vkscope.runtime.resources.descriptors.descriptor import ByteRange, Descriptor
+from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 
 class AddressSpace(Protocol):
     def resolve(self, address: int) -> tuple[int, ByteRange] | None:
         """The live, addressable allocation that holds `address`, after its first address."""
+
+    def addressable(self) -> Sequence[MemoryRange]:
+        """All those allocations."""
 
 
 @dataclass(slots=True)

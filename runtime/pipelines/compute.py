@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from functools import partial
 
 from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.engines import choice
-from vkscope.runtime.engines.choice import Engines
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native.executable import Job
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.pipelines import variants
 from vkscope.runtime.pipelines.pipeline import BindPoint, Pipeline
 from vkscope.runtime.pipelines.stage import ShaderStage, StageSource
-
-if TYPE_CHECKING:
-    from vkscope.runtime.observation.probes.observed import ObservedShader
 
 
 class ComputePipeline(Pipeline):
@@ -54,10 +50,10 @@ class ComputePipeline(Pipeline):
         return None if compiled.binary.printers else Job(compiled, launch, self)
 
     def dispatch(self, launch: Launch, events: Events | None = None) -> None:
-        runner: ObservedShader | Engines
-        if events and events.watches_shaders:
-            runner = self.stage.observed(events)
-        else:
-            runner, launch = variants.select(self.stage, launch)
+        observed = self.stage.observed(events) if events and events.watches_shaders else None
         with Watchdog(self, self._timeout, launch.checkpoint) as watchdog:
-            runner.run(launch, watchdog)
+            if observed:
+                observed.run(launch, watchdog, partial(variants.select, self.stage))
+            else:
+                engines, launch = variants.select(self.stage, launch)
+                engines.run(launch, watchdog)

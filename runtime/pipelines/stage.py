@@ -136,12 +136,7 @@ class ShaderStage:
                     events.plugins.invoke(plugin, "instrument", plugin.instrument, self.shader)
         if stepping not in self._observed:
             self._observed[stepping] = ObservedShader(
-                self.shader,
-                self.reflection,
-                self._requests,
-                events,
-                self.prepare,
-                stepping=stepping,
+                self.shader, self, self._requests, events, stepping=stepping
             )
         return self._observed[stepping]
 
@@ -160,9 +155,11 @@ class ShaderStage:
         engines = {each.engine for each in self._variants.values()}
         return Engine.INTERPRETER if Engine.INTERPRETER in engines else next(iter(engines), None)
 
-    def prepare(self, program: Program, tools_passes: Passes) -> Program:
+    def prepare(
+        self, program: Program, tools_passes: Passes, *, has_tests: bool = False
+    ) -> Program:
         """Runs these passes, and then the optimiser."""
         from vkscope.runtime.compiler.ir.preparation import prepare
 
         subject = f"{self.lowered.stage} shader of {self._pipeline}"
-        return prepare(program, tools_passes, self._settings, subject)
+        return prepare(program, tools_passes, self._settings, subject, has_tests=has_tests)

@@ -153,6 +153,8 @@ class _Tracker:
         region, count = access.region, access.address_operands
         if region.space not in (Space.PRIVATE, Space.SHARED):
             return ()
+        if region.space is Space.SHARED and not region.variable_id:  # a check's own
+            return ()
         address, stored = instruction.operands[:count], tags[count:]
         scalar = (instruction.results or instruction.operands)[-1].type
         shadow = self._shadow(access, scalar)

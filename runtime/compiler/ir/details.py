@@ -2,8 +2,8 @@
 
 import enum
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from vkscope.runtime.compiler.ir.operations import Combiner
 from vkscope.runtime.compiler.ir.scalars import Lanewise
@@ -47,6 +47,14 @@ class Region:
         return f"{self.space.name.lower()} {self.name!r}"
 
 
+class Limit(NamedTuple):
+    """An index of an access that may be outside its array."""
+
+    operand: int | None  # None for a constant, which is in the offset
+    constant: int
+    length: int  # 0 for an array of descriptors whose length the dispatch decides
+
+
 @dataclass(frozen=True)
 class Access:
     """Of LOAD, LOAD_INVARIANT and STORE: scalars of one type, at `fields` past one address.
@@ -61,6 +69,9 @@ class Access:
     strides: tuple[int, ...] = ()
     fields: tuple[int, ...] = (0,)
     coherent: bool = False  # another workgroup's store may be awaited through it
+    # For the detection passes, and no longer true once the program has been optimised.
+    limits: tuple[Limit, ...] = field(default=(), compare=False, repr=False)
+    is_texel: bool = field(default=False, compare=False, repr=False)
 
     @property
     def address_operands(self) -> int:

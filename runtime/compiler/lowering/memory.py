@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import OperandError
-from vkscope.runtime.compiler.ir.details import Access, Region
+from vkscope.runtime.compiler.ir.details import Access, Limit, Region
 from vkscope.runtime.compiler.ir.program import Value
 from vkscope.runtime.compiler.ir.scalars import I32, I64, Scalar
 from vkscope.runtime.compiler.lowering.arithmetic import fold
@@ -131,7 +131,14 @@ def access(
     pointer: Pointer, region: Region, fields: tuple[int, ...] = (0,), coherent: bool = False
 ) -> Access:
     strides = tuple([stride for _, stride in pointer.indices])
-    return Access(region, pointer.offset, strides, fields, pointer.coherent or coherent)
+    limits = tuple([_limit(pointer, index, length) for index, length in pointer.bounded])
+    return Access(region, pointer.offset, strides, fields, pointer.coherent or coherent, limits)
+
+
+def _limit(pointer: Pointer, index: Value, length: int) -> Limit:
+    if index in (operands := address(pointer)) and (index.constant is None or index is operands[0]):
+        return Limit(operands.index(index), 0, length)
+    return Limit(None, int(index.constant), length)
 
 
 def load(context: Context, pointer: Pointer, coherent: bool = False) -> Scalars:

@@ -9,7 +9,10 @@ from vkscope.runtime.compiler.ir.details import TALLY_SIZE, Report, Tally
 from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import Lanewise
 from vkscope.runtime.engines.interpreter.lanes import Lanes
-from vkscope.runtime.engines.records import Records
+from vkscope.runtime.engines.records import RecordPages, Records
+
+# Once a dispatch has reported, it can no more be begun again than if it had stored.
+_RECORDS = RecordPages(1, {})
 
 
 def report(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> tuple[()]:
@@ -18,6 +21,7 @@ def report(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise])
         return ()
     detail, batch = instruction.detail_as(Report), lanes.batch
     if receive := batch.dispatch.launch.receivers.get(detail.channel):
+        batch.dispatch.written[id(_RECORDS)] = _RECORDS
         rows = np.flatnonzero(lanes.spread(condition))
         words = np.empty((len(rows), len(operands) - 1), np.uint64)
         for column, value in enumerate(operands[1:]):

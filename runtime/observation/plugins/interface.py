@@ -237,4 +237,5 @@ def _callbacks(*groups: type) -> tuple[str, ...]:
 CALLBACKS = _callbacks(*Plugin.__bases__)
 ORDERING = _callbacks(OrderingCallbacks)
 FROM_SHADERS = _callbacks(ShaderCallbacks, InvocationCallbacks)
+PER_BATCH = "batch_begin", "batch_complete"
 PER_INVOCATION = _callbacks(InvocationCallbacks)

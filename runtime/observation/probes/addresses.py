@@ -88,10 +88,9 @@ class AddressCapture:
             elif region.binding is None:
                 access.base, access.limit = symbol.address, region.size
             else:
-                running = lanes.batch.dispatch
-                count = len(running.descriptors(region))
+                count = len(reachable.descriptors.get(region.binding, ()))
                 access.element = min(key & 0xFFFFFFFF, count)
-                descriptor = running.descriptor(region, access.element)
+                descriptor = reachable.descriptor(region.binding, access.element)
                 bound = reachable.range_of(descriptor)
                 access.unwritten = (
                     isinstance(descriptor, ImageDescriptor) and not descriptor.is_written

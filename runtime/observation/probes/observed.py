@@ -1,20 +1,34 @@
-"""A shader under the eyes of plugins: lowered again with their probes, and run with events."""
+"""A shader under the eyes of plugins.
+
+Inserted calls and the events of batches and invocations need the interpreter, and a program that is
+lowered again with probes. Without them, a compute shader runs on either engine.
+"""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable, Generator, Hashable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from functools import partial
 
 from vkscope.runtime.base.watchdog import Watchdog
+from vkscope.runtime.compiler.detection.plan import Plan, Variant
 from vkscope.runtime.compiler.ir.definedness import track_definedness
-from vkscope.runtime.compiler.ir.passes import Passes
+from vkscope.runtime.compiler.ir.details import Region
 from vkscope.runtime.compiler.ir.program import Program
-from vkscope.runtime.compiler.lowering.shader import lower
+from vkscope.runtime.compiler.ir.stages import Stage as ShaderStage
+from vkscope.runtime.engines.choice import Engines
 from vkscope.runtime.engines.interpreter import control
 from vkscope.runtime.engines.interpreter.executable import Executable
 from vkscope.runtime.engines.launch import Launch
+from vkscope.runtime.observation.detection.attempt import Outlet
+from vkscope.runtime.observation.detection.binding import Bound
+from vkscope.runtime.observation.detection.detected import DetectedShader
+from vkscope.runtime.observation.detection.detectors import Detection, with_images_as_buffers
+from vkscope.runtime.observation.detection.programs import Built, Images, Stage, lower_again
 from vkscope.runtime.observation.events import Events
-from vkscope.runtime.observation.plugins.interface import PER_INVOCATION
+from vkscope.runtime.observation.plugins.interface import PER_BATCH, PER_INVOCATION
 from vkscope.runtime.observation.probes.insertion import Inserted
 from vkscope.runtime.observation.probes.observer import Observer
 from vkscope.runtime.observation.probes.stepping import (
@@ -27,81 +41,142 @@ from vkscope.runtime.observation.views.invocations import Workgroup
 from vkscope.runtime.observation.views.memories import BatchVariables
 from vkscope.runtime.observation.views.memory import running_variables
 from vkscope.runtime.observation.views.reachable import Reachable
-from vkscope.runtime.observation.views.reflection import Reflection
 from vkscope.runtime.observation.views.requests import Requests
 from vkscope.runtime.observation.views.shader import Shader
+
+# What runs a launch while no tool is watching, and the launch as that takes it.
+Select = Callable[[Launch], tuple[Engines, Launch]]
+
+
+@dataclass(frozen=True)
+class _Probed:
+    executable: Executable
+    exposed: dict[int, Region]
+    plan: Plan | None
 
 
 class ObservedShader:
     """With `stepping`, or a plugin with a per-invocation callback, a batch is one workgroup."""
 
     def __init__(
-        self,
-        shader: Shader,
-        reflection: Reflection,
-        requests: Requests,
-        events: Events,
-        prepare: Callable[[Program, Passes], Program],
-        *,
-        stepping: bool,
+        self, shader: Shader, stage: Stage, requests: Requests, events: Events, *, stepping: bool
     ) -> None:
-        self._shader, self._events = shader, events
+        self._shader, self._stage, self._requests, self._events = shader, stage, requests, events
         self._stepping = stepping or any(map(events.plugins.wants, PER_INVOCATION))
-        paused = shader.instructions if self._stepping else ()
-        if self._stepping:
-            instrument_every_instruction(shader, requests := requests.copy())
-        probes = Inserted(
-            reflection,
-            requests,
-            events.plugins,
-            {each.position for each in paused if hands_over(each)},
-            {each.position for each in paused if not hands_over(each)},
+        self._detection = Detection(shader, stage, requests, events) if requests.detectors else None
+        self._detected = DetectedShader(self._detection) if self._detection else None
+        self._needs_batches = (
+            self._stepping
+            or shader.stage is not ShaderStage.COMPUTE
+            or any(map(events.plugins.wants, PER_BATCH))
+            or bool(self._detection and self._detection.at_once)
         )
-        probes.exposes_memory |= self._stepping
-        lowered, subgroup_size = reflection.lowered, shader.subgroup_size
-        if requests.before or requests.after or probes.exposes_memory:
-            source = lowered.module, lowered.entry_point, lowered.specialization
-            lowered = lower(*source, subgroup_size, probes, lowered.stage)
-        self._exposed, passes = lowered.exposed, {}
-        if probes.tracks_definedness:
-            watched = {x for x in reflection.instructions if x.position in requests.watched}
-            passes["definedness"] = partial(
-                track_definedness, watched=watched, subgroup_size=subgroup_size
-            )
-        width = math.prod(shader.local_size)
-        self._executable = Executable(prepare(lowered.program, passes), width, subgroup_size)
-        most = 1 if self._stepping else max(1, requests.batch_limit // width)
-        self._executable.batch_workgroups = min(self._executable.batch_workgroups, most)
+        self._probed: dict[Hashable, _Probed] = {}
 
-    def run(self, launch: Launch, watchdog: Watchdog) -> None:
-        with closing(self.workgroups(launch, watchdog)) as workgroups:
-            for _ in workgroups:
-                pass
+    def run(self, launch: Launch, watchdog: Watchdog, select: Select | None = None) -> None:
+        with self._dispatch(launch) as outlet:
+            if not (self._needs_batches or self._requests.needs_interpreter):
+                if self._detected is None and select:
+                    engines, selected = select(launch)
+                    engines.run(selected, watchdog)
+                    return
+                if self._detected and self._detected.run(outlet, launch, watchdog):
+                    return
+            with closing(self._interpret(outlet, launch, watchdog)) as workgroups:
+                for _ in workgroups:
+                    pass
 
     def workgroups(self, launch: Launch, watchdog: Watchdog) -> Generator[Workgroup, None, None]:
         """Runs the dispatch. When stepping, it yields each workgroup before that has begun."""
-        events, symbols = self._events, self._shader.symbols
-        send = events.plugins.send_from_shader
-        reachable = Reachable(launch, symbols, events.view_of)
+        with self._dispatch(launch) as outlet:
+            yield from self._interpret(outlet, launch, watchdog)
+
+    @contextmanager
+    def _dispatch(self, launch: Launch) -> Iterator[Outlet]:
+        events = self._events
+        reachable = Reachable(launch, self._shader.symbols, events.view_of)
         dispatch = Dispatch(self._shader, launch, reachable, events.current_command())
         outer = running_variables.get(None)
         running_variables.set(reachable.variable_at)
         try:
-            send("dispatch_begin", dispatch)
-            with closing(self._executable.batches(launch, watchdog)) as batches:
-                for running in batches:
-                    variables = BatchVariables(running, symbols, self._exposed)
-                    batch = Batch(dispatch, running, variables)
-                    running.observer = Observer(batch, variables, reachable)
-                    send("batch_begin", batch)
-                    if self._stepping:
-                        stepper = Stepper(running.observer, running, events.plugins)
-                        running.observer = stepper
-                        yield stepper.workgroup
-                        stepper.workgroup.finish()
-                    # Even after the last step, a stage has its outputs to hand over.
-                    control.advance(running)
-                    send("batch_complete", batch)
-            send("dispatch_complete", dispatch)
+            events.plugins.send_from_shader("dispatch_begin", dispatch)
+            yield Outlet(dispatch, reachable)
+            events.plugins.send_from_shader("dispatch_complete", dispatch)
         finally:
             running_variables.set(outer)
+
+    def _interpret(
+        self, outlet: Outlet, launch: Launch, watchdog: Watchdog
+    ) -> Generator[Workgroup, None, None]:
+        plugins = self._events.plugins
+        with ExitStack() as stack:
+            if detection := self._detection:
+                bound, (images, launch) = (
+                    Bound(detection.usage, launch),
+                    with_images_as_buffers(launch),
+                )
+                probed = self._prepared(detection.variant(outlet.dispatch, bound), images)
+                if probed.plan and not probed.plan.needs.is_exact and detection.examine():
+                    probed = self._prepared(detection.variant(outlet.dispatch, bound), images)
+                assert probed.plan
+                launch = stack.enter_context(
+                    detection.interpreting(outlet, bound, launch, probed.plan)
+                )
+            else:
+                probed = self._prepared(None, ())
+            for running in stack.enter_context(
+                closing(probed.executable.batches(launch, watchdog))
+            ):
+                variables = BatchVariables(running, self._shader.symbols, probed.exposed)
+                batch = Batch(outlet.dispatch, running, variables)
+                running.observer = Observer(batch, variables, outlet.reachable)
+                plugins.send_from_shader("batch_begin", batch)
+                if self._stepping:
+                    stepper = Stepper(running.observer, running, plugins)
+                    running.observer = stepper
+                    yield stepper.workgroup
+                    stepper.workgroup.finish()
+                # Even after the last step, a stage has its outputs to hand over.
+                control.advance(running)
+                plugins.send_from_shader("batch_complete", batch)
+
+    def _prepared(self, variant: Variant | None, images: Images) -> _Probed:
+        if (variant, images) not in self._probed:
+            probes, plan = self._probes(), None
+            if variant:
+                built = Built(self._stage, variant, images, probes, self._requests.watched)
+                program, exposed, plan = built.program, dict(built.lowered.exposed), built.plan
+            else:
+                program, exposed = self._without_checks(probes)
+            width = math.prod(self._shader.local_size)
+            executable = Executable(program, width, self._shader.subgroup_size)
+            most = 1 if self._stepping else max(1, self._requests.batch_limit // width)
+            executable.batch_workgroups = min(executable.batch_workgroups, most)
+            self._probed[variant, images] = _Probed(executable, exposed, plan)
+        return self._probed[variant, images]
+
+    def _probes(self) -> Inserted:
+        requests, paused = self._requests, self._shader.instructions if self._stepping else ()
+        if self._stepping:
+            instrument_every_instruction(self._shader, requests := requests.copy())
+        probes = Inserted(
+            self._stage.reflection,
+            requests,
+            self._events.plugins,
+            {each.position for each in paused if hands_over(each)},
+            {each.position for each in paused if not hands_over(each)},
+        )
+        probes.exposes_memory |= self._stepping
+        return probes
+
+    def _without_checks(self, probes: Inserted) -> tuple[Program, dict[int, Region]]:
+        reflection, passes = self._stage.reflection, {}
+        lowered = reflection.lowered
+        if self._stepping or self._requests.needs_interpreter:
+            lowered = lower_again(reflection, probes)
+        if probes.tracks_definedness:
+            watched = {x for x in reflection.instructions if x.position in self._requests.watched}
+            passes["definedness"] = partial(
+                track_definedness, watched=watched, subgroup_size=lowered.subgroup_size
+            )
+        return self._stage.prepare(lowered.program, passes), dict(lowered.exposed)

@@ -21,6 +21,11 @@ class Reachable:
     ) -> None:
         self._launch, self._symbols, self._view_of = launch, symbols, view_of
         self._ranges: dict[int, Range | None] = {}
+        self.descriptors = launch.descriptors
+
+    def descriptor(self, binding: tuple[int, int], element: int) -> Descriptor:
+        array = self.descriptors.get(binding, ())
+        return array[element] if element < len(array) else None
 
     @cached_property
     def push_constants(self) -> Range:

@@ -23,6 +23,7 @@ class Requests:
     before: dict[int, list[Call]] = field(default_factory=dict)
     after: dict[int, list[Call]] = field(default_factory=dict)
     watched: set[int] = field(default_factory=set)
+    detectors: list[tuple[object, Any]] = field(default_factory=list)  # each after its plugin
     exposes_variables: bool = False
     batch_limit: int = sys.maxsize  # invocations
     _asking: object = None
@@ -39,6 +40,14 @@ class Requests:
         if self._asking is None:
             raise RuntimeError("a shader can be instrumented only during Plugin.instrument")
         return self._asking
+
+    @property
+    def call_count(self) -> int:
+        return sum(len(each) for calls in (self.before, self.after) for each in calls.values())
+
+    @property
+    def needs_interpreter(self) -> bool:
+        return bool(self.before or self.after or self.exposes_variables)
 
     def copy(self) -> Requests:
         """To which the driver may add calls of its own."""

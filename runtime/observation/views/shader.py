@@ -268,6 +268,9 @@ class Shader:
         """None for a constant, a parameter or a global variable."""
         return self._definitions.get(result_id)
 
+    def instruction_at(self, position: int) -> Instruction:
+        return self._by_position[position]
+
     @property
     def symbols(self) -> dict[int, Symbol]:
         """Every variable that it uses, by id. Those of functions are included."""
@@ -276,6 +279,10 @@ class Shader:
     @cached_property
     def statistics(self) -> Statistics:
         return statistics(self._reflection)
+
+    def detect(self, detector: object) -> None:
+        """Have the shader look for its own faults for a `Detector`, on either engine."""
+        self._requests.detectors.append((self._requests.asking_plugin(), detector))
 
     def expose_variables(self) -> None:
         """Keep shared and private variables in memory, for `Batch.contents`. It is slower."""
@@ -298,6 +305,10 @@ class Shader:
 
     def __repr__(self) -> str:
         return f"<shader of {self}>"
+
+    @cached_property
+    def _by_position(self) -> dict[int, Instruction]:
+        return {each.position: each for each in self.instructions}
 
     @cached_property
     def _definitions(self) -> dict[int, Instruction]:

@@ -63,5 +63,9 @@ class AddressSpace:
             return memory.base, memory.range()
         return None
 
+    def addressable(self) -> list[MemoryRange]:
+        with self._lock:
+            return [memory.range() for memory in self._live if memory.addressable]
+
     def _index(self, address: int) -> int:
         return bisect.bisect_right(self._live, address, key=lambda memory: memory.base) - 1

@@ -9,10 +9,8 @@ from vkscope.tools.check import failures
 from vkscope.tools.check.bounds import Bounds
 from vkscope.tools.check.findings import Finding, Kind
 from vkscope.tools.check.host_checker import HostChecker
-from vkscope.tools.check.marks import Marks
 from vkscope.tools.check.reporter import Reporter
 from vkscope.tools.check.shaders import ShaderChecks
-from vkscope.tools.check.uninitialized import Definedness
 
 
 class Checker(HostChecker):
@@ -35,9 +33,11 @@ class Checker(HostChecker):
             reporter,
             kinds,
             self._bounds,
-            Definedness(reporter, self._contents),
+            self._contents,
+            lambda: self._tracer,
             ignore_same_value=ignore_same_value_writes,
         )
+        self._shaders.at_once = type(self).found is not Checker.found
 
     @property
     def findings(self) -> list[Finding]:
@@ -45,7 +45,10 @@ class Checker(HostChecker):
         return self._reporter.findings
 
     def found(self, finding: Finding, lanes: vkscope.Lanes | None, row: int) -> None:
-        """Override this to hear of each distinct finding, while a guilty lane is still there."""
+        """Override this to hear of each distinct finding, while a guilty lane is still there.
+
+        Only the interpreter can keep it there, so shaders then run on that.
+        """
 
     def _publish(self, finding: Finding) -> None:
         """`finding.count` more of it have occurred, or fewer if that is negative."""
@@ -60,14 +63,7 @@ class Checker(HostChecker):
         self._reporter.on_host(failures.of_loss(failure, stack[-1].command if stack else None))
 
     def instrument(self, shader: vkscope.Shader) -> None:
-        self._shaders.instrument(shader)
-
-    def dispatch_begin(self, dispatch: vkscope.Dispatch) -> None:
-        is_queued = dispatch.command and dispatch.command.submission
-        self._shaders.begin(dispatch, Marks(dispatch, self._tracer) if is_queued else None)
-
-    def batch_begin(self, batch: vkscope.Batch) -> None:
-        self._shaders.begin_batch(batch)
+        shader.detect(self._shaders)
 
     def dispatch_complete(self, dispatch: vkscope.Dispatch) -> None:
         self._shaders.end(dispatch)

@@ -73,6 +73,10 @@ class Contents:
     def discarded(self, spans: Spans) -> Spans:
         return Spans.union(spans & own for own in self._discarded.values())
 
+    def discarded_by_any(self, spans: Spans) -> str | None:
+        """What threw away some of what these bytes held, if anything did."""
+        return next((cause for cause, own in self._discarded.items() if spans & own), None)
+
     def write(self, spans: Spans) -> None:
         if not spans or self._written.covers(spans.start, spans.end - spans.start):
             return

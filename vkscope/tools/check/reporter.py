@@ -8,8 +8,11 @@ the same, since the process may be killed before then.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable
+from collections import Counter
+from collections.abc import Callable, Container, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +21,7 @@ import vkscope
 from vkscope.tools.check.findings import Finding, Kind
 
 Found = Callable[[Finding, "vkscope.Lanes | None", int], None]
+_Fault = TypeVar("_Fault", bound="vkscope.Fault")
 
 
 @dataclass(eq=False)
@@ -36,7 +40,7 @@ class Reporter:
         self._by_key: dict[Hashable, _Tally] = {}
         self._tallies: dict[Hashable, _Tally] = {}
         self._unpublished: dict[_Tally, None] = {}
-        self._held: dict[tuple[_Tally, Hashable], int] = {}
+        self._held: Counter[tuple[_Tally, frozenset[Hashable]]] = Counter()
         self.blamed: set[Hashable] = set()
 
     @property
@@ -48,6 +52,24 @@ class Reporter:
             self._count(self._tally(finding, None, 0), 1)
             self._publish_counts()
 
+    def at_fault(
+        self,
+        kind: Kind,
+        key: Hashable,
+        fault: _Fault,
+        describe: Callable[[_Fault], Finding],
+        rests_on: Sequence[Hashable] = (),
+    ) -> None:
+        """`key` tells apart the faults of one instruction."""
+        if kind in self._kinds:
+            key = kind, fault.instruction, key
+            tally = self._of_shader(
+                key, fault.dispatch, fault.lanes, fault.row, partial(describe, fault)
+            )
+            self._count(tally, fault.count)
+            if rests_on:
+                self._held[tally, frozenset(rests_on)] += fault.count
+
     def in_shader(
         self,
         kind: Kind,
@@ -55,26 +77,33 @@ class Reporter:
         lanes: vkscope.Lanes,
         rows: NDArray[np.intp],
         describe: Callable[[int], Finding],
-        rests_on: Hashable = None,
     ) -> None:
-        """`rows` are the guilty lanes, and `describe` takes a position among them."""
-        helpers = lanes.is_helper
-        real = np.arange(len(rows)) if helpers is None else np.flatnonzero(~helpers[rows])
-        if kind not in self._kinds or not len(real):
-            return
-        if (tally := self._by_key.get((kind, key))) is None:
-            first, sizes = int(real[0]), (lanes.dispatch.shader.subgroup_size,)
-            finding = replace(describe(first), subgroup_sizes=sizes)
-            tally = self._by_key[kind, key] = self._tally(finding, lanes, int(rows[first]))
-        self._count(tally, len(real))
-        if rests_on is not None:
-            self._held[tally, rests_on] = self._held.get((tally, rests_on), 0) + len(real)
+        """`rows` are the guilty lanes of a call, and `describe` takes a position among them."""
+        if kind in self._kinds and len(rows):
+            first = partial(describe, 0)
+            self._count(
+                self._of_shader((kind, key), lanes.dispatch, lanes, int(rows[0]), first), len(rows)
+            )
+
+    def _of_shader(
+        self,
+        key: Hashable,
+        dispatch: vkscope.Dispatch,
+        lanes: vkscope.Lanes | None,
+        row: int,
+        describe: Callable[[], Finding],
+    ) -> _Tally:
+        if key not in self._by_key:
+            finding = replace(describe(), subgroup_sizes=(dispatch.shader.subgroup_size,))
+            self._by_key[key] = self._tally(finding, lanes, row)
+        return self._by_key[key]
 
     def end_dispatch(self) -> None:
-        for (tally, memory), count in self._held.items():
-            if memory in self.blamed:
+        for (tally, memories), count in self._held.items():
+            if not memories.isdisjoint(self.blamed):
                 self._count(tally, -count)
-        self._held, self.blamed = {}, set()
+        self._held.clear()
+        self.blamed.clear()
         self._publish_counts()
 
     def _tally(self, finding: Finding, lanes: vkscope.Lanes | None, row: int) -> _Tally:

@@ -1,17 +1,12 @@
-"""A shader's memory accesses: what is known of each before it runs, and each run of it."""
+"""What is known of a shader's memory accesses before it runs."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from functools import cached_property
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 import vkscope
 from vkscope import Segment
-from vkscope.tools.check.shadow import Integers
 
 _CHAINS = ("OpAccessChain", "OpInBoundsAccessChain")
 _DERIVED = (*_CHAINS, "OpCopyObject", "OpPtrAccessChain", "OpImageTexelPointer", "OpImage")
@@ -88,37 +83,12 @@ class AccessSite:
         return bool(arguments) and all(map(self._is_fixed, arguments))
 
 
-class Touch:
-    """The lanes of one access that count. Its arrays are worked out only if they are needed."""
-
-    def __init__(
-        self, site: AccessSite, access: vkscope.Access, excluded: NDArray[np.bool_] | None
-    ) -> None:
-        self.site, self.access, self.lanes = site, access, access.lanes
-        self._rows = None if excluded is None else np.flatnonzero(~excluded)
-        self.count = self.lanes.count if self._rows is None else len(self._rows)
-        self.fields = site.fields or ((0, access.size),)
-        self.unit = site.unit if site.fields else min(access.size & -access.size, _WIDEST_UNIT)
-
-    @property
-    def rows(self) -> NDArray[np.intp]:
-        return np.arange(self.count) if self._rows is None else self._rows
-
-    @cached_property
-    def offsets(self) -> Integers:
-        return self.pick(self.access.offsets).view(np.int64)
-
-    def pick(self, values: NDArray[Any]) -> NDArray[Any]:
-        """From a row for each active lane, to one for each that counts."""
-        return values if self._rows is None else values[self._rows]
-
-    def cells(self, unit: int, start: int) -> Integers:
-        """A row for each lane of the `unit`-byte cells that it covers, if `base` is at `start`."""
-        parts = [start + at + n for at, size in self.fields for n in range(0, size, unit)]
-        offsets = self.offsets[:, None]
-        return (offsets if parts == [0] else offsets + parts) >> unit.bit_length() - 1
+def path_of(instruction: vkscope.Instruction, kind: str) -> str:
+    """Of the instruction's access of that kind, or else of its first."""
+    addresses = sorted(instruction.addresses, key=lambda each: each.kind != kind)
+    return AccessSite(instruction, addresses[0]).path if addresses else ""
 
 
-def subject(access: vkscope.Access) -> Hashable:
+def subject(access: vkscope.Access | vkscope.Target) -> Hashable:
     """What to blame for the contents of the memory that an access went to."""
     return access.memory or (access.symbol and access.symbol.id)

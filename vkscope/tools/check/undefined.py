@@ -1,98 +1,126 @@
-"""`undefined-result`: what is wrong at once is reported here, and the rest when it is used."""
+"""`uninitialized` and `undefined-result`: where a value came from, and where it mattered."""
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
 
 import vkscope
+from vkscope import Segment, Spans, Use
 from vkscope.tools.check import wording
-from vkscope.tools.check.findings import Finding, Kind
+from vkscope.tools.check.contents import DeviceContents
+from vkscope.tools.check.findings import Finding, Kind, Site
 from vkscope.tools.check.reporter import Reporter
+from vkscope.tools.check.sites import path_of
 
-_SIGNED_DIVISIONS = ("OpSDiv", "OpSRem", "OpSMod")
-_DIVISIONS = ("OpUDiv", "OpUMod", *_SIGNED_DIVISIONS)
-# By the start of the opname: the cause of an undefined value, and what would mend it.
-_CAUSES = {
-    ("OpShift",): (
-        "a shift by the operand's width or more",
-        "keep the amount below the width, or select another value for those cases",
-    ),
-    ("OpConvertFTo",): (
-        "a conversion of a value that the integer type cannot hold",
-        "clamp the value before converting it",
-    ),
-    tuple(f"OpGroupNonUniform{each}" for each in ("Shuffle", "Broadcast", "Quad", "Rotate")): (
-        "a shuffle from an invocation that is inactive or outside the subgroup",
-        "shuffle where the source is active too, or select another value for those cases",
-    ),
+_HOW = {
+    Use.BRANCH: "decides a branch",
+    Use.ADDRESS: "decides an address",
+    Use.ATOMIC_UPDATE: "is updated by an atomic",
 }
 
 
-def cause(instruction: vkscope.Instruction) -> tuple[str, str] | None:
-    """Why its result may be undefined, and the advice."""
-    return next((x for names, x in _CAUSES.items() if instruction.opname.startswith(names)), None)
+@dataclass(frozen=True)
+class _Origin:
+    title: str
+    sites: tuple[Site, ...]
+    advice: str
 
 
-def instrument(reporter: Reporter, shader: vkscope.Shader) -> None:
-    shader.watch_undefined_results(filter(cause, shader.instructions))
-    for each in shader.instructions:
-        if each.opname == "OpUnreachable":
-            each.insert_before(_unreachable, reporter, each, vkscope.Argument.LANES)
-        elif each.opname in _DIVISIONS and not _is_safe(shader.constant(each.operands[1])):
-            values = map(vkscope.ValueOf, each.operands)
-            tags = vkscope.DefinednessOf(each.operands[1])
-            each.insert_before(_divide, reporter, each, vkscope.Argument.LANES, *values, tags)
-
-
-def _is_safe(divisor: Any) -> bool:
-    return divisor is not None and not np.isin(_signed(np.asarray(divisor)), (0, -1)).any()
-
-
-def _signed(values: NDArray[Any]) -> NDArray[Any]:
-    return values.view(f"i{values.dtype.itemsize}")
-
-
-def _divide(
-    reporter: Reporter,
-    division: vkscope.Instruction,
-    lanes: vkscope.Lanes,
-    dividend: NDArray[Any],
-    divisor: NDArray[Any],
-    tags: NDArray[np.uint32] | None,
+def report_value(
+    reporter: Reporter, contents: DeviceContents, fault: vkscope.UndefinedValue
 ) -> None:
-    faults = {"integer division by zero": divisor == 0}
-    if division.opname in _SIGNED_DIVISIONS:
-        dividend = _signed(dividend)
-        overflows = (_signed(divisor) == -1) & (dividend == np.iinfo(dividend.dtype).min)
-        faults["the most negative integer divided by -1"] = overflows
-    for fault, flags in faults.items():
-        if flags.any():
-            # An undefined divisor is reported as that, if the quotient is used.
-            guilty = flags.reshape(lanes.count, -1) & (tags is None or tags == 0)
-            advice = "test the divisor first: selecting another result afterwards is too late"
-            _report(reporter, division, lanes, np.flatnonzero(guilty.any(1)), fault, advice)
+    source = fault.source
+    kind = Kind.UNDEFINED_RESULT if source.cause else Kind.UNINITIALIZED
+    key = fault.use, source.symbol and source.symbol.id, source.instruction, source.result_id
+    describe = partial(_describe, kind, contents)
+    reporter.at_fault(kind, (*key, source.cause), fault, describe, _rests_on(source))
 
 
-def _unreachable(reporter: Reporter, end: vkscope.Instruction, lanes: vkscope.Lanes) -> None:
-    fault, advice = "OpUnreachable is reached", "handle the case that leads here"
-    _report(reporter, end, lanes, np.arange(lanes.count), fault, advice)
+def _rests_on(source: vkscope.Source) -> list[Hashable]:
+    """The memory, if another fault could have left it unwritten."""
+    symbol = source.symbol
+    if source.ranges:
+        return [each.memory for each in source.ranges]
+    if symbol and (symbol.segment is Segment.SHARED or symbol.type.element or symbol.type.members):
+        return [symbol.id]
+    return []
 
 
-def _report(
-    reporter: Reporter,
-    instruction: vkscope.Instruction,
-    lanes: vkscope.Lanes,
-    rows: NDArray[np.intp],
-    fault: str,
-    advice: str,
-) -> None:
-    def describe(position: int) -> Finding:
-        row = rows[position]
-        sites = (wording.site("at", instruction, wording.invocation(lanes, row)),)
-        context = wording.context(lanes, row)
-        return Finding(Kind.UNDEFINED_RESULT, f"undefined result: {fault}", sites, advice, context)
+def _describe(kind: Kind, contents: DeviceContents, fault: vkscope.UndefinedValue) -> Finding:
+    origin = _origin(contents, fault)
+    is_image = fault.target and fault.target.segment is Segment.IMAGE
+    how = _HOW.get(fault.use, "reaches an image" if is_image else "reaches a buffer")
+    sites = wording.site("use", fault.instruction, wording.culprit(fault)), *origin.sites
+    return Finding(kind, f"{origin.title} {how}", sites, origin.advice, wording.scene(fault))
 
-    reporter.in_shader(Kind.UNDEFINED_RESULT, (instruction, fault), lanes, rows, describe)
+
+def _origin(contents: DeviceContents, fault: vkscope.UndefinedValue) -> _Origin:
+    source = fault.source
+    symbol, instruction = source.symbol, source.instruction
+    if symbol and symbol.segment.scope != "device":
+        name = f"shared {symbol.name}" if symbol.segment is Segment.SHARED else symbol.name
+        read = [wording.site("read", instruction)] if instruction else []
+        return _Origin(
+            f"uninitialized value from {name}",
+            (wording.declaration(source.shader, symbol), *read),
+            f"write all that is read of {symbol.name}, on every path",
+        )
+    if instruction is None:
+        sites = (Site("origin", f"%{source.result_id} = OpUndef"),)
+    else:
+        sites = (wording.site("origin", instruction),)
+    if source.cause:
+        return _Origin(f"undefined result of {source.cause}", sites, source.advice)
+    if instruction and instruction.addresses:
+        return _of_device_memory(contents, fault, instruction, sites)
+    title = f"uninitialized value from {instruction.name if instruction else 'OpUndef'}"
+    return _Origin(title, sites, "give the variable a value on every path")
+
+
+def _of_device_memory(
+    contents: DeviceContents,
+    fault: vkscope.UndefinedValue,
+    read: vkscope.Instruction,
+    sites: tuple[Site, ...],
+) -> _Origin:
+    symbol, ranges = fault.source.symbol, fault.source.ranges
+    gaps = [
+        n for n, x in enumerate(ranges) if not contents[x.memory].is_complete(x.address, x.size)
+    ]
+    name = wording.variable(symbol, gaps[0] if gaps else 0, path_of(read, "load"))
+    title = f"uninitialized value from {name}"
+    if symbol and symbol.segment is Segment.PUSH_CONSTANT:
+        return _Origin(title, sites, "no vkCmdPushConstants has set these bytes: push them first")
+    holder, cause = "the memory", None
+    if ranges:
+        part = ranges[gaps[0] if gaps else 0]
+        holder = wording.owner(part.memory, part.address, fault.dispatch.command)
+        title += f" in {holder}"
+        cause = contents[part.memory].discarded_by_any(Spans.of(part.address, part.size))
+    if cause:
+        return _Origin(title, sites, f"{cause} discarded what {holder} held")
+    advice = f"neither host nor device has given these bytes of {holder} a value: fill them first"
+    return _Origin(title, sites, advice)
+
+
+def describe_behaviour(fault: vkscope.UndefinedBehaviour) -> Finding:
+    return Finding(
+        Kind.UNDEFINED_RESULT,
+        f"undefined result: {fault.cause}",
+        (wording.site("at", fault.instruction, wording.culprit(fault)),),
+        fault.advice,
+        wording.scene(fault),
+    )
+
+
+def describe_loop(fault: vkscope.EndedLoop) -> Finding:
+    return Finding(
+        Kind.UNINITIALIZED,
+        f"an undefined value kept this loop running, so it was ended after {fault.turns:,} turns",
+        (wording.site("loop", fault.instruction, wording.culprit(fault)),),
+        "what the shader computed from here on means nothing",
+        wording.scene(fault),
+        is_note=True,
+    )

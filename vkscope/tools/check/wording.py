@@ -69,10 +69,17 @@ def workgroup(dispatch: vkscope.Dispatch, number: int) -> str:
     return f"workgroup {triple(number, dispatch.groups, dispatch.base)}"
 
 
-def invocation(lanes: vkscope.Lanes, row: int) -> str:
-    if not is_compute(lanes.dispatch.shader):
-        return lanes.describe(row)
-    return "invocation ({},{},{})".format(*lanes.local_id[row])
+def culprit(fault: vkscope.Fault) -> str:
+    shader = fault.dispatch.shader
+    if fault.lanes and not is_compute(shader):
+        return fault.lanes.describe(fault.row)
+    return f"invocation {triple(fault.local_index, shader.local_size)}"
+
+
+def scene(fault: vkscope.Fault) -> str:
+    if not is_compute(fault.dispatch.shader):
+        return str(fault.dispatch)
+    return f"{workgroup(fault.dispatch, fault.workgroup)}, {fault.dispatch}"
 
 
 def context(lanes: vkscope.Lanes, row: int) -> str:
@@ -94,38 +101,50 @@ def owner(memory: vkscope.Memory, address: int, command: vkscope.Command | None)
     return memory.locate(address).buffer or str(memory)
 
 
-def holder(access: vkscope.Access, offset: int = 0) -> str:
-    """The object that an access went to, if it has one."""
-    if access.memory is None or not access.memory.id:
-        return ""
-    return owner(access.memory, access.base + offset, access.lanes.dispatch.command)
-
-
-def variable(access: vkscope.Access, path: str) -> str:
+def variable(symbol: vkscope.Symbol | None, element: int, path: str) -> str:
     """`path` follows the variable's name, and any index into an array of descriptors."""
-    symbol = access.symbol
     if symbol is None:
         return "a device address"
     name = symbol.name
     if symbol.binding and symbol.type.element:
-        name += f"[{access.element}]"
+        name += f"[{element}]"
     elif name == str(symbol.type) and path.startswith("."):  # a block with no name of its own
         name, path = "", path[1:]
-    return (
-        name + path
-        if access.segment is vkscope.Segment.STORAGE
-        else f"{access.segment} {name}{path}"
-    )
+    is_plain = symbol.segment is vkscope.Segment.STORAGE
+    return name + path if is_plain else f"{symbol.segment} {name}{path}"
+
+
+def place(target: vkscope.Target, dispatch: vkscope.Dispatch) -> str:
+    """What one invocation accessed, such as `shared tile[63]` or `dst[0] in buffer 2`."""
+    symbol, memory, address = target.symbol, target.memory, target.base
+    if symbol is None:
+        address += target.offset
+        name = f"address {address:#x}"
+    elif target.coordinates is not None:
+        name = "texel ({}) of {}".format(",".join(map(str, target.coordinates)), symbol.name)
+    else:
+        whole = (symbol.binding and symbol.type.element) or symbol.type
+        name = variable(symbol, target.element, whole.path(target.offset, target.size))
+    return f"{name} in {owner(memory, address, dispatch.command)}" if memory and memory.id else name
 
 
 def target(access: vkscope.Access, row: int) -> str:
-    """What one lane accessed, such as `shared tile[63]` or `dst[0] in buffer 2`."""
-    offset, symbol = int(access.offsets[row]), access.symbol
-    if symbol is None:
-        return f"address {int(access.addresses[row]):#x} in {holder(access, offset)}"
-    if access.coordinates is not None:
-        name = "texel ({}) of {}".format(",".join(map(str, access.coordinates[row])), symbol.name)
-    else:
-        whole = (symbol.binding and symbol.type.element) or symbol.type
-        name = variable(access, whole.path(offset, access.size))
-    return f"{name} in {held}" if (held := holder(access)) else name
+    """Likewise, of one lane of an inserted call."""
+    coordinates = None if access.coordinates is None else tuple(access.coordinates[row].tolist())
+    one = vkscope.Target(
+        kind=access.kind or "",
+        segment=access.segment,
+        symbol=access.symbol,
+        element=access.element,
+        memory=access.memory,
+        base=access.base,
+        offset=int(access.offsets[row]),
+        size=access.size,
+        coordinates=coordinates,
+    )
+    return place(one, access.lanes.dispatch)
+
+
+def race(what: str, later: str, earlier: str) -> str:
+    rival = f"other {earlier}" if earlier == later else earlier
+    return f"data race on {what}: nothing orders this {later} after the {rival}"

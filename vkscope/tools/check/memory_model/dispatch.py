@@ -159,11 +159,9 @@ class DispatchRaces:
         context = str(self._dispatch)
         if distance < Scope.DEVICE:
             context = f"{self._workgroup(later.agent)}, {context}"
-        rival = f"other {first.verb}" if first.verb == second.verb else first.verb
-        target = wording.target(call.access, row)
         return Finding(
             Kind.DATA_RACE,
-            f"data race on {target}: nothing orders this {second.verb} after the {rival}",
+            wording.race(wording.target(call.access, row), second.verb, first.verb),
             tuple(
                 wording.site(end.verb, end.instruction, self._actor(event.agent, distance))
                 for end, event in ((second, later), (first, earlier))

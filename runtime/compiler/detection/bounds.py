@@ -1,0 +1,79 @@
+"""Holds an access to its arrays' lengths, and to its variable, range or allocation."""
+
+from dataclasses import dataclass
+
+from vkscope.runtime.compiler.detection.accesses import DEVICE_SPACES, Place
+from vkscope.runtime.compiler.detection.plan import EXPLAINED, Event, Stray
+from vkscope.runtime.compiler.ir import operations as op
+from vkscope.runtime.compiler.ir.details import Space
+from vkscope.runtime.compiler.ir.numbers import Number
+from vkscope.runtime.compiler.ir.scalars import I32, I64
+
+
+@dataclass(frozen=True)
+class Verdict:
+    # A lane whose place is undefined or out of bounds is reported as that, and for nothing else.
+    is_excluded: Number
+    tag: Number  # of what such a lane loads
+
+
+def check(place: Place) -> Verdict:
+    writer, transfer, variant = place.writer, place.transfer, place.writer.plan.variant
+    overruns = writer.any_of(
+        [
+            ~writer.false if at is None else ~place.operands[at].unsigned_below(length)
+            for at, _, length in transfer.access.limits
+            if length
+        ]
+    )
+    size = _size(place)
+    is_outside = _is_outside(place, size)
+    is_stray = is_fault = overruns | is_outside
+    if transfer.region.binding in variant.forgiven and not transfer.stores:
+        is_fault = (overruns & ~is_outside) | size.equals(0)
+    tag = writer.tag_of(place.element, *place.indices)
+    writer.report_use(tag, place.site(Event.ADDRESS), *place.recorded)
+    is_reported = is_stray if variant.reports_forgiven else is_fault
+    key = size.equals(0).select(Stray.NO_RANGE, is_outside.to(I32))
+    writer.report(is_reported & tag.equals(0), place.site(Event.STRAY), key, *place.recorded)
+    is_undefined = writer.is_unexplained(tag)
+    is_explained = is_fault | is_undefined | (is_stray & tag.differs(0))
+    return Verdict(is_stray | is_undefined, is_explained.select(EXPLAINED, writer.zero))
+
+
+def _size(place: Place) -> Number:
+    """For a device address, of what follows it."""
+    writer, region = place.writer, place.transfer.region
+    if region.space in DEVICE_SPACES:
+        key = place.element if region.binding else place.offset
+        return writer.emit(op.BUFFER_SIZE, [key], [I32], region)[0]
+    is_pushed = region.space is Space.PUSH_CONSTANT
+    return writer.constant(I32, writer.plan.variant.push_size if is_pushed else region.size)
+
+
+def _is_outside(place: Place, size: Number) -> Number:
+    writer, transfer, access = place.writer, place.transfer, place.transfer.access
+    if access.region.space is Space.DEVICE_ADDRESS:
+        return size.unsigned_below(transfer.extent)
+    lengths = {at: length for at, _, length in access.limits if length}
+    is_bounded = all(at in lengths for at in range(1, access.address_operands))
+    is_variable = access.region.space in (Space.PRIVATE, Space.SHARED)
+    if is_bounded and is_variable and access.offset + transfer.extent <= access.region.size:
+        return writer.false
+    if transfer.is_irregular:
+        return ~place.offset.unsigned_below(_room(size, transfer.extent).to(I64, signed=False))
+    room = _room(size, access.offset + transfer.extent)
+    tests = []
+    for at, (index, stride) in enumerate(zip(place.indices, access.strides, strict=True), 1):
+        if stride and (at not in lengths or len(access.strides) == 1):
+            count = room.equals(0).select(0, (room - 1).unsigned_quotient(stride) + 1)
+            tests.append(~index.unsigned_below(count))
+    if len(access.strides) != 1 or not tests:
+        # This can only wrap if an index is too large by itself.
+        tests.append(~place.offset.unsigned_below(_room(size, transfer.extent)))
+    return writer.any_of(tests)
+
+
+def _room(size: Number, extent: int) -> Number:
+    """How many offsets there are at which `extent` bytes fit."""
+    return size.apply(op.UMAX, size.like(extent - 1)) - (extent - 1)

@@ -1,0 +1,68 @@
+"""Finds the barriers that a whole workgroup certainly reaches together, or not at all."""
+
+from vkscope.runtime.compiler.ir import operations as op
+from vkscope.runtime.compiler.ir.details import Input, Region, Space
+from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
+
+_ALIKE = frozenset(
+    {op.LOAD_INVARIANT, op.BUFFER_SIZE, op.GET_TAG, op.SET_TAG, op.UNDEFINED}
+    | {op.IMAGE_SIZE, op.IMAGE_LEVELS, op.IMAGE_SAMPLES}
+)
+
+
+def doubtful_barriers(program: Program) -> set[Instruction]:
+    """The others. The input is freshly lowered, and loads are taken not to race."""
+    varying: set[Value | Region] = set()
+    thinned_loops: set[Instruction] = set()  # whose lanes may not all come round
+    while True:
+        known = len(varying) + len(thinned_loops)
+        barriers = _walk(program, varying, thinned_loops)
+        if known == len(varying) + len(thinned_loops):
+            return barriers
+
+
+def _walk(
+    program: Program, varying: set[Value | Region], thinned_loops: set[Instruction]
+) -> set[Instruction]:
+    barriers = set()
+    constructs: list[Instruction] = []
+    depths: dict[Label, int] = {}
+    thinned: set[Instruction] = set()  # the open constructs that not all of the workgroup is in
+    for instruction in program.instructions:
+        operation = instruction.operation
+        depends = not varying.isdisjoint(instruction.operands)
+        if operation in op.OPENERS:
+            if operation is op.BLOCK:
+                depths[instruction.label] = len(constructs)
+            constructs.append(instruction)
+            if depends or instruction in thinned_loops:
+                thinned.add(instruction)
+        elif operation in op.CLOSERS:
+            thinned.discard(constructs.pop())
+        elif operation is op.EXIT:
+            left = constructs[depths[instruction.label] :]
+            if not thinned.isdisjoint(left):
+                thinned.update(left)
+                thinned_loops.update(each for each in left if each.operation is op.LOOP)
+        elif operation is op.BARRIER:
+            if thinned:
+                barriers.add(instruction)
+        elif (
+            operation in (op.STORE, op.ATOMIC) and instruction.access.region.space is Space.PRIVATE
+        ):
+            if depends or thinned:
+                varying.add(instruction.access.region)
+            varying.update(instruction.results)
+        elif depends or _varies(instruction, varying):
+            varying.update(instruction.results)
+    return barriers
+
+
+def _varies(instruction: Instruction, varying: set[Value | Region]) -> bool:
+    """Even if its operands do not."""
+    operation = instruction.operation
+    if operation is op.INPUT:
+        return instruction.detail is Input.LOCAL_INDEX
+    if operation is op.LOAD:
+        return instruction.access.region in varying or instruction.access.coherent
+    return not (operation.signature or operation in _ALIKE)

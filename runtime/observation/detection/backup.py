@@ -1,0 +1,41 @@
+"""What a dispatch may write, as it was before, so that the dispatch can be run again."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vkscope.runtime.base.spans import Spans
+from vkscope.runtime.observation.detection.scratch import Bytes, Shelf
+from vkscope.runtime.observation.detection.shadows import Touched
+from vkscope.runtime.resources.memory.allocation import MemoryRange
+
+# Copying more than this would be out of proportion with the dispatch.
+_FREE_BYTES, _BYTES_PER_INVOCATION = 1 << 20, 1 << 10
+
+
+def is_affordable(parts: Sequence[MemoryRange], invocations: int) -> bool:
+    return sum(each.size for each in parts) <= _FREE_BYTES + _BYTES_PER_INVOCATION * invocations
+
+
+class Backup:
+    def __init__(self, parts: Sequence[MemoryRange], shelf: Shelf) -> None:
+        self._shelf = shelf
+        self._kept: list[tuple[int, Bytes, Bytes]] = []
+        for part in parts:
+            self.keep(part.address, part.data)
+
+    def keep(self, address: int, live: Bytes) -> None:
+        """`live` has a byte for each from that address on."""
+        copy = self._shelf.take(live.size)
+        copy[:] = live
+        self._kept.append((address, live, copy))
+
+    def restore(self, touched: Sequence[Touched]) -> None:
+        """Only what was written: the host or another queue may be at work on the rest."""
+        written = Spans.union(each.spans for each in touched if each.plane.role.writes)
+        for address, live, copy in reversed(self._kept):
+            if spans := (written & Spans.of(address, live.size)).shifted(-address):
+                lengths = np.diff(spans.edges)
+                is_written = (np.arange(len(lengths)) % 2 == 0).repeat(lengths)
+                window = slice(spans.start, spans.end)
+                np.copyto(live[window], copy[window], where=is_written)

@@ -1,0 +1,170 @@
+"""Runs a shader for its detectors, so that what they hear depends on neither engine nor timing.
+
+A dispatch runs on any engine, over all threads, after a copy is made of what it may write. Most
+faults come out the same in any order. Races and divergent barriers, or *clashes*, do not, and they
+change what else happens. So at a clash that is new, memory is put back and the interpreter runs the
+dispatch again. From then on the shader has one thread, and native code only counts known clashes.
+
+Where a copy would cost too much, the dispatch runs once, natively, on one thread.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from vkscope.runtime.base.watchdog import Watchdog
+from vkscope.runtime.base.workers import usable_cores
+from vkscope.runtime.compiler.detection.plan import Binding, Variant
+from vkscope.runtime.engines.launch import Launch
+from vkscope.runtime.observation.detection import scratch as scratches
+from vkscope.runtime.observation.detection.attempt import Attempt, Clash, Outlet
+from vkscope.runtime.observation.detection.backup import Backup, is_affordable
+from vkscope.runtime.observation.detection.binding import Bound
+from vkscope.runtime.observation.detection.detectors import Detection, with_images_as_buffers
+from vkscope.runtime.observation.detection.programs import Checked, Images
+from vkscope.runtime.observation.detection.scratch import Bytes, Scratch
+from vkscope.runtime.observation.detection.shadows import Shadows, have_threads_met
+from vkscope.runtime.resources.memory.allocation import MemoryRange
+
+# The interpreter would take too long over a dispatch with more.
+MOST_REPEATED_INVOCATIONS = 1 << 17
+
+
+class _Interrupted(Exception):
+    """This run will be undone, so it need not end."""
+
+
+class DetectedShader:
+    """A compute shader with no calls inserted."""
+
+    def __init__(self, detection: Detection) -> None:
+        self.detection = detection
+        self.programs: dict[tuple[Variant, Images], Checked] = {}
+        self.cores = usable_cores()
+        self.has_clashed = False
+        self.described: set[Clash] = set()  # by the interpreter
+        self.known: set[Clash] = set()  # and those that native code saw in the same dispatches
+
+    def run(self, outlet: Outlet, launch: Launch, watchdog: Watchdog) -> bool:
+        """False if a detector wants to examine the dispatch, and memory is then as it was."""
+        with scratches.borrowed() as scratch:
+            return _Running(self, outlet, launch, watchdog, scratch).run()
+
+
+class _Running:
+    def __init__(
+        self,
+        shader: DetectedShader,
+        outlet: Outlet,
+        launch: Launch,
+        watchdog: Watchdog,
+        scratch: Scratch,
+    ) -> None:
+        self._shader, self._detection, self._outlet = shader, shader.detection, outlet
+        self._watchdog, self._scratch = watchdog, scratch
+        usage = shader.detection.usage
+        self._bound = Bound(usage, launch)
+        self._images, self._launch = with_images_as_buffers(launch)
+        self._workgroups = math.prod(launch.groups)
+        self._invocations = self._workgroups * math.prod(outlet.dispatch.shader.local_size)
+        self._backup = None
+        if not usage.prints and is_affordable(
+            writable := self._bound.writable(), self._invocations
+        ):
+            self._backup = Backup(writable, scratch.copies)
+        self._choose()
+
+    def _choose(self) -> None:
+        self._variant = self._detection.variant(self._outlet.dispatch, self._bound)
+        programs, key = self._shader.programs, (self._variant, self._images)
+        if (checked := programs.get(key)) is None:
+            checked = programs[key] = Checked(self._detection.stage, *key)
+        self._checked = checked
+
+    def run(self) -> bool:
+        shader, detection, backup = self._shader, self._detection, self._backup
+        if not (backup or self._checked.needs.is_exact) and detection.examine():
+            return False
+        while True:
+            is_serial = shader.has_clashed or detection.usage.depends_on_order or not backup
+            attempt = self._attempt(is_serial=is_serial, interprets=False)
+            if attempt.learn_copies(detection.copies) and backup:
+                backup.restore(attempt.touched)
+                self._choose()
+                continue
+            clashes = attempt.clashes()
+            if not (clashes or (not is_serial and have_threads_met(attempt.touched))):
+                return self._finish(attempt)
+            shader.has_clashed = True
+            if attempt.has_doubtful_race() and backup and detection.examine():
+                backup.restore(attempt.touched)
+                return False
+            if not backup or (is_serial and not self._would_repeat(attempt)):
+                unmatched = shader.known - shader.described
+                return self._finish(attempt, [x for x in clashes if clashes[x] in unmatched])
+            backup.restore(attempt.touched)
+            if self._invocations <= MOST_REPEATED_INVOCATIONS:
+                return self._interpret(set(clashes.values()) if is_serial else set())
+
+    def _would_repeat(self, attempt: Attempt) -> bool:
+        is_new = not self._shader.known.issuperset(attempt.clashes().values())
+        return is_new and self._invocations <= MOST_REPEATED_INVOCATIONS
+
+    def _interpret(self, seen_natively: set[Clash]) -> bool:
+        shader, attempt = self._shader, self._attempt(is_serial=True, interprets=True)
+        if attempt.has_doubtful_race() and self._backup and self._detection.examine():
+            self._backup.restore(attempt.touched)
+            return False
+        shader.described.update(found := attempt.clashes().values())
+        # A clash that only the native order shows is one all the same, so it must not be hidden.
+        shader.known |= {*found, *seen_natively} if found else set()
+        return self._finish(attempt)
+
+    def _finish(self, attempt: Attempt, withheld: Sequence[tuple[int, int]] = ()) -> bool:
+        if attempt.gathered:
+            attempt.deliver(withheld)
+        self._detection.finish(self._outlet.dispatch, attempt, self._variant)
+        return True
+
+    def _states(self, binding: Binding, part: MemoryRange) -> Bytes:
+        states = self._detection.states(binding, part)
+        if self._backup and binding in self._detection.usage.stored:
+            self._backup.keep(part.address, states)
+        return states
+
+    def _attempt(self, *, is_serial: bool, interprets: bool) -> Attempt:
+        checked, watchdog, launch = self._checked, self._watchdog, self._launch
+        threads = 1 if is_serial else min(self._shader.cores, self._workgroups)
+        shadows = Shadows(checked.needs, self._bound, self._scratch, threads, self._states)
+        attempt = Attempt(self._outlet, checked.plan, shadows, self._detection.send)
+
+        def checkpoint() -> None:
+            launch.checkpoint()
+            if attempt.is_overdue():
+                if self._backup and self._will_be_undone(attempt, is_serial, interprets):
+                    raise _Interrupted
+                attempt.deliver()
+
+        if is_serial and (checked.needs.has_stamps or self._detection.usage.depends_on_order):
+            checked.engines.compile_at_once()
+        run = checked.engines.interpret if interprets else checked.engines.run
+        outer, watchdog.checkpoint = watchdog.checkpoint, checkpoint
+        try:
+            run(attempt.launch(launch, self._detection.copies, threads, checkpoint), watchdog)
+        except _Interrupted:
+            pass
+        except BaseException:
+            attempt.deliver()
+            raise
+        finally:
+            watchdog.checkpoint = outer
+        attempt.touched = shadows.touched()
+        return attempt
+
+    def _will_be_undone(self, attempt: Attempt, is_serial: bool, interprets: bool) -> bool:
+        if attempt.has_doubtful_race() and self._detection.examine():
+            return True
+        if interprets or not attempt.clashes():
+            return False
+        return not is_serial or self._would_repeat(attempt)

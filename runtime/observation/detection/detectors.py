@@ -1,0 +1,159 @@
+"""What one shader's detectors ask, taken together, and the calls to them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+
+import numpy as np
+
+from vkscope.runtime.compiler.detection.contents import WRITTEN
+from vkscope.runtime.compiler.detection.passes import Usage
+from vkscope.runtime.compiler.detection.plan import Binding, Check, Plan, Variant
+from vkscope.runtime.compiler.ir.details import Channel
+from vkscope.runtime.compiler.ir.stages import Stage as ShaderStage
+from vkscope.runtime.engines.interpreter.lanes import Lanes as RunningLanes
+from vkscope.runtime.engines.launch import Launch
+from vkscope.runtime.engines.records import Records
+from vkscope.runtime.observation.detection import scratch as scratches
+from vkscope.runtime.observation.detection.attempt import Attempt, Copies, Outlet
+from vkscope.runtime.observation.detection.binding import Bound
+from vkscope.runtime.observation.detection.programs import Images, Stage
+from vkscope.runtime.observation.detection.scratch import Bytes
+from vkscope.runtime.observation.detection.shadows import Shadows
+from vkscope.runtime.observation.events import Events
+from vkscope.runtime.observation.views.detector import Contents, Detector
+from vkscope.runtime.observation.views.execution import Dispatch
+from vkscope.runtime.observation.views.faults import Fault
+from vkscope.runtime.observation.views.requests import Requests
+from vkscope.runtime.observation.views.shader import Shader
+from vkscope.runtime.resources.descriptors.image_tables import images_as_buffers
+from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
+
+
+class Detection:
+    """One shader's detectors, as one."""
+
+    def __init__(self, shader: Shader, stage: Stage, requests: Requests, events: Events) -> None:
+        self.shader, self.stage, self.events, self._requests = shader, stage, events, requests
+        self._detectors: Sequence[tuple[object, Detector]] = requests.detectors
+        detectors = [each for _, each in self._detectors]
+        self.usage = Usage.of(stage.reflection.lowered.program)
+        self.at_once = any(each.at_once for each in detectors)
+        self._checks = reduce(or_, (each.checks for each in detectors))
+        if shader.stage is not ShaderStage.COMPUTE:
+            self._checks &= ~(Check.RACES | Check.DIVERGENCE)
+        self._reports_forgiven = any(each.reports_forgiven for each in detectors)
+        self._ignores_same_values = all(each.ignores_same_values for each in detectors)
+        self._keeper = next((x for x in self._detectors if x[1].contents is not None), None)
+        self._forgiving: dict[frozenset[str], tuple[bool, bool]] = {}
+        self._has_asked_to_examine = False
+        self.copies = Copies()
+
+    def _tell(self, what: str, *arguments: object) -> None:
+        for plugin, detector in self._detectors:
+            self.events.plugins.invoke(plugin, what, getattr(detector, what), *arguments)
+
+    def examine(self) -> bool:
+        """Whether a detector has taken over the search for races. They are asked once."""
+        if not self._has_asked_to_examine:
+            self._has_asked_to_examine, calls = True, self._requests.call_count
+            for plugin, detector in self._detectors:
+                with self._requests.open_to(plugin):
+                    self.events.plugins.invoke(plugin, "examine", detector.examine, self.shader)
+            if self._requests.call_count > calls:
+                self._checks &= ~Check.RACES
+        return Check.RACES not in self._checks
+
+    def send(self, fault: Fault) -> None:
+        self._tell("fault", fault)
+
+    def variant(self, dispatch: Dispatch, bound: Bound) -> Variant:
+        launch, checks = bound.launch, self._checks
+        is_queued = bool(dispatch.command and dispatch.command.submission)
+        push_size = unpushed = 0
+        if self.usage.has_push_constants:
+            push_size = len(launch.push_constants) if launch.push_size is None else launch.push_size
+            unpushed = ~launch.pushed % (1 << push_size)
+        with_states: list[frozenset[Binding]] = []
+        has_contents = is_queued and self._keeper is not None and Check.UNDEFINED in checks
+        keeping = self.copies.bindings if has_contents else frozenset()
+        if has_contents:
+            self._with_contents(lambda of: with_states.append(bound.with_states(of, keeping)))
+        return Variant(
+            checks if is_queued else checks & ~Check.FOOTPRINTS,
+            push_size,
+            unpushed,
+            self._forgiven(bound),
+            self._reports_forgiven,
+            self._ignores_same_values,
+            bound.aliases,
+            bool(with_states),
+            with_states[0] if with_states else frozenset(),
+            keeping,
+        )
+
+    def _forgiven(self, bound: Bound) -> frozenset[Binding]:
+        if (features := bound.launch.features) not in self._forgiving:
+            of_buffers, of_images = (
+                all(each.forgives(features, is_image=is_image) for _, each in self._detectors)
+                for is_image in (False, True)
+            )
+            self._forgiving[features] = of_buffers, of_images
+        of_buffers, of_images = self._forgiving[features]
+        if of_buffers == of_images:
+            return self.usage.loaded if of_buffers else frozenset()
+        return self.usage.loaded - bound.images() if of_buffers else bound.images()
+
+    def _with_contents(self, work: Callable[[Callable[[Memory], Contents]], None]) -> None:
+        """It is not done if the plugin has failed."""
+        assert self._keeper
+        plugin, detector = self._keeper
+        contents, view_of = detector.contents, self.events.view_of
+        assert contents is not None
+        self.events.plugins.invoke(plugin, "contents", work, lambda x: contents[view_of(x)])
+
+    def states(self, binding: Binding, part: MemoryRange) -> Bytes:
+        found = []
+
+        def find(contents_of: Callable[[Memory], Contents]) -> None:
+            contents, extent = contents_of(part.memory), (part.address, part.size)
+            is_refused = binding in self.copies.bindings and not contents.accepts_undefined(*extent)
+            states = contents.states(*extent)
+            found.append(states.copy() if is_refused else states)
+
+        self._with_contents(find)
+        return found[0] if found else np.full(part.size, WRITTEN, np.uint8)
+
+    def finish(self, dispatch: Dispatch, attempt: Attempt, variant: Variant) -> None:
+        if Check.FOOTPRINTS in variant.checks:
+            self._tell("footprints", dispatch, attempt.footprints(self.events.view_of))
+
+    @contextmanager
+    def interpreting(
+        self, outlet: Outlet, bound: Bound, launch: Launch, plan: Plan
+    ) -> Iterator[Launch]:
+        """For a dispatch with inserted calls, which runs once. Faults are delivered at once."""
+
+        def receive(records: Records) -> None:
+            lanes = records.lanes
+            assert isinstance(lanes, RunningLanes)
+            attempt.deliver_at_once(records, lanes.batch.observer.public(lanes))
+
+        with scratches.borrowed() as scratch:
+            attempt = Attempt(
+                outlet, lambda: plan, Shadows(plan.needs, bound, scratch, 1, self.states), self.send
+            )
+            shadowed = attempt.launch(launch, self.copies, 1, launch.checkpoint)
+            yield replace(shadowed, receivers={Channel.DETECTION: receive})
+            attempt.touched = attempt.shadows.touched()
+        attempt.learn_copies(self.copies)
+        self.finish(outlet.dispatch, attempt, plan.variant)
+
+
+def with_images_as_buffers(launch: Launch) -> tuple[Images, Launch]:
+    images, descriptors = images_as_buffers(launch.descriptors)
+    return images, replace(launch, descriptors=descriptors) if images else launch

@@ -1,0 +1,100 @@
+"""Makes a shader's checked programs. With the code in the cache, that waits for a first fault."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Hashable
+from functools import cached_property, partial
+from typing import Protocol
+
+from vkscope.runtime.compiler.detection.notes import Notes
+from vkscope.runtime.compiler.detection.passes import detection_passes, shuffles
+from vkscope.runtime.compiler.detection.plan import Check, Facts, Needs, Plan, Variant
+from vkscope.runtime.compiler.ir.definedness import track_definedness
+from vkscope.runtime.compiler.ir.passes import Passes
+from vkscope.runtime.compiler.ir.program import Program
+from vkscope.runtime.compiler.lowering import shader as lowering
+from vkscope.runtime.compiler.lowering.context import Probes
+from vkscope.runtime.engines.choice import Engines
+from vkscope.runtime.engines.code_cache import Plain
+from vkscope.runtime.engines.image_expansion import expand_images
+from vkscope.runtime.observation.views import memory_model
+from vkscope.runtime.observation.views.reflection import Reflection
+from vkscope.runtime.resources.descriptors.image_tables import ImageBinding
+
+Images = tuple[ImageBinding, ...]
+
+
+class Stage(Protocol):
+    """What makes and keeps one shader's programs."""
+
+    @property
+    def reflection(self) -> Reflection: ...
+    def prepare(
+        self, program: Program, tools_passes: Passes, *, has_tests: bool = False
+    ) -> Program: ...
+    def variant(self, key: Hashable, build: Callable[[], Program]) -> Engines: ...
+    def remembered(self, key: Hashable, compute: Callable[[], Plain]) -> Plain: ...
+
+
+def lower_again(reflection: Reflection, probes: Probes) -> lowering.Shader:
+    lowered = reflection.lowered
+    source = lowered.module, lowered.entry_point, lowered.specialization
+    return lowering.lower(*source, lowered.subgroup_size, probes, lowered.stage)
+
+
+def _facts(reflection: Reflection) -> Facts:
+    lowered = reflection.lowered
+    incoherent = {
+        each.position
+        for each in reflection.instructions
+        if any(
+            x.scope < memory_model.Scope.WORKGROUP for x in memory_model.coherence(reflection, each)
+        )
+    }
+    model, width = lowered.module.has_vulkan_memory_model, math.prod(lowered.local_size)
+    return Facts(lowered.stage, width, lowered.subgroup_size, model, incoherent)
+
+
+class Built:
+    """A program with the checks of a variant, and whatever `probes` insert."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        variant: Variant,
+        images: Images,
+        probes: Probes,
+        watched: Container[int],
+    ) -> None:
+        reflection, self.plan = stage.reflection, Plan(variant)
+        notes = Notes(probes, has_tags=Check.UNDEFINED in variant.checks)
+        self.lowered = lower_again(reflection, notes)
+        program, facts = self.lowered.program, _facts(reflection)
+        expand = partial(expand_images, bindings=images, only_needed_texels=True)
+        passes = dict(detection_passes(program, self.plan, facts, expand))
+        if notes.tracks_definedness:
+            origins = {each for each in reflection.instructions if each.position in watched}
+            passes["definedness"] = partial(
+                track_definedness,
+                watched=origins | shuffles(program),
+                subgroup_size=facts.subgroup_size,
+            )
+        self.program = stage.prepare(program, passes, has_tests=True)
+
+
+class Checked:
+    """One variant, with no calls inserted, for either engine."""
+
+    def __init__(self, stage: Stage, variant: Variant, images: Images) -> None:
+        self._stage, self._variant, self._images = stage, variant, images
+        key = "checked", variant, images
+        self.needs = Needs.from_plain(stage.remembered(key, lambda: self.plan().needs.plain()))
+        self.engines = stage.variant(key, lambda: self._built.program)
+
+    @cached_property
+    def _built(self) -> Built:
+        return Built(self._stage, self._variant, self._images, Probes(), ())
+
+    def plan(self) -> Plan:
+        return self._built.plan
