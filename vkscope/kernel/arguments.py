@@ -131,6 +131,7 @@ class Arguments:
         is_copy = not array.flags.carray
         memory = Memory(self, array.nbytes, MemoryType(), addressable=True)
         memory.data = np.asarray(array.copy() if is_copy else array).reshape(-1).view(np.uint8)
+        memory.pointer = memory.data.ctypes.data
         buffer = Buffer(array.nbytes)
         buffer.name = memory.name = name
         buffer.bind(memory, 0)
