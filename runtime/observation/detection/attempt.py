@@ -93,7 +93,10 @@ class Attempt:
             gather(records, self.gathered)
 
     def is_overdue(self) -> bool:
-        return bool(self._since) and monotonic() - self._since > HOLDING_SECONDS
+        """Asking starts the wait anew."""
+        if is_overdue := bool(self._since) and monotonic() - self._since > HOLDING_SECONDS:
+            self._since = 0.0
+        return is_overdue
 
     def _of(self, *events: Event) -> dict[Key, Gathered]:
         with self._lock:
@@ -138,7 +141,6 @@ class Attempt:
 
     def deliver(self, withheld: Sequence[Key] = ()) -> None:
         """As much as no earlier call has, in this run of the dispatch or in another."""
-        self._since = 0.0
         gathered, sent = self._of(*Event), self._outlet.sent
         for key in withheld:
             del gathered[key]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import math
 from collections.abc import Callable, Container, Hashable
 from functools import cached_property, partial
@@ -89,7 +90,7 @@ class Checked:
     def __init__(self, stage: Stage, variant: Variant, images: Images) -> None:
         self._stage, self._variant, self._images = stage, variant, images
         key = "checked", variant, images
-        self.needs = Needs.from_plain(stage.remembered(key, lambda: self.plan().needs.plain()))
+        self.needs = Needs.from_plain(stage.remembered(key, lambda: self._built.plan.needs.plain()))
         self.engines = stage.variant(key, lambda: self._built.program)
 
     @cached_property
@@ -97,4 +98,5 @@ class Checked:
         return Built(self._stage, self._variant, self._images, Probes(), ())
 
     def plan(self) -> Plan:
-        return self._built.plan
+        """Not under the dispatch's watchdog: its faults are read even after it is abandoned."""
+        return contextvars.Context().run(lambda: self._built.plan)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from vkscope.runtime.base.pages import PAGE_SIZE
 from vkscope.runtime.base.rounding import divide_up, round_up
 from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.compiler.detection import plan
@@ -28,7 +29,7 @@ StatesOf = Callable[[Binding, MemoryRange], Bytes]
 
 _WORD = 8  # marks are searched by the word
 _ALL_MARKED = int.from_bytes([1] * _WORD)
-_FEW_MARKS = 1 << 14
+_FEW_MARKS, _PIECE = 1 << 14, 1 << 21
 
 
 @dataclass(slots=True)
@@ -166,8 +167,14 @@ def _take(marks: Bytes, windows: list[tuple[int, int]], part: MemoryRange, unit:
         first, last = start // unit, divide_up(end, unit)
         if last - first > _FEW_MARKS:
             first, last = first - first % _WORD, round_up(last, _WORD)
-        parts.append(_marked(window := marks[first:last], part.address + first * unit, unit))
-        window.fill(0)
+        for low in range(first, last, _PIECE):
+            piece, address = marks[low : min(low + _PIECE, last)], part.address + low * unit
+            parts.append(found := _marked(piece, address, unit))
+            if len(found) * PAGE_SIZE < len(piece):  # Pages that have no mark take no memory.
+                for begins, ends in found:
+                    piece[(begins - address) // unit : (ends - address) // unit] = 0
+            else:
+                piece.fill(0)
     spans = parts[0] if len(parts) == 1 else Spans.union(parts)
     return spans & Spans.of(part.address, part.size) if part.size % unit else spans
 

@@ -162,7 +162,7 @@ def barrier_on_another_mip_level(device, bug):
         vk.vkCmdCopyImageToBuffer(commands, image.handle, 1, buffer.handle, *regions)
 
 
-@scene(MISSING, "64 bytes of image")
+@scene(MISSING, "on 4 bytes of image")
 def sampled_level_beside_the_one_being_written(device, bug):
     image = Image(
         device, "R32_SFLOAT", (4, 4), vk.VK_IMAGE_USAGE_SAMPLED_BIT, levels=1 if bug else 2
