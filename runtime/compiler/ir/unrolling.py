@@ -7,7 +7,7 @@ large only where it indexes a private array and is likely to run often.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from vkscope.runtime.compiler.ir import operations as op
@@ -19,7 +19,8 @@ from vkscope.runtime.compiler.ir.program import Instruction, Program, Value
 _BRANCH_SIZE, _COSTLY_SIZE = 4, 12
 _ACCESS_SIZES = {Space.PRIVATE: 1, Space.PUSH_CONSTANT: 1, Space.SHARED: 4}
 _SMALL_LOOP, _LARGE_COLD_LOOP, _LARGE_HOT_LOOP = 100, 250, 900
-_MOST_GROWTH = 6000  # of a whole program
+_MOST_FOLDED = 4  # instructions that may be walked for each one that is left
+_MOST_GROWTH = 12_000  # instructions, of a whole program
 _HOT_PASSES = 64  # of nested loops together
 
 
@@ -30,8 +31,19 @@ class _Loop:
     is_hot: bool  # it is entered many times
     repeats: int  # how often its body runs, at a guess
     size: int = 0  # of one pass, with what is chosen inside it unrolled
+    length: int = 0  # likewise, but in instructions, those that may fold included
     indexes_array: bool = False
     inner: list[_Loop] = field(default_factory=list)
+
+    @property
+    def passes(self) -> int:
+        return len(self.count.values) if self.count else 1
+
+    @property
+    def repays(self) -> bool:
+        large = _LARGE_HOT_LOOP if self.is_hot else _LARGE_COLD_LOOP
+        size = max(self.size, self.length / _MOST_FOLDED)
+        return self.passes * size <= (large if self.indexes_array else _SMALL_LOOP)
 
     def nest(self) -> Iterator[_Loop]:
         pending = [self]
@@ -50,51 +62,60 @@ def _size(instruction: Instruction) -> int:
 
 
 def loops_to_unroll(program: Program) -> set[Instruction]:
-    counts = counted_loops(program)
-    stack = [_Loop(Instruction(op.BLOCK), None, is_hot=False, repeats=1)]
-    # For values that follow from counters alone, and so will fold, the loops of those counters.
-    counted_by: dict[Value, frozenset[_Loop]] = {}
-    chosen: set[_Loop] = set()
-    growth = 0
+    chooser = _Chooser(counts := counted_loops(program))
     for instruction in program.instructions if counts else ():
-        operation, loop = instruction.operation, stack[-1]
-        variables = [each for each in instruction.operands if each.constant is None]
+        chooser.add(instruction)
+    return {loop.opener for loop in chooser.chosen}
+
+
+class _Chooser:
+    """Decides on each loop at its end, so on inner ones first."""
+
+    def __init__(self, counts: Mapping[Instruction, Count]) -> None:
+        self.chosen: set[_Loop] = set()
+        self._counts = counts
+        self._open = [_Loop(Instruction(op.BLOCK), None, is_hot=False, repeats=1)]
+        # For values that follow from counters alone, and so may fold, the loops of those counters.
+        self._counted_by: dict[Value, frozenset[_Loop]] = {}
+        self._growth = 0
+
+    def add(self, instruction: Instruction) -> None:
+        operation, loop = instruction.operation, self._open[-1]
+        loop.length += 1
+        sources = [self._counted_by.get(x) for x in instruction.operands if x.constant is None]
         if operation is op.LOOP:
-            count = counts.get(instruction)
-            repeats = loop.repeats * (len(count.values) if count else _HOT_PASSES)
-            stack.append(_Loop(instruction, count, loop.repeats >= _HOT_PASSES, repeats))
-            loop.inner.append(stack[-1])
-            if count:
-                counted_by[count.counter] = frozenset(stack[-1:])
+            self._begin(instruction, loop)
         elif operation is op.END_LOOP:
-            stack.pop()
-            passes = _passes(loop)
-            added = (passes - 1) * loop.size
-            if loop.count and (passes <= 1 or (_repays(loop) and growth + added <= _MOST_GROWTH)):
-                chosen.add(loop)
-                growth += added
-                loop.size += added
-            elif loop.count and not loop.is_hot:
-                # Unrolling only the inside of a nest that seldom runs would gain nothing.
-                chosen -= {each for each in loop.nest() if not each.is_hot and _passes(each) > 1}
-            stack[-1].size += loop.size
-        elif operation.signature and all(each in counted_by for each in variables):
-            loops = frozenset(x for each in variables for x in counted_by[each])
-            counted_by[instruction.results[0]] = loops
-        elif operation is not op.IF or any(each not in counted_by for each in variables):
+            self._end(self._open.pop())
+        elif operation.signature and None not in sources:
+            loops = frozenset(x for each in sources for x in each or ())
+            self._counted_by[instruction.results[0]] = loops
+        elif operation is not op.IF or None in sources:
             loop.size += _size(instruction)
             access = instruction.detail
             if isinstance(access, Access) and access.region.space is Space.PRIVATE:
                 for index in instruction.operands[: access.address_operands]:
-                    for each in counted_by.get(index, ()):
+                    for each in self._counted_by.get(index, ()):
                         each.indexes_array = True
-    return {loop.opener for loop in chosen}
 
+    def _begin(self, opener: Instruction, outer: _Loop) -> None:
+        count = self._counts.get(opener)
+        repeats = outer.repeats * (len(count.values) if count else _HOT_PASSES)
+        loop = _Loop(opener, count, outer.repeats >= _HOT_PASSES, repeats)
+        self._open.append(loop)
+        outer.inner.append(loop)
+        if count:
+            self._counted_by[count.counter] = frozenset([loop])
 
-def _passes(loop: _Loop) -> int:
-    return len(loop.count.values) if loop.count else 1
-
-
-def _repays(loop: _Loop) -> bool:
-    large = _LARGE_HOT_LOOP if loop.is_hot else _LARGE_COLD_LOOP
-    return _passes(loop) * max(1, loop.size) <= (large if loop.indexes_array else _SMALL_LOOP)
+    def _end(self, loop: _Loop) -> None:
+        growth = self._growth + (loop.passes - 1) * loop.length
+        if loop.count and (loop.passes <= 1 or (loop.repays and growth <= _MOST_GROWTH)):
+            self.chosen.add(loop)
+            self._growth = growth
+            loop.size *= loop.passes
+            loop.length *= loop.passes
+        elif loop.count and not loop.is_hot:
+            # Unrolling only the inside of a nest that seldom runs would gain nothing.
+            self.chosen -= {each for each in loop.nest() if not each.is_hot and each.passes > 1}
+        self._open[-1].size += loop.size
+        self._open[-1].length += loop.length

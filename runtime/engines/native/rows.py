@@ -195,7 +195,7 @@ def _in_order(row: Row, places: Sequence[Place], volatile: bool) -> Term:
     gaps = {b.distance - a.distance for a, b in pairwise(places) if a.base is b.base}
     if row.size == _HALF_REGISTER or (row.size in gaps and count > 2):
         halves = places[: count // 2], places[count // 2 :]
-        if count == 1 or len(halves[0]) == len(halves[1]):
+        if len(halves[0]) == len(halves[1]):
             return joined([_in_order(row, each, volatile) for each in halves])
     distinct = list(dict.fromkeys(places))
     scalars = [read(each, Type(f"i{8 * row.size}")) for each in distinct]

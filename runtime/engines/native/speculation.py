@@ -19,6 +19,7 @@ _MOST_STEPS = 24  # that one access follows back
 # With these bits clear in a base and a pitch, no lane reaches the sign bit.
 _LARGE_BASE, _LARGE_PITCH = -1 << 30, -1 << 22
 _ORDERINGS = {op.LT: "ult", op.LE: "ule", op.SLT: "slt", op.SLE: "sle"}
+_CONVERSES = {"ult": "ule", "ule": "ult", "slt": "sle", "sle": "slt"}  # not a < b is b <= a
 
 
 class Form(NamedTuple):
@@ -111,13 +112,14 @@ class Speculation:
             return self._aligned(source, guess, (1 << int(constant) % 32) - 1, is_shift=True)
         if operation is op.AND and (int(constant) + 1).bit_count() == 1:
             keeps_rows = any(self._guess(source.results[0]).rows)
-            return None if keeps_rows else self._aligned(source, guess, int(constant), False)
+            return (
+                None if keeps_rows else self._aligned(source, guess, int(constant), is_shift=False)
+            )
         if any(guess.rows):
             return None
         if operation in RESIZES and source.results[0].type is I64:
-            return Form(
-                arithmetic.perform(source, [self._extremes(operands[0])[0]]) - min(guess[0])
-            )
+            least, _ = self._extremes(operands[0])
+            return Form(least.resized(64) - min(guess.offsets))
         if operation in (op.UDIV, op.UREM):
             dividend, divisor = (self.form(each).base for each in operands)
             self._require((dividend & _LARGE_BASE).equals(0) & divisor.differs(0))
@@ -187,8 +189,7 @@ class Speculation:
             if holds:
                 self._require_order(operands[0], relation, operands[1])
             else:
-                opposite = relation.translate(str.maketrans("te", "et"))
-                self._require_order(operands[1], opposite, operands[0])
+                self._require_order(operands[1], _CONVERSES[relation], operands[0])
         else:
             term = gang.term(condition) if holds else ~gang.term(condition)
             self._require(gang.all_active(term) if term.type.lanes else term)

@@ -59,6 +59,11 @@ def test_unrolling_a_deep_nest_has_a_limit():
     assert len(program.instructions) < 2000
 
 
+def test_empty_loops_count_towards_that_limit():
+    nest = "".join(f"for (uint n{k} = 0u; n{k} < 20u; n{k}++)" for k in range(10))
+    assert census(optimised(f"{nest} {{}} data[i] = 1u;"))[op.LOOP] >= 8
+
+
 @shaders.every_way
 def test_unrolled_loops_keep_their_breaks_and_continues(settings):
     data = shaders.words(32)
