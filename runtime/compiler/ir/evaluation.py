@@ -140,6 +140,20 @@ def count_bits(a: Lanewise) -> Lanewise:
     return np.bitwise_count(a).astype(a.dtype)
 
 
+def dot_of_bytes(first_is_signed: bool, last_is_signed: bool) -> Evaluate:
+    def byte(word: Lanewise, shift: int, is_signed: bool) -> Lanewise:
+        return (word >> shift).astype(np.int8 if is_signed else np.uint8).astype(np.int32)
+
+    def evaluate(a: Lanewise, b: Lanewise) -> Lanewise:
+        total: Lanewise = sum(
+            byte(a, shift, first_is_signed) * byte(b, shift, last_is_signed)
+            for shift in range(0, 32, 8)
+        )
+        return total.astype(np.uint32)
+
+    return evaluate
+
+
 def highest_bit(a: Lanewise) -> Lanewise:
     """All ones for zero."""
     for power in range(a.itemsize.bit_length() + 2):

@@ -67,6 +67,10 @@ def _choice(types: Sequence[Scalar], _: Scalar | None) -> Scalar | None:
     return types[1] if types[0] is BOOL and types[1] is types[2] else None
 
 
+def _words(types: Sequence[Scalar], _: Scalar | None) -> Scalar | None:
+    return I32 if list(types) == [I32, I32] else None
+
+
 def _scaling(types: Sequence[Scalar], _: Scalar | None) -> Scalar | None:
     return types[0] if types[0].is_float and types[1] is I32 else None
 
@@ -162,6 +166,11 @@ SSHR = Operation("sshr", integer_binary, ev.on_signed(ev.shift_right), _SHIFT)
 BIT_COUNT = _costly("bit_count", integer_unary, ev.count_bits)
 BIT_REVERSE = _costly("bit_reverse", integer_unary, ev.reverse_bits)
 HIGHEST_BIT = _costly("highest_bit", integer_unary, ev.highest_bit)
+# Of the four bytes in each of two words.
+_dot = partial(Operation, signature=_words, propagation=Propagation.UNLESS_ZERO)
+SDOT = _dot("sdot", evaluate=ev.dot_of_bytes(first_is_signed=True, last_is_signed=True))
+UDOT = _dot("udot", evaluate=ev.dot_of_bytes(first_is_signed=False, last_is_signed=False))
+SUDOT = _dot("sudot", evaluate=ev.dot_of_bytes(first_is_signed=True, last_is_signed=False))
 
 # On floats, NE is the only comparison that holds for a NaN. On integers LT and LE are unsigned.
 EQ = _commutative("eq", equality, operator.eq)

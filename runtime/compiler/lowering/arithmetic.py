@@ -6,7 +6,7 @@ from functools import partial, reduce
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import Builder
 from vkscope.runtime.compiler.ir.program import Value
-from vkscope.runtime.compiler.ir.scalars import I8, I32, I64, INTEGERS
+from vkscope.runtime.compiler.ir.scalars import I8, I32, I64, INTEGERS, Scalar
 from vkscope.runtime.compiler.lowering.context import (
     Context,
     Scalars,
@@ -209,18 +209,24 @@ def _saturating_sum(build: Builder, a: Value, b: Value, signed: bool) -> Value:
     )
 
 
-@lowers(*(f"Op{signs}Dot{suffix}" for signs in ("S", "U", "SU") for suffix in ("", "AccSat")))
+_PACKED_DOTS = {"S": op.SDOT, "U": op.UDOT, "SU": op.SUDOT}
+
+
+def _extended(build: Builder, vector: Scalars, sign: str, to: Scalar) -> Scalars:
+    components = split_bits(build, vector[0], I8) if len(vector) == 1 else vector
+    return [build(op.SCONVERT if sign == "S" else op.UCONVERT, each, to=to) for each in components]
+
+
+@lowers(*(f"Op{signs}Dot{suffix}" for signs in _PACKED_DOTS for suffix in ("", "AccSat")))
 def _integer_dot(context: Context, instruction: Instruction) -> Scalars:
     build, to = context.builder, context.type(instruction.type_id).scalar
     signs = instruction.opname.removeprefix("Op").partition("Dot")[0]
-    vectors = []
-    for operand, sign in zip(instruction.operands, (signs[0], signs[-1]), strict=False):
-        components = context.scalars(operand)
-        if len(components) == 1:
-            components = split_bits(build, components[0], I8)
-        extend = op.SCONVERT if sign == "S" else op.UCONVERT
-        vectors.append([build(extend, each, to=to) for each in components])
-    total = fold(build, op.IADD, componentwise(op.IMUL)(build, *vectors))
+    first, last = map(context.scalars, instruction.operands[:2])
+    if to is I32 and len(first) == len(last) == 1:
+        total = build(_PACKED_DOTS[signs], first[0], last[0])
+    else:
+        vectors = _extended(build, first, signs[0], to), _extended(build, last, signs[-1], to)
+        total = fold(build, op.IADD, componentwise(op.IMUL)(build, *vectors))
     if instruction.opname.endswith("AccSat"):
         total = _saturating_sum(build, total, context.scalar(instruction.operands[2]), signs != "U")
     return [total]

@@ -79,6 +79,26 @@ def _signed_modulo(a: Term, b: Term) -> Term:
     return opposed.select(remainder + b, remainder)
 
 
+def _dot_of_bytes(first_is_signed: bool, last_is_signed: bool, a: Term, b: Term) -> Term:
+    """In the form that becomes x86's `pmaddwd`.
+
+    A signed byte stays in the top of its 16 bits, or LLVM would multiply in 16 bits first.
+    """
+    lanes = max(a.type.lanes, b.type.lanes)
+    count = 2 * max(lanes, 1)
+    x, y = (each.spread(lanes).view(Type("i16", count)) for each in (a, b))
+
+    def of_top_bytes(first: Term, last: Term) -> Term:
+        first = first & 0xFF00 if first_is_signed else first >> 8
+        last = last.binary("ashr" if last_is_signed else "lshr", 8)
+        products = first.resized(32, signed=True) * last.resized(32, signed=True)
+        return products.shuffled(range(0, count, 2)) + products.shuffled(range(1, count, 2))
+
+    total = of_top_bytes(x, y) + of_top_bytes(x << 8, y << 8)
+    total = total.binary("ashr", 8) if first_is_signed else total
+    return total if lanes else total.lane(0)
+
+
 def _canonical_nan(a: Term) -> Term:
     # One NaN is as good as another to LLVM, which would drop the select after a square root.
     opaque = a.call("arithmetic.fence")
@@ -125,6 +145,9 @@ _PLAIN: dict[op.Operation, Callable[..., Term]] = {
     op.BIT_COUNT: _intrinsic("ctpop"),
     op.BIT_REVERSE: _intrinsic("bitreverse"),
     op.HIGHEST_BIT: lambda a: a.type.bits - 1 - a.call("ctlz", flag=False),
+    op.SDOT: partial(_dot_of_bytes, True, True),
+    op.UDOT: partial(_dot_of_bytes, False, False),
+    op.SUDOT: partial(_dot_of_bytes, True, False),
     op.EQ: Term.equals,
     op.NE: Term.differs,
     op.LT: operator.lt,

@@ -75,6 +75,16 @@ def _of_numbers(choose):
     return extreme
 
 
+def _dot(*kinds):
+    def dot(bits, *words):
+        a, b = (
+            memoryview(x.to_bytes(4, "little")).cast(k) for x, k in zip(words, kinds, strict=True)
+        )
+        return sum(map(operator.mul, a, b))
+
+    return dot
+
+
 def _with_sign_of_first(x, *_):
     return math.copysign(math.inf, x)
 
@@ -107,6 +117,9 @@ EXACT = {
     "sshr": lambda bits, a, count: signed(bits, a) >> count if count < bits else None,
     "bit_count": lambda bits, a: bin(a).count("1"),
     "bit_reverse": lambda bits, a: int(f"{a:0{bits}b}"[::-1], 2),
+    "sdot": _dot("b", "b"),
+    "udot": _dot("B", "B"),
+    "sudot": _dot("b", "B"),
     "highest_bit": lambda bits, a: a.bit_length() - 1,
     "eq": _plain(operator.eq),
     "ne": _plain(operator.ne),
