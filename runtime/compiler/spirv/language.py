@@ -11,8 +11,13 @@ class Language(StrEnum):
     SPIRV = "SPIR-V"  # none that is known
 
 
-# By the tool ids of Khronos's registry: DXC, Tint, naga and Slang.
-_OF_ONE_LANGUAGE = {14: Language.HLSL, 23: Language.WGSL, 28: Language.WGSL, 40: Language.SLANG}
+_DXC, _TINT, _NAGA, _SLANG = 14, 23, 28, 40  # tool ids, from Khronos's registry
+_OF_ONE_LANGUAGE = {
+    _DXC: Language.HLSL,
+    _TINT: Language.WGSL,
+    _NAGA: Language.WGSL,
+    _SLANG: Language.SLANG,
+}
 _GLSLANG = (8, 13)  # which also reads HLSL
 _SOURCE_LANGUAGES = {
     1: Language.GLSL,
@@ -25,6 +30,7 @@ _SOURCE_LANGUAGES = {
 
 def language_of(code: bytes, source_language: int) -> Language:
     """`source_language` is OpSource's operand, which stripping removes."""
-    generator = int.from_bytes(code[10:12], "little")
+    word = int.from_bytes(code[8:12], "little")
+    generator = _NAGA if word == _NAGA else word >> 16  # naga puts its id where the version goes
     otherwise = Language.GLSL if generator in _GLSLANG else Language.SPIRV
     return _OF_ONE_LANGUAGE.get(generator) or _SOURCE_LANGUAGES.get(source_language, otherwise)

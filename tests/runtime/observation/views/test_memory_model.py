@@ -35,17 +35,18 @@ def test_decorations_and_operands_say_the_same(pragma):
 
 
 @pytest.mark.parametrize(
-    ("tool", "language", "plain"),
+    ("generator", "language", "plain"),
     [
-        (8, "GLSL", PRIVATE),
-        (14, "HLSL", IN_WORKGROUP),
-        (28, "WGSL", IN_WORKGROUP),
-        (40, "Slang", IN_WORKGROUP),
+        (8 << 16 | 11, "GLSL", PRIVATE),
+        (14 << 16, "HLSL", IN_WORKGROUP),
+        (23 << 16 | 1, "WGSL", IN_WORKGROUP),
+        (28, "WGSL", IN_WORKGROUP),  # as naga writes it
+        (40 << 16, "Slang", IN_WORKGROUP),
     ],
 )
-def test_other_languages_are_coherent_within_a_workgroup(tool, language, plain):
+def test_other_languages_are_coherent_within_a_workgroup(generator, language, plain):
     code = bytearray(compile_glsl(HEAD + COPIES))
-    code[10] = tool
+    code[8:12] = generator.to_bytes(4, "little")
     assert vkscope.Kernel(bytes(code)).shader.language == language
     assert coherence(bytes(code))[0] == plain
 

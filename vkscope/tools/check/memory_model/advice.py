@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import vkscope
@@ -58,6 +58,7 @@ _SPELLINGS = {
     ),
 }
 _SCOPES = {Scope.SUBGROUP: "Subgroup", Scope.WORKGROUP: "Workgroup", Scope.DEVICE: "QueueFamily"}
+_AVAILABLE, _VISIBLE = "MakeAvailable to the release", "MakeVisible to the acquire"
 _NO_WAY_IN_WGSL = (
     "WGSL orders only atomics between invocations that share no barrier: "
     "keep the data itself in atomics, or use a dispatch for each step"
@@ -78,12 +79,17 @@ class Advice:
         places: dict[Link, list[vkscope.Instruction]] = {}
         for gap in gaps:
             places.setdefault(gap.link, []).extend([gap.at] if gap.at else [])
+        if Link.SYNCHRONIZATION in places:
+            return self._synchronization(places)
         if self._language is Language.WGSL and not self._has_a_way_in_wgsl(gaps):
             return _NO_WAY_IN_WGSL
+        if self._earlier.instruction in places.get(Link.RELEASE, ()):
+            later = self._later.verb
+            return f"a relaxed atomic is ordered only with other atomics: make the {later} one too"
         return "; ".join(self._on(link, at) for link, at in places.items())
 
     def _has_a_way_in_wgsl(self, gaps: Sequence[Gap]) -> bool:
-        if {gap.link for gap in gaps} <= {Link.SYNCHRONIZATION, Link.REFERENCE}:
+        if any(gap.link is Link.REFERENCE for gap in gaps):
             return True
         is_at_barriers = all(gap.at and gap.at.opname == "OpControlBarrier" for gap in gaps)
         return self._distance < Scope.DEVICE and is_at_barriers
@@ -92,8 +98,6 @@ class Advice:
         earlier, later = self._earlier.verb, self._later.verb
         which, scope = _names(at), self._scope
         match link:
-            case Link.SYNCHRONIZATION:
-                return self._synchronization()
             case Link.ATOMIC_SCOPE:
                 return f"an atomic's scope leaves out the other invocation: give both {scope}"
             case Link.REFERENCE:
@@ -105,15 +109,18 @@ class Advice:
             case Link.SCOPE:
                 return f"the scope of {which} leaves out the other invocation: {self._widen(at)}"
             case Link.RELEASE:
-                return f"nothing releases the {earlier}: put {self._fence} before {which}"
+                return f"nothing releases the {earlier}: {self._add('Release', 'before', which)}"
             case Link.ACQUIRE:
-                return f"nothing acquires for the {later}: put {self._fence} after {which}"
+                return f"nothing acquires for the {later}: {self._add('Acquire', 'after', which)}"
             case Link.AVAILABILITY:
-                how = self._hand_over("Available", "release")
+                how = self._hand_over(_AVAILABLE)
                 return f"the {earlier} is not made available to the other invocation: {how}"
             case Link.VISIBILITY:
-                how = self._hand_over("Visible", "acquire")
+                how = self._hand_over(_VISIBLE)
                 return f"the {earlier} is not made visible to the {later}: {how}"
+            case _:
+                how = self._hand_over(_AVAILABLE, _VISIBLE)
+                return f"the {earlier} is neither made available nor made visible: {how}"
 
     @property
     def _scope(self) -> str:
@@ -128,7 +135,15 @@ class Advice:
             return self._spelling.barriers[self._class]
         return self._spelling.fences[self._class]
 
-    def _synchronization(self) -> str:
+    def _add(self, semantics: str, side: str, which: str) -> str:
+        if not self._shader.has_vulkan_memory_model:
+            return f"put {self._fence} {side} {which}"
+        if self._language is not Language.GLSL:
+            return f"give {which} {semantics} and {_SPIRV_CLASSES[self._class]}, at {self._scope}"
+        classes = _GLSL_CLASSES[self._class]
+        return f"give {which} gl_Semantics{semantics} and {classes}, at {self._scope}"
+
+    def _synchronization(self, links: Container[Link]) -> str:
         earlier, later = self._earlier, self._later
         if self._distance is Scope.DEVICE:
             return "barriers do not order workgroups: use atomics, or a dispatch for each step"
@@ -141,7 +156,9 @@ class Advice:
             second += " on the next pass"
         barrier = self._spelling.barriers[self._class]
         advice = f"a {barrier} between {first} and {second} would order them"
-        if earlier.manner.writes and (earlier.manner.is_private or later.manner.is_private):
+        if Link.REFERENCE in links:
+            advice += ", if both used one descriptor"
+        elif Link.NON_PRIVATE in links:
             advice += f", if the variable were {self._coherent}"
         return advice
 
@@ -190,22 +207,20 @@ class Advice:
             return f"use {self._scope}"
         return f"use {self._fence}"
 
-    def _hand_over(self, made: str, operation: str) -> str:
-        if self._language is Language.SPIRV:
-            if not self._shader.has_vulkan_memory_model:
-                return "decorate the variable Coherent"
-            return f"give the access or the {operation} Make{made}, at {self._scope}"
-        if not self._is_explicit_glsl:
+    def _hand_over(self, *additions: str) -> str:
+        if not self._shader.has_vulkan_memory_model:
             return f"declare the variable {self._coherent}"
+        if self._language is not Language.GLSL:
+            return f"add {' and '.join(additions)} or the access, at {self._scope}"
         qualifier = f"{_SCOPES[self._distance].lower()}coherent"
-        semantics = f"gl_SemanticsMake{made} to the {operation}, at {self._scope}"
-        return f"declare the variable {qualifier}, or add {semantics}"
+        semantics = " and ".join(f"gl_Semantics{each}" for each in additions)
+        return f"declare the variable {qualifier}, or add {semantics}, at {self._scope}"
 
 
 def _names(instructions: Sequence[vkscope.Instruction]) -> str:
     def name(instruction: vkscope.Instruction) -> str:
         noun = "atomic" if instruction.atomic_operation else "barrier"
         line = wording.site("", instruction).line
-        return f"the {noun} at line {line}" if line else f"the {instruction.opname}"
+        return f"the {noun} at line {line}" if line else f"the {noun}"
 
     return " and ".join(dict.fromkeys(map(name, instructions))) or "the atomic or barrier"

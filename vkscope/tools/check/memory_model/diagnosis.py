@@ -31,6 +31,7 @@ class Link(enum.Enum):
     NON_PRIVATE = enum.auto()
     AVAILABILITY = enum.auto()
     VISIBILITY = enum.auto()
+    AVAILABILITY_AND_VISIBILITY = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,7 @@ def diagnose(order: Order, earlier: Event, later: Event) -> list[Gap]:
             return [Gap(Link.REFERENCE)]
         if one.is_alike(other):
             return [Gap(Link.ATOMIC_SCOPE)]
-    is_after = order.happens_before(earlier, later)
-    gaps = [] if is_after else _Trials(order, earlier, later).gaps()
-    if not is_after and not gaps:
-        return [Gap(Link.SYNCHRONIZATION)]
+    gaps = [] if order.happens_before(earlier, later) else _Trials(order, earlier, later).gaps()
     if not one.reads and one.reference != other.reference:
         gaps.append(Gap(Link.REFERENCE))
     if order.is_barred_by_privacy(one, other):
@@ -67,13 +65,13 @@ def diagnose(order: Order, earlier: Event, later: Event) -> list[Gap]:
 
 def _in_the_hand_over(order: Order, write: Event, later: Event) -> list[Gap]:
     def coherent(event: Event) -> Event:
-        return event._replace(manner=replace(event.manner, scope=Scope.DEVICE))
+        return event._replace(manner=event.manner._replace(scope=Scope.DEVICE))
 
     if order.is_handed_over(coherent(write), later):
         return [Gap(Link.AVAILABILITY)]
     if order.is_handed_over(write, coherent(later)):
         return [Gap(Link.VISIBILITY)]
-    return [Gap(Link.AVAILABILITY), Gap(Link.VISIBILITY)]
+    return [Gap(Link.AVAILABILITY_AND_VISIBILITY)]
 
 
 class _Trials:
@@ -86,14 +84,15 @@ class _Trials:
         self._with_atomics = frozenset(classes | atomics)
 
     def gaps(self) -> list[Gap]:
-        """None, if no change of semantics or scope would help."""
         if not self._suffice(everything := self._candidates(_EVERYTHING)):
-            return []
+            return [Gap(Link.SYNCHRONIZATION)]
         gaps = next(filter(self._suffice, map(self._candidates, _REMEDIES)), everything)
-        for each in list(gaps):
+        self._effort = 0
+        # Atomics are dropped first, since a change at a barrier serves all its invocations.
+        for each in sorted(gaps, key=lambda gap: not (gap.at and gap.at.atomic_operation)):
             if self._effort > _MOST_EFFORT:
                 return list(dict.fromkeys(Gap(gap.link) for gap in gaps))
-            if self._suffice(fewer := [gap for gap in gaps if gap != each]):
+            if (fewer := [gap for gap in gaps if gap != each]) and self._suffice(fewer):
                 gaps = fewer
         return gaps
 
@@ -116,7 +115,8 @@ class _Trials:
         return self._order.covers(known, earlier.agent, earlier.time)
 
     def _amendments(self, gaps: Collection[Gap]) -> Mapping[Operation, Operation]:
-        amended = {each: each for each in self._order.operations}
+        # An order that rests on a value which the shader ignores is only luck.
+        amended = {x: replace(x, reads=x.is_heeded) for x in self._order.operations}
         for gap in gaps:
             for each in amended:
                 if each.instruction is gap.at:
@@ -140,7 +140,7 @@ class _Trials:
         scope = Scope.DEVICE if is_fence else operation.scope
         may_add = operation.execution_scope is not None
         may_release = (may_add or not operation.releases) if is_fence else operation.writes
-        may_acquire = (may_add or not operation.acquires) if is_fence else operation.reads
+        may_acquire = (may_add or not operation.acquires) if is_fence else operation.is_heeded
         if link is Link.RELEASE and may_release:
             return replace(operation, releases=True, classes=classes, scope=scope)
         if link is Link.ACQUIRE and may_acquire:

@@ -25,8 +25,6 @@ from vkscope.tools.check.memory_model.sites import Call, Layout, Plan, Rows, Sit
 from vkscope.tools.check.reporter import Reporter
 from vkscope.tools.check.sites import subject
 
-MOST_HISTORY = 1 << 30  # bytes
-
 
 class DispatchRaces:
     def __init__(
@@ -102,11 +100,13 @@ class DispatchRaces:
             self._note_thinning(call)
 
     def _goes_on(self, instruction: vkscope.Instruction, lanes: vkscope.Lanes) -> bool:
+        if self._has_given_up:
+            return False
         if (batch := lanes.batch) is not self._batch:
             self._batch, self._shared, self._absent = batch, {}, set()
             first = batch.first * batch.width
             self._order.begin_batch(range(first, first + batch.workgroups * batch.width))
-        if self._history.size > MOST_HISTORY and not self._has_given_up:
+        if self._history.is_full:
             self._has_given_up = True
             message = "data races went unchecked from here on: too many atomics and barriers"
             advice = "check a smaller dispatch"

@@ -20,6 +20,8 @@ from vkscope.tools.check.memory_model.operations import Form, Hierarchy, Manner,
 Numbers = NDArray[np.int32]
 Cells = NDArray[np.int64]
 
+MOST_BYTES = 1 << 30
+_MOST_NUMBERED = np.iinfo(np.int32).max - (1 << 20)  # which leaves room for another batch
 _STEP_BYTES = 600  # of the Python objects
 
 
@@ -52,7 +54,7 @@ class History:
     def __init__(self, hierarchy: Hierarchy) -> None:
         self.hierarchy = hierarchy
         self.now = 0
-        self.size = 0  # in bytes, roughly
+        self._size = 0  # in bytes, roughly
         self.timelines: defaultdict[int, list[Step]] = defaultdict(list)  # by workgroup
         self.batch = range(0)  # its agents
         self.barriers: list[Step] = []  # the batch's
@@ -61,6 +63,11 @@ class History:
         self._firsts: list[int] = []
         self._count = 0
         self._before_batch = 0, 0  # the size, and how many steps were atomic
+
+    @property
+    def is_full(self) -> bool:
+        most = max(self.now, self._count, self.batch.stop)
+        return self._size > MOST_BYTES or most > _MOST_NUMBERED
 
     def tick(self) -> int:
         self.now += 1
@@ -74,11 +81,11 @@ class History:
             for agent in self.batch[:: self.hierarchy.width]:
                 self.timelines.pop(agent // self.hierarchy.width, None)
             del self._atomics[atomics:], self._firsts[atomics:]
-            self.size = size
+            self._size = size
         self.batch, self.barriers = agents, []
         self._everyone = np.arange(agents.start, agents.stop, dtype=np.int32)
-        self.size += self._everyone.nbytes
-        self._before_batch = self.size - self._everyone.nbytes, len(self._atomics)
+        self._size += self._everyone.nbytes
+        self._before_batch = self._size - self._everyone.nbytes, len(self._atomics)
 
     def barrier(self, operation: Operation, agents: Numbers) -> None:
         self.barriers.append(self._add(operation, agents))
@@ -104,7 +111,7 @@ class History:
             latest[cells[lasts]] = step.first + lasts
         if operation.reads:
             step.sources = sources
-            self.size += sources.nbytes
+            self._size += sources.nbytes
 
     def find(self, number: int) -> tuple[Step, int]:
         """An atomic's step, and its place among the agents."""
@@ -124,9 +131,9 @@ class History:
         step = Step(operation, self.tick(), agents)
         for each in workgroups:
             self.timelines[each].append(step)
-        self.size += _STEP_BYTES + 8 * len(workgroups)
+        self._size += _STEP_BYTES + 8 * len(workgroups)
         if agents is not self._everyone:
-            self.size += agents.nbytes
+            self._size += agents.nbytes
         return step
 
 

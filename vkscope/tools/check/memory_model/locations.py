@@ -48,16 +48,18 @@ class Locations:
         self, visit: Visit, manner: Manner, ignored: Container[Manner], absent: Container[int]
     ) -> list[Race]:
         """Races with `ignored` manners, or over a barrier that an agent missed, are left out."""
-        rivals = [x for x in self._accesses if _conflict(x, manner) and x not in ignored]
-        races = [x for rival in rivals for x in self._races(visit, manner, rival, absent)]
-        if manner.is_plain_write:
-            self._supersede(visit, manner, races)
         if manner not in self._accesses:
             keeps_values = manner.is_plain_write and self._ignore_same_value
             self._accesses[manner] = Accesses(self._size, keeps_values=keeps_values)
-        self._accesses[manner].add(visit)
-        if _conflict(manner, manner) and manner not in ignored and not visit.is_ascending:
-            races += self._races(visit, manner, manner, absent)
+        rivals = [x for x in self._accesses if _conflict(x, manner) and x not in ignored]
+        if not manner.is_plain_write:
+            self._accesses[manner].add(visit)
+        races = [x for rival in rivals for x in self._races(visit, manner, rival, absent)]
+        if manner.is_plain_write:
+            self._supersede(visit, manner, races)
+            self._accesses[manner].add(visit)
+            if manner in rivals and not visit.is_ascending:
+                races += self._races(visit, manner, manner, absent)
         return races
 
     def forget_what_barriers_ordered(self, manners: list[Manner]) -> None:
@@ -76,12 +78,15 @@ class Locations:
             cells = cells[~np.isin(cells, cells[[each.position for each in races]])]
         for earlier, accesses in self._accesses.items():
             # A later agent could be ordered after this write, but never after a private access.
-            if manner.is_private or not self._order.is_barred_by_privacy(earlier, manner):
+            is_private = self._order.is_barred_by_privacy(earlier, manner)
+            if accesses.last_time and (manner.is_private or not is_private):
                 accesses.forget(cells, visit.time)
 
     def _suspects(self, visit: Visit, manner: Manner, rival: Manner) -> NDArray[np.intp]:
         """The positions that the summaries do not clear."""
         order, accesses = self._order, self._accesses[rival]
+        if not accesses.last_time:
+            return np.zeros(0, np.intp)
         times = accesses.others_time(visit.cells, visit.agents)
         positions = np.flatnonzero(times)
         if len(positions) and accesses.keeps_values and manner.is_plain_write:
@@ -154,14 +159,16 @@ class Locations:
 
     def _is_bridged(self, write: Event, later: Event, cell: int) -> bool:
         order = self._order
-        if write.manner.reads or not order.is_possible(write.manner, later.manner):
+        if order.is_glsl450 or not order.is_possible(write.manner, later.manner):
+            return False
+        if not write.manner.writes or write.manner.reference != later.manner.reference:
             return False
         for between in self._between(write, later, cell):
             # It was checked against the write in its turn, unless both are atomic.
             if write.manner.is_alike(between.manner) and not order.holds(write, between):
                 continue
             distance = order.hierarchy.distance(between.agent, later.agent)
-            serves_a_read = not later.manner.writes and between.manner.scope >= distance
+            serves_a_read = later.manner.reads and between.manner.scope >= distance
             if not (between.manner.writes or serves_a_read):
                 continue
             if between.agent == later.agent or order.is_handed_over(between, later):
@@ -169,19 +176,19 @@ class Locations:
         return False
 
     def _between(self, write: Event, later: Event, cell: int) -> Iterator[Event]:
-        """Coherent reads near the later access, and atomics near either."""
+        """Coherent reads near the later access, and coherent writes near either."""
         cells: Cells = np.array([cell])
         for manner, accesses in self._accesses.items():
-            is_link = manner.scope > Scope.INVOCATION and not manner.is_plain_write
-            if is_link and manner.reference == write.manner.reference:
+            if manner.scope > Scope.INVOCATION and manner.reference == write.manner.reference:
                 ends = (write, later) if manner.writes else (later,)
                 (listing,) = accesses.listings(cells)
                 for end in ends:
                     workgroup = self._order.hierarchy.instance(end.agent, Scope.WORKGROUP)
                     assert workgroup
                     for each in listing.by(workgroup):
-                        if write.time < each.time < later.time:
-                            yield Event(manner, each.agent, each.time)
+                        between = Event(manner, each.agent, each.time)
+                        if each.time >= write.time and between not in (write, later):
+                            yield between
 
 
 def _conflict(one: Manner, other: Manner) -> bool:

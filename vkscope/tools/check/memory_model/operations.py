@@ -9,6 +9,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import vkscope
 from vkscope import Language, Scope, Segment, Semantics
@@ -46,8 +47,7 @@ class Operation:
     is_heeded: bool = False  # the shader uses what it read
 
 
-@dataclass(frozen=True)
-class Manner:
+class Manner(NamedTuple):
     """All that the model asks about an access, apart from its agent, time and location."""
 
     reference: Hashable

@@ -42,6 +42,15 @@ class Order:
     ) -> None:
         self.history, self.operations, self.is_glsl450 = history, operations, is_glsl450
         self.hierarchy = history.hierarchy
+        # The storage classes whose chains could go on in the semantics of another class alone.
+        self._changeable = {
+            held_in
+            for link in operations
+            if link.makes_available or link.makes_visible
+            for other in operations
+            if (link.classes | {link.storage_class}) & other.classes
+            for held_in in link.classes - other.classes
+        }
         self._trees = Trees(workgroups)
         self._searches: dict[Question, Search] = {}
         self._clocks: dict[Need, BarrierClock] = {}
@@ -66,8 +75,11 @@ class Order:
             return True
         if not self.is_possible(earlier.manner, later.manner):
             return False
-        is_ordered = self.happens_before if earlier.manner.reads else self.is_handed_over
-        return is_ordered(earlier, later) or self._is_observed(earlier, later)
+        if earlier.manner.reads and self.happens_before(earlier, later):
+            return True
+        if not earlier.manner.writes or earlier.manner.reference != later.manner.reference:
+            return False
+        return self.is_handed_over(earlier, later) or self._is_observed(earlier, later)
 
     def happens_before(self, earlier: Event, later: Event) -> bool:
         return self.covers(self.known(earlier.manner, later, None), earlier.agent, earlier.time)
@@ -75,16 +87,21 @@ class Order:
     def is_handed_over(self, write: Event, later: Event) -> bool:
         """Whether it is made available, and then visible if need be, in a domain of both."""
         distance = self.hierarchy.distance(write.agent, later.agent)
-        return any(
-            self.covers(self.known(write.manner, later, domain), write.agent, write.time)
-            for domain in _DOMAINS
-            if domain >= distance
-        )
+        for is_thorough in (
+            (False, True) if write.manner.storage_class in self._changeable else (False,)
+        ):
+            for domain in _DOMAINS[_DOMAINS.index(distance) :]:
+                question = Question(
+                    write.manner, later.manner.storage_class, domain, None, is_thorough
+                )
+                if self.covers(self._ask(question, later), write.agent, write.time):
+                    return True
+        return False
 
     def _is_observed(self, earlier: Event, later: Event) -> bool:
         """So that the last to take a ticket may reset the counter, as GLSL450 programs do."""
         manner, history = earlier.manner, self.history
-        if not (self.is_glsl450 and manner.atomic_size and manner.writes):
+        if not (self.is_glsl450 and manner.atomic_size):
             return False
         workgroup = earlier.agent // self.hierarchy.width
         step = history.timelines[workgroup][history.position(workgroup, earlier.time)]

@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from vkscope import Scope, Segment
 from vkscope.tools.check.memory_model.operations import (
+    SEMANTICS_OF,
     Form,
     Hierarchy,
     Manner,
@@ -27,6 +28,7 @@ from vkscope.tools.check.memory_model.operations import (
 )
 
 _MOST_KEPT = 1 << 14
+_NARROW = (Scope.SUBGROUP, Scope.WORKGROUP)
 
 
 class Sought(enum.Enum):
@@ -82,13 +84,15 @@ class Move:
     chains: tuple[tuple[Scope, States], ...]  # count only for the writes of that instance
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(NamedTuple):
     earlier: Manner
     later_class: Segment
     # The memory domain that a write must go through. None asks only what happens before.
     domain: Scope | None
     observed: Operation | None = None  # or else, whether this earlier atomic has been observed
+    # Also try the chains whose only merit is that they change tracks, which costs much more. In
+    # them an operation serves a domain narrower than its scope, or is on its storage class's track.
+    is_thorough: bool = False
 
 
 def _singly(classes: Iterable[Segment]) -> set[StorageClasses]:
@@ -112,11 +116,13 @@ class Paths:
         own = [each for each in operations if self._class in each.classes]
         self._availability = {x.scope for x in own if x.makes_available} | {question.earlier.scope}
         self._visibility = max((x.scope for x in own if x.makes_visible), default=Scope.INVOCATION)
+        if question.is_thorough:
+            self._availability = set(Scope)
         self._starts: dict[Manner, States] = {}
         self._sets: dict[frozenset[State], States] = {}
 
     def start(self, later: Manner, agent: int) -> States:
-        if not later.writes and self._may_chain(later.scope):
+        if self._visibility and later.reads and self._chained_scopes(later.scope):
             return self._start(later, agent)
         if later not in self._starts:
             self._starts[later] = self._start(later, agent)
@@ -127,11 +133,13 @@ class Paths:
         if domain is None:
             goal = Goal(Sought.OBSERVATION if self._question.observed else Sought.ACCESS)
             return self._set(State(Leg.OWN, goal, each) for each in tracks)
+        states: list[State] = []
         if later.writes:
-            return self._set(self._visible_from(domain, tracks, agent))
-        states = list(self._visible_from(later.scope, tracks, agent))
-        if later.scope < min(domain, self._visibility):
-            states.append(State(Leg.PROGRAM_ORDER, Goal(Sought.VISIBILITY, Scope(later.scope + 1))))
+            states += (State(Leg.OWN, Goal(Sought.AVAILABILITY, domain), x) for x in tracks)
+        if later.reads:
+            states += self._visible_from(later.scope, tracks, agent)
+        if later.reads and self._visibility:
+            states.append(State(Leg.PROGRAM_ORDER, Goal(Sought.VISIBILITY, Scope.SUBGROUP)))
         return self._set(states)
 
     def move(self, states: States, operation: Operation, agent: int) -> Move:
@@ -146,34 +154,43 @@ class Paths:
 
     def is_local(self, states: States, operation: Operation) -> bool:
         """Whether the move may differ from one subgroup to the next."""
-        return operation.makes_visible and (states.is_local or self._may_chain(operation.scope))
+        return operation.makes_visible and (
+            states.is_local or bool(self._chained_scopes(operation.scope))
+        )
 
     def _locality(self, states: States, operation: Operation, agent: int) -> int:
         if not self.is_local(states, operation):
             return 0
         return agent - agent % self._hierarchy.width % self._hierarchy.subgroup_size
 
-    def _may_chain(self, scope: Scope) -> bool:
-        domain = self._question.domain or Scope.INVOCATION
-        return Scope.INVOCATION < scope < min(domain, self._visibility)
+    def _chained_scopes(self, scope: Scope) -> list[Scope]:
+        """Those at which a visibility operation of this scope could follow a wider one."""
+        widest = min(self._question.domain or Scope.INVOCATION, self._visibility)
+        served = [x for x in _NARROW if x <= scope] if self._question.is_thorough else [scope]
+        return [each for each in served if Scope.INVOCATION < each < widest]
 
     def _tracks_of(self, access: Manner) -> set[StorageClasses]:
         both = frozenset({self._class, self._question.later_class})
         return {both, *_singly({access.storage_class, *access.classes})}
 
+    def _tracks_at(self, link: Operation) -> set[StorageClasses]:
+        """An atomic is also on every track that has its own storage class."""
+        tracks = _singly(link.classes)
+        if (own := link.storage_class) and self._question.is_thorough:
+            tracks |= {frozenset({own, each}) for each in SEMANTICS_OF}
+        return tracks
+
     def _visible_from(
         self, scope: Scope, tracks: Iterable[StorageClasses], agent: int
     ) -> Iterator[State]:
         """What must happen before a visibility operation of this scope."""
-        domain = self._question.domain
-        if domain and scope >= domain:
-            goal = Goal(Sought.AVAILABILITY, domain)
-        elif self._may_chain(scope):
-            instance = self._hierarchy.instance(agent, scope)
-            goal = Goal(Sought.VISIBILITY, Scope(scope + 1), instance)
-        else:
-            return
-        yield from (State(Leg.OWN, goal, each) for each in tracks)
+        goals = [
+            Goal(Sought.VISIBILITY, Scope(each + 1), self._hierarchy.instance(agent, each))
+            for each in self._chained_scopes(scope)
+        ]
+        if (domain := self._question.domain) and scope >= domain:
+            goals.append(Goal(Sought.AVAILABILITY, domain))
+        return (State(Leg.OWN, goal, each) for each in tracks for goal in goals)
 
     def _pass(self, states: States, operation: Operation, agent: int) -> Move:
         """One operation may be a release, an acquire and a goal at once, so this repeats."""
@@ -196,7 +213,7 @@ class Paths:
                 for scope in self._availability - {Scope.INVOCATION}:
                     if scope < state.goal.scope:
                         goal = Goal(Sought.AVAILABILITY, scope)
-                        found_before = (State(Leg.OWN, goal, x) for x in _singly(operation.classes))
+                        found_before = (State(Leg.OWN, goal, x) for x in self._tracks_at(operation))
                         chains.setdefault(scope, set()).update(found_before)
             if state.leg is Leg.SEQUENCE and operation is self._question.observed:
                 covers = True
@@ -215,7 +232,7 @@ class Paths:
             yield State(Leg.READ, goal, track, operation.scope, operation.classes)
             yield State(Leg.MEETING, goal, track, operation.scope)
         if goal.sought is Sought.VISIBILITY and self._is_goal(state, operation, agent):
-            yield from self._visible_from(operation.scope, _singly(operation.classes), agent)
+            yield from self._visible_from(operation.scope, self._tracks_at(operation), agent)
 
     def _goes_on(self, state: State, operation: Operation) -> bool:
         return state.leg not in (Leg.SEQUENCE, Leg.MET) and not self._is_release(state, operation)
@@ -241,7 +258,9 @@ class Paths:
         is_available = goal.sought is Sought.AVAILABILITY
         if not (operation.makes_available if is_available else operation.makes_visible):
             return False
-        is_on_track = state.leg is Leg.RELEASED and state.track <= operation.classes
+        is_on_track = state.leg is Leg.RELEASED and (
+            state.track <= operation.classes or operation.storage_class in state.track
+        )
         return (
             (is_on_track or state.leg in (Leg.PROGRAM_ORDER, Leg.OWN))
             and self._class in operation.classes
