@@ -50,6 +50,7 @@ APPLICATIONS = {
         Application("llama", ("gguf",), conda=_LLAMA, machines=_X86),
         Application("ffmpeg", conda="ffmpeg=9.0.2=lgpl*"),
         Application("halide", ("halide==21.0.0",), runs_on_lavapipe=False, machines=_X86),
+        Application("vkdispatch", ("vkdispatch==0.1.0",), machines=_X86),
         Application("tinygrad", ("tinygrad==0.14.0", "dawn-python==0.3.0")),
     )
 }
