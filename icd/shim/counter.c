@@ -65,11 +65,12 @@ EXPORT void vkscope_notify(void) {
 EXPORT bool vkscope_sleep(uint32_t seen, uint64_t nanoseconds) {
     const struct timespec span = {nanoseconds / SECOND, nanoseconds % SECOND};
     sleepers++;
+    const bool was_asleep = vkscope_asleep; /* A signal's handler may wait in its turn. */
     vkscope_asleep = true;
     const long failed = syscall(SYS_futex, &generation, FUTEX_WAIT_PRIVATE, seen, &span, NULL, 0);
     sleepers--;
     const bool has_raised = failed && errno == EINTR && vkscope_host_handler_raised();
-    vkscope_asleep = false;
+    vkscope_asleep = was_asleep;
     return has_raised;
 }
 

@@ -28,7 +28,7 @@ struct vkscope_state {
 };
 EXPORT extern struct vkscope_state vkscope_state;
 
-/* How many calls this thread is inside, and whether the innermost is sleeping in a wait. */
+/* How many calls this thread is inside, and whether one of them is sleeping in a wait. */
 extern _Thread_local int vkscope_depth;
 extern _Thread_local bool vkscope_asleep;
 

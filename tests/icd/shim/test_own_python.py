@@ -49,6 +49,15 @@ def test_what_a_signal_handler_raises_ends_a_wait_and_plugins_close_after_ctrl_c
         def time_out(*_):
             raise TimeoutError
 
+        def wait_and_carry_on(*_):
+            signal.signal(signal.SIGALRM, time_out)
+            try:
+                host.wait_for_nothing(False)
+            except TimeoutError:
+                signal.signal(signal.SIGALRM, signal.SIG_IGN)
+            scenario("name")
+            signal.signal(signal.SIGALRM, signal.default_int_handler)
+
         scenario("abandon")
         signal.signal(signal.SIGALRM, time_out)
         signal.setitimer(signal.ITIMER_REAL, 0.3, 0.3)
@@ -56,12 +65,13 @@ def test_what_a_signal_handler_raises_ends_a_wait_and_plugins_close_after_ctrl_c
             host.wait_for_nothing(False)
         except TimeoutError:
             print("timed out", flush=True)
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.signal(signal.SIGALRM, wait_and_carry_on)
         host.wait_for_nothing(True)
     """
     done = run_python_host(program, VKSCOPE_PLUGINS=PLUGIN, check=False)
     assert done.returncode == -signal.SIGINT
-    assert "timed out\nclosed\n" in done.stdout
+    assert "timed out\n" in done.stdout
+    assert done.stdout.count("closed\n") == done.stdout.count("vkscope\n") == 1
     assert "vkscope" not in done.stderr
 
 
