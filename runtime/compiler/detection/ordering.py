@@ -3,9 +3,9 @@
 The stamps know program order and control barriers. Whatever else may order two accesses they
 ignore, so they show every race, and where they are not exact some others too.
 
-A control barrier orders the coherent accesses to the memory that its semantics name, or those of
-the memory barriers that stand right before it. Under the GLSL450 model it orders any write after a
-read.
+A control barrier orders the coherent accesses to the memory that it releases, or that the memory
+barriers right before it do. Under the Vulkan model it must also acquire that memory. Under the
+GLSL450 model it orders any write after a read.
 """
 
 import enum
@@ -25,6 +25,7 @@ from vkscope.runtime.compiler.ir.details import Atomic, Barrier, Semantics, Spac
 from vkscope.runtime.compiler.ir.program import Instruction, Program
 
 _ORDERS = Semantics.ACQUIRES | Semantics.RELEASES
+_SUBGROUP_OR_WIDER = ("Subgroup", *WORKGROUP_OR_WIDER)
 
 
 class Storage(enum.Flag):
@@ -54,6 +55,8 @@ class Ordering:
         self.reads_need_semantics = facts.has_vulkan_memory_model
         self._untrusted = _untrusted(program, facts, variant)
         self.inexact = self._fenced_apart = self._fenced_widely = _NONE
+        # Where a race is worth a second look, to name the link that is missing.
+        self.unexplained = _NONE
         self._find_barriers(program)
         if self.workgroup_barriers or self.subgroup_barriers:
             self.inexact |= self._fenced_apart
@@ -64,12 +67,18 @@ class Ordering:
             if isinstance(atomic := each.instruction.detail, Atomic):
                 if atomic.semantics & _ORDERS or self._fenced_apart or self._fenced_widely:
                     self.inexact = _ALL
+                self.unexplained |= storage_of(each)
                 if each.role is Role.NARROW_ATOMIC:
                     self.inexact |= storage_of(each)
 
-    def _trusted(self, named: Storage) -> Storage:
-        self.inexact |= named & self._untrusted
-        return named & ~self._untrusted
+    def _trusted(self, barriers: list[Barrier], scopes: Container[str]) -> Storage:
+        """The last of `barriers` is a control barrier."""
+        trusted = _named(barriers, scopes, Semantics.RELEASES) & ~self._untrusted
+        if self.reads_need_semantics:
+            trusted &= _named(barriers[-1:], scopes, Semantics.ACQUIRES)
+        self.inexact |= _named(barriers, scopes) & ~trusted
+        self.unexplained |= ~trusted
+        return trusted
 
     def _find_barriers(self, program: Program) -> None:
         fences: list[Barrier] = []
@@ -79,23 +88,22 @@ class Ordering:
                 self._fenced_widely |= _named([barrier], WORKGROUP_OR_WIDER[1:]) & _DEVICE
                 if barrier.execution_scope in WORKGROUP_OR_WIDER:
                     named = _named(fences, WORKGROUP_OR_WIDER)
-                    self.workgroup_barriers[instruction] = self._trusted(named)
+                    self.workgroup_barriers[instruction] = self._trusted(fences, WORKGROUP_OR_WIDER)
                     self._fenced_apart |= _named(fences, ("Subgroup",)) & ~named
                     fences = []
                 elif barrier.execution_scope == "Subgroup":
-                    named = _named(fences, ("Subgroup", *WORKGROUP_OR_WIDER))
-                    self.subgroup_barriers[instruction] = self._trusted(named)
+                    self.subgroup_barriers[instruction] = self._trusted(fences, _SUBGROUP_OR_WIDER)
                     self._fenced_apart |= _named(fences, WORKGROUP_OR_WIDER)
                     fences = []
             elif fences and _parts_barriers(instruction):
-                self._fenced_apart |= _named(fences, ("Subgroup", *WORKGROUP_OR_WIDER))
+                self._fenced_apart |= _named(fences, _SUBGROUP_OR_WIDER)
                 fences = []
 
 
-def _named(barriers: list[Barrier], scopes: Container[str]) -> Storage:
+def _named(barriers: list[Barrier], scopes: Container[str], orders: Semantics = _ORDERS) -> Storage:
     named = _NONE
     for barrier in barriers:
-        if barrier.memory_scope in scopes and barrier.semantics & _ORDERS:
+        if barrier.memory_scope in scopes and barrier.semantics & orders:
             named |= Storage(barrier.semantics & _ALL.value)
     return named
 

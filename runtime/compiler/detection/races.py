@@ -233,7 +233,7 @@ class Races:
         key = other & (1 << plan.stamps.site_bits) - 1
         anywhere, site = writer.any_of([races for races, _ in racing]), place.site(Event.RACE)
         number = writer.report(anywhere, site, key, other, stamp, *place.recorded)
-        if storage_of(place.transfer) in self._ordering.inexact:
+        if storage_of(place.transfer) in self._ordering.inexact | self._ordering.unexplained:
             plan.doubted.add(number)
 
     def _masks(self, storage: Storage) -> list[int]:

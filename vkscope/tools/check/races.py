@@ -36,6 +36,9 @@ def describe(race: vkscope.Race) -> Finding:
         groups = (wording.workgroup(dispatch, group) for group, _ in places)
         actors = [f"{actor} of {group}" for actor, group in zip(actors, groups, strict=True)]
         context = str(dispatch)
+    gaps = [Gap(Link.SYNCHRONIZATION)]
+    if earlier.manner.writes and earlier.manner.is_private:
+        gaps.append(Gap(Link.NON_PRIVATE))
     return Finding(
         Kind.DATA_RACE,
         wording.race(wording.place(target, dispatch), later.verb, earlier.verb),
@@ -43,6 +46,6 @@ def describe(race: vkscope.Race) -> Finding:
             wording.site(end.verb, end.instruction, actor)
             for end, actor in zip((later, earlier), actors, strict=True)
         ),
-        Advice(earlier, later, distance).on([Gap(Link.SYNCHRONIZATION)]),
+        Advice(earlier, later, distance).on(gaps),
         context,
     )
