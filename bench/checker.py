@@ -38,7 +38,9 @@ def main():
     for kernel in options.kernels:
         plain, watched = fastest("run", kernel), fastest(options.tool, kernel)
         ratios.append(watched / plain)
-        print(f"{kernel:10}{plain * 1e3:9.2f} ms{watched * 1e3:9.2f} ms{ratios[-1]:8.1f}x", flush=True)
+        print(
+            f"{kernel:10}{plain * 1e3:9.2f} ms{watched * 1e3:9.2f} ms{ratios[-1]:8.1f}x", flush=True
+        )
     mean = statistics.geometric_mean(ratios)
     print(f"{'geometric mean':34}{mean:8.1f}x")
     return mean > TARGET

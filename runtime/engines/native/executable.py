@@ -68,11 +68,7 @@ class Executable:
         """Runs the workgroups from number `first` on."""
         x, y, z = launch.groups
         if first < x * y * z:
-            job = Job(self, launch, watchdog.subject, first)
-            try:
-                crew.run([job], lambda progress: job.report(progress, watchdog))
-            finally:
-                job.finish()
+            Job(self, launch, watchdog.subject, first).run(watchdog)
 
 
 class Job:
@@ -99,6 +95,12 @@ class Job:
         for binding, element, writes in binary.buffers:
             words += self._take(self._bound(binding, element), writes)
         self.packed = executable.layout.pack(*words)
+
+    def run(self, watchdog: Watchdog) -> None:
+        try:
+            crew.run([self], lambda progress: self.report(progress, watchdog))
+        finally:
+            self.finish()
 
     def _bound(self, binding: tuple[int, int] | None, element: int) -> Descriptor:
         assert binding

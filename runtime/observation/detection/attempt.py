@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic
 
@@ -12,13 +12,12 @@ import numpy as np
 
 from vkscope.runtime.compiler.detection.accesses import binding_of
 from vkscope.runtime.compiler.detection.contents import CODE_TABLE_SIZE, code_slot
-from vkscope.runtime.compiler.detection.plan import CODES, Binding, Event, Plan, Role
-from vkscope.runtime.compiler.ir.details import Channel, Space
-from vkscope.runtime.engines.launch import Launch
+from vkscope.runtime.compiler.detection.plan import Binding, Event, Plan, Role
+from vkscope.runtime.compiler.ir.details import Space
 from vkscope.runtime.engines.records import Records
 from vkscope.runtime.observation.detection.gathering import Gathered, Key, gather
 from vkscope.runtime.observation.detection.reading import Reader, code_of
-from vkscope.runtime.observation.detection.shadows import Shadow, Shadows, Touched
+from vkscope.runtime.observation.detection.shadows import Shadow, Shadows, Touches
 from vkscope.runtime.observation.views.detector import Locate
 from vkscope.runtime.observation.views.execution import Dispatch, Lanes
 from vkscope.runtime.observation.views.faults import Fault
@@ -70,24 +69,12 @@ class Attempt:
         self._send_fault = send
         self._outlet, self._plan, self.shadows = outlet, plan, shadows
         self.gathered: dict[Key, Gathered] = {}
-        self.touched: list[Touched] = []
+        self.touched = Touches()
         self._since = 0.0  # when the oldest record that is being held came
         self._lock = threading.Lock()
         self._has_diverged = False
 
-    def launch(
-        self, launch: Launch, copies: Copies, threads: int, checkpoint: Callable[[], None]
-    ) -> Launch:
-        return replace(
-            launch,
-            descriptors={**launch.descriptors, **self.shadows.descriptors, CODES: [copies.codes]},
-            addresses=self.shadows.addresses,
-            receivers={Channel.DETECTION: self._receive},
-            threads=threads,
-            checkpoint=checkpoint,
-        )
-
-    def _receive(self, records: Records) -> None:
+    def receive(self, records: Records) -> None:
         with self._lock:
             self._since = self._since or monotonic()
             gather(records, self.gathered)
@@ -188,6 +175,8 @@ class Attempt:
             self._send_fault(fault)
 
     def footprints(self, view_of: Callable[[Memory], MemoryView]) -> list[tuple[Footprint, Locate]]:
+        if self.touched.footprints is not None:
+            return self.touched.footprints
         shader = self._outlet.dispatch.shader
         found: list[tuple[Footprint, Locate]] = []
         stage = PipelineStage[f"{shader.stage.name}_SHADER"]
@@ -200,6 +189,7 @@ class Attempt:
             memory = view_of(each.part.memory)
             footprint = Footprint(memory, each.spans, stage, access, role.is_atomic)
             found.append((footprint, partial(_locate, shader, each.extents)))
+        self.touched.footprints = found
         return found
 
 

@@ -19,16 +19,19 @@ def is_affordable(parts: Sequence[MemoryRange], invocations: int) -> bool:
 
 class Backup:
     def __init__(self, parts: Sequence[MemoryRange], shelf: Shelf) -> None:
-        self._shelf = shelf
+        shelf.take_back()
+        self._copies = [(each, shelf.take(each.size)) for each in parts]
         self._kept: list[tuple[int, Bytes, Bytes]] = []
-        for part in parts:
-            self.keep(part.address, part.data)
 
-    def keep(self, address: int, live: Bytes) -> None:
-        """`live` has a byte for each from that address on."""
-        copy = self._shelf.take(live.size)
-        copy[:] = live
-        self._kept.append((address, live, copy))
+    def take(self) -> None:
+        """As a dispatch begins."""
+        self._kept = [(part.address, part.data, copy) for part, copy in self._copies]
+        for _, live, copy in self._kept:
+            copy[:] = live
+
+    def add(self, address: int, live: Bytes) -> None:
+        """Of a shadow that has a byte for each from that address on."""
+        self._kept.append((address, live, live.copy()))
 
     def restore(self, touched: Sequence[Touched]) -> None:
         """Only what was written: the host or another queue may be at work on the rest."""

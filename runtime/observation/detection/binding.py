@@ -35,7 +35,7 @@ class Bound:
     def __init__(self, usage: Usage, launch: Launch) -> None:
         self.usage, self.launch = usage, launch
         used = usage.loaded | usage.stored
-        self._has_addresses = BY_ADDRESS in used
+        self.has_addresses = BY_ADDRESS in used
         self.ranges: Mapping[Binding, Sequence[MemoryRange | None]] = {
             binding: [_range_of(each) for each in array]
             for binding, array in launch.descriptors.items()
@@ -46,7 +46,7 @@ class Bound:
 
     def stretch(self, part: MemoryRange) -> tuple[int, int]:
         """The start and end of the one that holds it."""
-        if self._has_addresses and part.memory.addressable:
+        if self.has_addresses and part.memory.addressable:
             return part.memory.base, part.memory.base + part.memory.size
         stretch = self._stretches[part.address]
         return stretch.start, stretch.end
@@ -57,7 +57,7 @@ class Bound:
         for binding, ranges in self.ranges.items():
             for part in filter(None, ranges):
                 places.append((part.address, part.size, binding))
-                if self._has_addresses and part.memory.addressable:
+                if self.has_addresses and part.memory.addressable:
                     overlapping.append({binding, BY_ADDRESS})
         stretch = Stretch(0, 0, set())
         for address, size, binding in sorted(places):

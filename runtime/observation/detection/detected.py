@@ -10,25 +10,23 @@ Where a copy would cost too much, the dispatch runs once, natively, on one threa
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.base.workers import usable_cores
-from vkscope.runtime.compiler.detection.plan import Binding, Variant
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.observation.detection import scratch as scratches
 from vkscope.runtime.observation.detection.attempt import Attempt, Clash, Outlet
-from vkscope.runtime.observation.detection.backup import Backup, is_affordable
-from vkscope.runtime.observation.detection.binding import Bound
-from vkscope.runtime.observation.detection.detectors import Detection, with_images_as_buffers
-from vkscope.runtime.observation.detection.programs import Checked, Images
-from vkscope.runtime.observation.detection.scratch import Bytes, Scratch
-from vkscope.runtime.observation.detection.shadows import Shadows, have_threads_met
-from vkscope.runtime.resources.memory.allocation import MemoryRange
+from vkscope.runtime.observation.detection.detectors import (
+    Detection,
+    is_queued,
+)
+from vkscope.runtime.observation.detection.prepared import Prepared, Programs, identity
+from vkscope.runtime.observation.detection.shadows import have_threads_met
 
 # The interpreter would take too long over a dispatch with more.
 MOST_REPEATED_INVOCATIONS = 1 << 17
+_MOST_PREPARED = 64
 
 
 class _Interrupted(Exception):
@@ -40,58 +38,57 @@ class DetectedShader:
 
     def __init__(self, detection: Detection) -> None:
         self.detection = detection
-        self.programs: dict[tuple[Variant, Images], Checked] = {}
+        self.programs: Programs = {}
         self.cores = usable_cores()
         self.has_clashed = False
         self.described: set[Clash] = set()  # by the interpreter
         self.known: set[Clash] = set()  # and those that native code saw in the same dispatches
+        self._prepared: dict[Hashable, Prepared] = {}
 
     def run(self, outlet: Outlet, launch: Launch, watchdog: Watchdog) -> bool:
         """False if a detector wants to examine the dispatch, and memory is then as it was."""
-        with scratches.borrowed() as scratch:
-            return _Running(self, outlet, launch, watchdog, scratch).run()
+        scratch = scratches.borrow()
+        if (prepared := self._prepared.get(key := identity(launch, scratch))) is None:
+            prepared = Prepared(self.detection, launch, scratch)
+            if len(self._prepared) >= _MOST_PREPARED:
+                self._prepared.clear()
+            if prepared.can_be_kept and is_queued(outlet.dispatch):  # A kernel's arrays must go.
+                self._prepared[key] = prepared
+        is_done = _Running(self, prepared, outlet, launch, watchdog).run()
+        scratches.give_back(scratch)
+        return is_done
 
 
 class _Running:
     def __init__(
         self,
         shader: DetectedShader,
+        prepared: Prepared,
         outlet: Outlet,
         launch: Launch,
         watchdog: Watchdog,
-        scratch: Scratch,
     ) -> None:
         self._shader, self._detection, self._outlet = shader, shader.detection, outlet
-        self._watchdog, self._scratch = watchdog, scratch
-        usage = shader.detection.usage
-        self._bound = Bound(usage, launch)
-        self._images, self._launch = with_images_as_buffers(launch)
-        self._workgroups = math.prod(launch.groups)
-        self._invocations = self._workgroups * math.prod(outlet.dispatch.shader.local_size)
-        self._backup = None
-        if not usage.prints and is_affordable(
-            writable := self._bound.writable(), self._invocations
-        ):
-            self._backup = Backup(writable, scratch.copies)
-        self._choose()
-
-    def _choose(self) -> None:
-        self._variant = self._detection.variant(self._outlet.dispatch, self._bound)
-        programs, key = self._shader.programs, (self._variant, self._images)
-        if (checked := programs.get(key)) is None:
-            checked = programs[key] = Checked(self._detection.stage, *key)
-        self._checked = checked
+        self._prepared, self._launch, self._watchdog = prepared, launch, watchdog
+        self._backup, self._invocations = prepared.backup, prepared.invocations
+        if self._backup:
+            self._backup.take()
+        prepared.choose(outlet.dispatch, shader.programs)
 
     def run(self) -> bool:
         shader, detection, backup = self._shader, self._detection, self._backup
-        if not (backup or self._checked.needs.is_exact) and detection.examine():
+        if not (backup or self._prepared.checked.needs.is_exact) and detection.examine():
             return False
         while True:
             is_serial = shader.has_clashed or detection.usage.depends_on_order or not backup
             attempt = self._attempt(is_serial=is_serial, interprets=False)
+            if not attempt.gathered and (
+                attempt.shadows.threads == 1 or not have_threads_met(attempt.touched)
+            ):
+                return self._finish(attempt)
             if attempt.learn_copies(detection.copies) and backup:
                 backup.restore(attempt.touched)
-                self._choose()
+                self._prepared.choose(self._outlet.dispatch, shader.programs)
                 continue
             clashes = attempt.clashes()
             if not (clashes or (not is_serial and have_threads_met(attempt.touched))):
@@ -124,19 +121,13 @@ class _Running:
     def _finish(self, attempt: Attempt, withheld: Sequence[tuple[int, int]] = ()) -> bool:
         if attempt.gathered:
             attempt.deliver(withheld)
-        self._detection.finish(self._outlet.dispatch, attempt, self._variant)
+        self._detection.finish(self._outlet.dispatch, attempt, self._prepared.variant)
         return True
 
-    def _states(self, binding: Binding, part: MemoryRange) -> Bytes:
-        states = self._detection.states(binding, part)
-        if self._backup and binding in self._detection.usage.stored:
-            self._backup.keep(part.address, states)
-        return states
-
     def _attempt(self, *, is_serial: bool, interprets: bool) -> Attempt:
-        checked, watchdog, launch = self._checked, self._watchdog, self._launch
-        threads = 1 if is_serial else min(self._shader.cores, self._workgroups)
-        shadows = Shadows(checked.needs, self._bound, self._scratch, threads, self._states)
+        prepared, watchdog, launch = self._prepared, self._watchdog, self._launch
+        checked = prepared.checked
+        shadows = prepared.shadows(1 if is_serial else min(self._shader.cores, prepared.workgroups))
         attempt = Attempt(self._outlet, checked.plan, shadows, self._detection.send)
 
         def checkpoint() -> None:
@@ -148,10 +139,9 @@ class _Running:
 
         if is_serial and (checked.needs.has_stamps or self._detection.usage.depends_on_order):
             checked.engines.compile_at_once()
-        run = checked.engines.interpret if interprets else checked.engines.run
         outer, watchdog.checkpoint = watchdog.checkpoint, checkpoint
         try:
-            run(attempt.launch(launch, self._detection.copies, threads, checkpoint), watchdog)
+            prepared.run(launch.push_constants, watchdog, attempt.receive, interprets=interprets)
         except _Interrupted:
             pass
         except BaseException:

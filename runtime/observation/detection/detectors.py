@@ -34,6 +34,11 @@ from vkscope.runtime.resources.descriptors.image_tables import images_as_buffers
 from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 
 
+def is_queued(dispatch: Dispatch) -> bool:
+    """Otherwise it is a `Kernel`'s, whose arrays are all written and never pending."""
+    return bool(dispatch.command and dispatch.command.submission)
+
+
 class Detection:
     """One shader's detectors, as one."""
 
@@ -46,6 +51,7 @@ class Detection:
         self._checks = reduce(or_, (each.checks for each in detectors))
         if shader.stage is not ShaderStage.COMPUTE:
             self._checks &= ~(Check.RACES | Check.DIVERGENCE)
+        self._has_tags = Check.UNDEFINED in self._checks
         self._reports_forgiven = any(each.reports_forgiven for each in detectors)
         self._ignores_same_values = all(each.ignores_same_values for each in detectors)
         self._keeper = next((x for x in self._detectors if x[1].contents is not None), None)
@@ -71,29 +77,33 @@ class Detection:
     def send(self, fault: Fault) -> None:
         self._tell("fault", fault)
 
-    def variant(self, dispatch: Dispatch, bound: Bound) -> Variant:
-        launch, checks = bound.launch, self._checks
-        is_queued = bool(dispatch.command and dispatch.command.submission)
-        push_size = unpushed = 0
+    def with_states(self, dispatch: Dispatch, bound: Bound) -> frozenset[Binding] | None:
+        """None if all memory counts as written."""
+        found: list[frozenset[Binding]] = []
+        if self._keeper and self._has_tags and is_queued(dispatch):
+            self._with_contents(
+                lambda of: found.append(bound.with_states(of, self.copies.bindings))
+            )
+        return found[0] if found else None
+
+    def variant(
+        self, dispatch: Dispatch, bound: Bound, with_states: frozenset[Binding] | None
+    ) -> Variant:
+        launch, push_size, unpushed = bound.launch, 0, 0
         if self.usage.has_push_constants:
             push_size = len(launch.push_constants) if launch.push_size is None else launch.push_size
             unpushed = ~launch.pushed % (1 << push_size)
-        with_states: list[frozenset[Binding]] = []
-        has_contents = is_queued and self._keeper is not None and Check.UNDEFINED in checks
-        keeping = self.copies.bindings if has_contents else frozenset()
-        if has_contents:
-            self._with_contents(lambda of: with_states.append(bound.with_states(of, keeping)))
         return Variant(
-            checks if is_queued else checks & ~Check.FOOTPRINTS,
-            push_size,
-            unpushed,
-            self._forgiven(bound),
-            self._reports_forgiven,
-            self._ignores_same_values,
-            bound.aliases,
-            bool(with_states),
-            with_states[0] if with_states else frozenset(),
-            keeping,
+            checks=self._checks if is_queued(dispatch) else self._checks & ~Check.FOOTPRINTS,
+            push_size=push_size,
+            unpushed=unpushed,
+            forgiven=self._forgiven(bound),
+            reports_forgiven=self._reports_forgiven,
+            ignores_same_values=self._ignores_same_values,
+            aliases=bound.aliases,
+            has_contents=with_states is not None,
+            with_states=with_states or frozenset(),
+            keeping_undefined=frozenset() if with_states is None else self.copies.bindings,
         )
 
     def _forgiven(self, bound: Bound) -> frozenset[Binding]:
@@ -143,13 +153,15 @@ class Detection:
             assert isinstance(lanes, RunningLanes)
             attempt.deliver_at_once(records, lanes.batch.observer.public(lanes))
 
-        with scratches.borrowed() as scratch:
-            attempt = Attempt(
-                outlet, lambda: plan, Shadows(plan.needs, bound, scratch, 1, self.states), self.send
-            )
-            shadowed = attempt.launch(launch, self.copies, 1, launch.checkpoint)
-            yield replace(shadowed, receivers={Channel.DETECTION: receive})
-            attempt.touched = attempt.shadows.touched()
+        scratch = scratches.borrow()
+        shadows = Shadows(plan.needs, bound, scratch, 1, self.states)
+        shadows.begin()
+        attempt = Attempt(outlet, lambda: plan, shadows, self.send)
+        yield replace(
+            shadows.bind(launch, self.copies.codes), receivers={Channel.DETECTION: receive}
+        )
+        attempt.touched = shadows.touched()
+        scratches.give_back(scratch)
         attempt.learn_copies(self.copies)
         self.finish(outlet.dispatch, attempt, plan.variant)
 

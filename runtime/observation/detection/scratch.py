@@ -7,8 +7,6 @@ dispatch, and that dispatch does not wait for the kernel to clear pages.
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,25 +49,26 @@ class Scratch:
 
     def first_stamp(self, workgroups: int) -> int:
         """For a new run. It is above every stamp that is left from earlier ones."""
-        if self._workgroups + workgroups > _MOST_WORKGROUPS:
-            self.stamps, self._workgroups = Shelf(), 1
         first = self._workgroups
         self._workgroups += workgroups
-        self.stamps.take_back()
-        self.marks.take_back()
-        return first << StampFormat.WORKGROUP_SHIFT
+        return first % _MOST_WORKGROUPS << StampFormat.WORKGROUP_SHIFT
+
+    @property
+    def is_spent(self) -> bool:
+        return self._workgroups > _MOST_WORKGROUPS // 2
 
 
 _idle: list[Scratch] = []
 
 
-@contextmanager
-def borrowed() -> Iterator[Scratch]:
-    """After an error it is dropped, since it may have marks left."""
+def borrow() -> Scratch:
     try:
-        scratch = _idle.pop()
+        return _idle.pop()
     except IndexError:
-        scratch = Scratch()
-    scratch.copies.take_back()
-    yield scratch
-    _idle.append(scratch)
+        return Scratch()
+
+
+def give_back(scratch: Scratch) -> None:
+    """Not after an error, which may have left marks in it."""
+    if not scratch.is_spent:
+        _idle.append(scratch)

@@ -6,7 +6,7 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,9 +19,11 @@ from vkscope.runtime.compiler.detection.marks import own_up_to
 from vkscope.runtime.compiler.detection.plan import BY_ADDRESS, Binding, Holds, Needs, Plane
 from vkscope.runtime.compiler.ir.details import COPY_ALIGNMENT, TALLY_SIZE
 from vkscope.runtime.compiler.ir.scalars import I64
-from vkscope.runtime.engines.launch import AddressSpace
+from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.observation.detection.binding import Bound
 from vkscope.runtime.observation.detection.scratch import Bytes, Scratch
+from vkscope.runtime.observation.views.detector import Locate
+from vkscope.runtime.observation.views.synchronization import Footprint
 from vkscope.runtime.resources.descriptors.descriptor import ByteRange, Descriptor
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
@@ -53,31 +55,76 @@ class Touched:
     by_thread: dict[int, Spans] = field(default_factory=dict)
 
 
+class Touches(list[Touched]):
+    footprints: list[tuple[Footprint, Locate]] | None = None  # once they have been made
+
+
+class _Seen:
+    """The few marks of a small dispatch, which mostly leaves the same ones each time it runs."""
+
+    touches: Touches
+
+    def __init__(self, tallies: bytes) -> None:
+        self._tallies, self.is_whole = tallies, True
+        self._pieces: list[tuple[Bytes, bytes]] = []
+
+    def add(self, piece: Bytes) -> None:
+        self.is_whole &= len(piece) <= _FEW_MARKS
+        if self.is_whole:
+            self._pieces.append((piece, piece.tobytes()))
+
+    def recurs(self, tallies: bytes) -> bool:
+        """If so, it clears the marks."""
+        if tallies != self._tallies or any(x.tobytes() != before for x, before in self._pieces):
+            return False
+        for piece, _ in self._pieces:
+            piece.fill(0)
+        return True
+
+
 class Shadows:
     def __init__(
         self, needs: Needs, bound: Bound, scratch: Scratch, threads: int, states_of: StatesOf
     ) -> None:
         self._needs, self._bound, self._scratch = needs, bound, scratch
-        self._threads, self._states_of = threads, states_of
+        self.threads, self._states_of = threads, states_of
+        scratch.marks.take_back()
+        scratch.stamps.take_back()
         self._stamps: dict[Hashable, Bytes] = {}
         self._marks: list[
             tuple[int, MemoryRange, Bytes]
         ] = []  # a plane's, with a row for each copy
         self._tallies = np.zeros((threads, len(needs.extents), 2, TALLY_SIZE), np.uint8)
-        first = np.array([scratch.first_stamp(math.prod(bound.launch.groups))], np.uint64)
-        self.descriptors: dict[Binding, Sequence[Descriptor]] = {
+        self._last: _Seen | None = None
+        self._first = np.zeros(1, np.uint64)
+        self.can_be_kept = all(
+            x.holds is not Holds.STATES and x.binding != BY_ADDRESS for x in needs.planes
+        )
+        self._descriptors: dict[Binding, Sequence[Descriptor]] = {
             plan.TALLIES: [Shadow(self._tallies[0].reshape(-1))],
-            plan.FIRST_WORKGROUP: [Shadow(first.view(np.uint8))],
+            plan.FIRST_WORKGROUP: [Shadow(self._first.view(np.uint8))],
         }
         self._by_address = [(n, x) for n, x in enumerate(needs.planes) if x.binding == BY_ADDRESS]
         self._resolved: dict[tuple[int, int], Shadow] = {}
         self._lock = threading.Lock()
         for number, plane in enumerate(needs.planes):
             if plane.binding != BY_ADDRESS:
-                self.descriptors[plan.plane_binding(number)] = [
+                self._descriptors[plan.plane_binding(number)] = [
                     self._shadow(number, plane, part) if part else self._stand_in(plane, element)
                     for element, part in enumerate(bound.ranges.get(plane.binding, ()))
                 ]
+
+    def begin(self) -> None:
+        self._tallies.fill(0)
+        self._first[0] = self._scratch.first_stamp(math.prod(self._bound.launch.groups))
+
+    def bind(self, launch: Launch, codes: Shadow) -> Launch:
+        return replace(
+            launch,
+            descriptors={**launch.descriptors, **self._descriptors, plan.CODES: [codes]},
+            addresses=self if self._by_address else launch.addresses,
+            threads=self.threads,
+        )
 
     def _stand_in(self, plane: Plane, element: int) -> Shadow | None:
         """An inline uniform block is no device memory, and all of it is written."""
@@ -91,7 +138,7 @@ class Shadows:
             return Shadow(self._states_of(plane.binding, part))
         cells = divide_up(part.size, plane.unit)
         if plane.holds is Holds.MARKS:
-            copies = self._threads if cells <= own_up_to(plane) else 1
+            copies = self.threads if cells <= own_up_to(plane) else 1
             stride = round_up(cells, COPY_ALIGNMENT)
             marks = self._scratch.marks.take(copies * stride).reshape(copies, stride)
             self._marks.append((number, part, marks))
@@ -103,10 +150,6 @@ class Shadows:
             )
         skipped = (part.address - start) // plane.unit
         return Shadow(self._stamps[key][skipped * I64.size :][: cells * I64.size])
-
-    @property
-    def addresses(self) -> AddressSpace | None:
-        return self if self._by_address else self._bound.launch.addresses
 
     def addressable(self) -> Sequence[MemoryRange]:
         return real.addressable() if (real := self._bound.launch.addresses) else ()
@@ -128,9 +171,12 @@ class Shadows:
         start = (index << plan.PLANE_SHIFT) + part.address // plane.unit * size
         return start, self._resolved[number, part.address]
 
-    def touched(self) -> list[Touched]:
+    def touched(self) -> Touches:
         """Takes the marks, which leaves them clear."""
-        found, extents = [], self._extents()
+        tallies = self._tallies.tobytes()
+        if (last := self._last) and last.recurs(tallies):
+            return last.touches
+        touches, extents, seen = Touches(), self._extents(), _Seen(tallies)
         for number, part, marks in self._marks:
             plane, address = self._needs.planes[number], part.address
             origin = 0 if plane.binding == BY_ADDRESS else address
@@ -140,11 +186,12 @@ class Shadows:
                 if start < end:
                     located.append((start, end, position))
                     windows[thread % len(marks)].append((start - address, end - address))
-            by_thread = {x: _take(marks[x], windows[x], part, plane.unit) for x in windows}
+            by_thread = {x: _take(marks[x], windows[x], part, plane.unit, seen) for x in windows}
             parts = list(by_thread.values())
             if spans := parts[0] if len(parts) == 1 else Spans.union(parts):
-                found.append(Touched(plane, part, spans, located, by_thread))
-        return found
+                touches.append(Touched(plane, part, spans, located, by_thread))
+        seen.touches, self._last = touches, seen if seen.is_whole else None
+        return touches
 
     def _extents(self) -> dict[int, list[tuple[int, int, int, int]]]:
         """For each plane: a thread, the offsets or addresses it spanned, and an instruction."""
@@ -161,7 +208,9 @@ class Shadows:
         return found
 
 
-def _take(marks: Bytes, windows: list[tuple[int, int]], part: MemoryRange, unit: int) -> Spans:
+def _take(
+    marks: Bytes, windows: list[tuple[int, int]], part: MemoryRange, unit: int, seen: _Seen
+) -> Spans:
     parts = []
     for start, end in windows if len(windows) == 1 else Spans(windows):
         first, last = start // unit, divide_up(end, unit)
@@ -169,6 +218,7 @@ def _take(marks: Bytes, windows: list[tuple[int, int]], part: MemoryRange, unit:
             first, last = first - first % _WORD, round_up(last, _WORD)
         for low in range(first, last, _PIECE):
             piece, address = marks[low : min(low + _PIECE, last)], part.address + low * unit
+            seen.add(piece)
             parts.append(found := _marked(piece, address, unit))
             if len(found) * PAGE_SIZE < len(piece):  # Pages that have no mark take no memory.
                 for begins, ends in found:

@@ -115,9 +115,12 @@ class ObservedShader:
                     Bound(detection.usage, launch),
                     with_images_as_buffers(launch),
                 )
-                probed = self._prepared(detection.variant(outlet.dispatch, bound), images)
+                states = detection.with_states(outlet.dispatch, bound)
+                probed = self._prepared(detection.variant(outlet.dispatch, bound, states), images)
                 if probed.plan and not probed.plan.needs.is_exact and detection.examine():
-                    probed = self._prepared(detection.variant(outlet.dispatch, bound), images)
+                    probed = self._prepared(
+                        detection.variant(outlet.dispatch, bound, states), images
+                    )
                 assert probed.plan
                 launch = stack.enter_context(
                     detection.interpreting(outlet, bound, launch, probed.plan)
