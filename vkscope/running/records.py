@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from vkscope.running.refusal import RefusalError
 from vkscope.runtime.observation.plugins.registry import RUN_FOLDER_VARIABLE
 
 Record = dict[str, Any]
@@ -90,7 +91,13 @@ class RecordReader:
                 file.seek(position)
                 while position < end and (line := file.readline()).endswith(b"\n"):
                     position = self._positions[path] = position + len(line)
-                    yield json.loads(line)
+                    try:
+                        record = json.loads(line)
+                    except ValueError:  # Without it, no verdict could be trusted.
+                        raise RefusalError(
+                            f"a record in {path} was cut short: was the disk full?"
+                        ) from None
+                    yield record
 
 
 def map_counters(folder: Path, count: int) -> tuple[str, memoryview]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from vkscope.runtime.base.errors import InvalidShaderError
 from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.capabilities.limits import MAX_SCALAR_OPERATIONS
 from vkscope.runtime.compiler.ir import operations as op
@@ -11,6 +10,7 @@ from vkscope.runtime.compiler.ir.details import Access, Region, Space
 from vkscope.runtime.compiler.ir.operations import Operation
 from vkscope.runtime.compiler.ir.program import Detail, Instruction, Label, Origin, Program, Value
 from vkscope.runtime.compiler.ir.scalars import I32, Scalar
+from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError
 
 
 class OperandError(Exception):
@@ -83,7 +83,7 @@ class Builder:
         poll_preparation()
         self._size += operations
         if self._size > MAX_SCALAR_OPERATIONS:
-            raise InvalidShaderError(
+            raise BeyondLimitError(
                 f"the shader is beyond the limit of {MAX_SCALAR_OPERATIONS} scalar operations"
             )
 

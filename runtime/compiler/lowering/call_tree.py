@@ -1,24 +1,14 @@
 """What an entry point statically uses, checked before any of it is lowered."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 
-from vkscope.runtime.base.errors import InvalidShaderError
 from vkscope.runtime.capabilities.limits import MAX_INLINED_INSTRUCTIONS
 from vkscope.runtime.compiler.lowering import control
 from vkscope.runtime.compiler.lowering.context import HANDLERS
 from vkscope.runtime.compiler.lowering.instructions import EXTENDED, extended_name, unsupported
-from vkscope.runtime.compiler.spirv.grammar import OPCODES
+from vkscope.runtime.compiler.lowering.validation import LEADING_IDS
+from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError
 from vkscope.runtime.compiler.spirv.module import Function, Module, malformed
-
-
-def _leading_ids(kinds: tuple[str, ...]) -> slice:
-    ids = list(takewhile(lambda kind: kind.startswith(("Id", "PairIdRefIdRef")), kinds))
-    return slice(None if len(ids) == len(kinds) else len(ids))
-
-
-# No variable is named after a literal operand.
-_IDS = {opcode.name: _leading_ids(opcode.operands) for opcode in OPCODES.values()}
 
 
 def _callees(function: Function) -> Iterator[int]:
@@ -37,7 +27,7 @@ def reachable_functions(module: Module, entry_id: int) -> list[Function]:
             size = sum(len(block.body) + len(block.phis) + 1 for block in function.blocks.values())
             inlined_size[current] = size + sum(inlined_size[each] for each in _callees(function))
             if inlined_size[current] > MAX_INLINED_INSTRUCTIONS:
-                raise InvalidShaderError(
+                raise BeyondLimitError(
                     f"with its calls inlined, function {module.name_of(current)} is beyond the "
                     f"limit of {MAX_INLINED_INSTRUCTIONS} instructions"
                 )
@@ -58,7 +48,7 @@ def used_ids(module: Module, functions: list[Function]) -> set[int]:
                 if extended_name(module, instruction):
                     used.update(instruction.operands[2:])
             elif opname in HANDLERS or opname in control.OPNAMES:
-                used.update(instruction.operands[_IDS[opname]])
+                used.update(instruction.operands[LEADING_IDS[opname]])
             else:
                 raise unsupported(instruction)
     return used

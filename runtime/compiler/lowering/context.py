@@ -131,6 +131,9 @@ class Context:
                 raise OperandError("the result does not have the declared type")
         elif isinstance(item, Pointer):
             self.builder.spend((len(item.indices) + len(item.bounded)) // 8)
+            pointee = self.type(expect(PointerType, declared, "a pointer").pointee_id)
+            if not pointee.is_shaped_like(item.pointee):
+                raise OperandError("the result does not point at the declared type")
         self.items[instruction.result_id] = item
         self.item_types[instruction.result_id] = declared
         self.probes.defined(self, instruction.result_id)

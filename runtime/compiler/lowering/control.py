@@ -13,7 +13,6 @@ from collections.abc import Container, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
-from vkscope.runtime.base.errors import InvalidShaderError
 from vkscope.runtime.capabilities.limits import MAX_NESTING
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import OperandError
@@ -23,7 +22,7 @@ from vkscope.runtime.compiler.lowering import fragment, memory
 from vkscope.runtime.compiler.lowering.arithmetic import fold
 from vkscope.runtime.compiler.lowering.context import Context, Item
 from vkscope.runtime.compiler.lowering.instructions import lower_instruction
-from vkscope.runtime.compiler.spirv.instruction import Instruction
+from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError, Instruction
 from vkscope.runtime.compiler.spirv.module import Block, Function, switch_cases
 
 OPNAMES = frozenset(
@@ -74,8 +73,6 @@ class _Call:
             self._context.define(call, memory.load(self._context, self._result))
 
     def _block(self, label: int) -> Block:
-        if label not in self._function.blocks:
-            raise OperandError(f"%{label} is not a block of this function")
         return self._function.blocks[label]
 
     @contextmanager
@@ -96,7 +93,7 @@ class _Call:
         """Lowers from a block on, until every lane has branched to a target."""
         self._depth += 1
         if self._depth > MAX_NESTING:
-            raise InvalidShaderError(f"control flow nests beyond the limit of {MAX_NESTING}")
+            raise BeyondLimitError(f"control flow nests beyond the limit of {MAX_NESTING}")
         while label is not None and self._build.reachable:
             if label in self._targets:
                 if target := self._targets[label]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vkscope.runtime.base.errors import InvalidShaderError, InvalidUsageError
+from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.capabilities.limits import MAX_TYPE_DEPTH
 from vkscope.runtime.compiler.ir.builder import OperandError
@@ -15,7 +15,7 @@ from vkscope.runtime.compiler.lowering import types
 from vkscope.runtime.compiler.lowering.context import Context
 from vkscope.runtime.compiler.lowering.instructions import lower_instruction, unsupported
 from vkscope.runtime.compiler.spirv import grammar
-from vkscope.runtime.compiler.spirv.instruction import Instruction
+from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError, Instruction
 from vkscope.runtime.compiler.spirv.module import enumerant
 
 COHERENT = frozenset({"Coherent", "Volatile"})
@@ -33,7 +33,7 @@ def declare(
     elif opname.startswith("OpType"):
         declared = context.types[instruction.result_id] = _type(context, instruction)
         if declared.depth > MAX_TYPE_DEPTH:
-            raise InvalidShaderError(f"types nest beyond the limit of {MAX_TYPE_DEPTH}")
+            raise BeyondLimitError(f"types nest beyond the limit of {MAX_TYPE_DEPTH}")
     elif opname.replace("Spec", "") in ("OpConstant", "OpConstantTrue", "OpConstantFalse"):
         context.define(instruction, [_scalar_constant(context, instruction, specialization)])
     elif opname == "OpSpecConstantOp":
@@ -77,6 +77,9 @@ def _type(context: Context, instruction: Instruction) -> types.Type:
         case "OpTypeVector" | "OpTypeMatrix" if 2 <= operands[1] <= 4:
             element = context.type(operands[0])
             kind = instruction.opname.removeprefix("OpType").lower()
+            is_vector = isinstance(element, types.ArrayType) and element.kind == "vector"
+            if not (is_vector if kind == "matrix" else isinstance(element, types.ScalarType)):
+                raise OperandError(f"a {kind} cannot be made of %{operands[0]}")
             return types.ArrayType(element, operands[1], element.size, kind)
         case "OpTypeArray" | "OpTypeRuntimeArray":
             element = context.type(operands[0])
@@ -106,6 +109,8 @@ def _structure(context: Context, instruction: Instruction) -> types.StructType:
         decorations = context.module.member_decorations[instruction.result_id, number]
         if "MatrixStride" in decorations:
             (stride,) = decorations["MatrixStride"]
+            if not stride:
+                raise OperandError(f"member {number} has a matrix stride of 0")
             member = types.with_matrix_layout(member, stride, "RowMajor" in decorations)
         (offset,) = decorations.get("Offset", (round_up(end, member.alignment),))
         members.append(member)

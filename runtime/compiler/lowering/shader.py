@@ -26,8 +26,9 @@ from vkscope.runtime.compiler.lowering.fragment import can_have_helpers
 from vkscope.runtime.compiler.lowering.interface import Interface
 from vkscope.runtime.compiler.lowering.stages import StageInterface
 from vkscope.runtime.compiler.lowering.types import Type
+from vkscope.runtime.compiler.lowering.validation import validate
 from vkscope.runtime.compiler.spirv.grammar import BUILT_INS
-from vkscope.runtime.compiler.spirv.instruction import Instruction
+from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError, Instruction
 from vkscope.runtime.compiler.spirv.module import Function, Module, malformed
 
 # Besides the size and early tests, these ask only for what the engine always does.
@@ -96,6 +97,7 @@ def _lower(context: Context, entry_point: str, specialization: Mapping[int, byte
                 used.add(instruction.result_id)  # an output may have nothing but its initialiser
         else:
             declare(context, instruction, specialization)
+    validate(context, functions)
     local_size = _local_size(context, function_id)
     interface = (Interface if context.stage is Stage.COMPUTE else StageInterface)(
         context, local_size
@@ -111,7 +113,7 @@ def _lower(context: Context, entry_point: str, specialization: Mapping[int, byte
     with interface.invocation():
         lower_entry_point(context, module.functions[function_id])
     if (private_size := context.builder.private_size * math.prod(local_size)) > MAX_PRIVATE_BYTES:
-        raise InvalidShaderError(
+        raise BeyondLimitError(
             f"{private_size} bytes of private memory in a workgroup are beyond the limit of "
             f"{MAX_PRIVATE_BYTES}"
         )

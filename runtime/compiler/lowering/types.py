@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from vkscope.runtime.base.errors import InvalidShaderError
 from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.capabilities.limits import MAX_COMPOSITE_SCALARS
 from vkscope.runtime.compiler.ir.builder import OperandError
 from vkscope.runtime.compiler.ir.scalars import I32, I64, Scalar
+from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError
+
+_MATRIX_SCALARS = 16
 
 Leaves = tuple[tuple[int, Scalar], ...]
 
@@ -24,7 +26,7 @@ class Type:
     def leaves(self) -> Leaves:
         """The byte offset and type of each scalar, in the order that values hold them."""
         if self.scalar_count > MAX_COMPOSITE_SCALARS:
-            raise InvalidShaderError(
+            raise BeyondLimitError(
                 f"a value of {self.scalar_count} scalars is beyond the limit of "
                 f"{MAX_COMPOSITE_SCALARS}"
             )
@@ -51,6 +53,14 @@ class Type:
     def _leaves(self) -> Leaves:
         """Not cached, or each level of a deep type would keep a copy."""
         return ()
+
+    def is_shaped_like(self, other: "Type") -> bool:
+        """A quick look, at all but the layout."""
+        if self is other:
+            return True
+        if (type(self), self.scalar_count) != (type(other), other.scalar_count):
+            return False
+        return self.scalar_count > _MATRIX_SCALARS or self.scalars == other.scalars
 
     def part(self, index: int) -> tuple[int, "Type"]:
         """Where a constituent starts among the scalars, and its type."""

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from vkscope.runtime.base.errors import InvalidShaderError, UnsupportedError
+from vkscope.runtime.base.errors import Cause, InvalidShaderError, UnsupportedError
 from vkscope.runtime.capabilities.limits import MAX_MODULE_BYTES
 from vkscope.runtime.compiler.spirv.grammar import OPCODES
 
@@ -21,6 +21,12 @@ _FORMS = {
     )
     for number, opcode in OPCODES.items()
 }
+
+
+class BeyondLimitError(InvalidShaderError):
+    """The limit is not one that Vulkan lets a device report, so the application broke no rule."""
+
+    cause = Cause.UNSUPPORTED
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,7 @@ class Instruction:
 
 def _words(code: bytes) -> Sequence[int]:
     if len(code) > MAX_MODULE_BYTES:
-        raise InvalidShaderError(
+        raise BeyondLimitError(
             f"SPIR-V module of {len(code)} bytes is beyond the limit of {MAX_MODULE_BYTES}"
         )
     if len(code) % 4 or len(code) < 4 * HEADER_WORDS:

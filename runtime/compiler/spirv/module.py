@@ -8,7 +8,7 @@ from vkscope.runtime.base.errors import InvalidShaderError, UnsupportedError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_GROUP_DECORATIONS
 from vkscope.runtime.compiler.spirv import grammar
-from vkscope.runtime.compiler.spirv.instruction import Instruction, decode
+from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError, Instruction, decode
 from vkscope.runtime.compiler.spirv.language import Language, language_of
 from vkscope.runtime.compiler.spirv.source import Source
 
@@ -184,7 +184,7 @@ class Module(Named):
     def _count_copies(self, group_id: int, targets: int) -> None:
         self._group_decorations += targets * max(1, len(self.decorations[group_id]))
         if self._group_decorations > MAX_GROUP_DECORATIONS:
-            raise InvalidShaderError(
+            raise BeyondLimitError(
                 f"groups apply decorations beyond the limit of {MAX_GROUP_DECORATIONS}"
             )
 

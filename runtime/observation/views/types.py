@@ -120,7 +120,7 @@ class Type:
             return ""
         if self.element and self.stride:
             index, within = divmod(offset, self.stride)
-            if self.element.size > self.stride:  # a row-major matrix
+            if self.kind == "matrix" and self.element.size > self.stride:  # row-major
                 index = offset % self.element.stride // self.stride
                 within = offset - index * self.stride
             name = f".{_COMPONENTS[index]}" if self.kind == "vector" and 0 <= index < 4 else ""

@@ -11,6 +11,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from vkscope.tools.check.findings import Finding, Kind, Site
@@ -82,4 +83,5 @@ def _rule(words: list[str]) -> Rule:
 
 
 def _fits(pattern: str, text: str) -> bool:
-    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text, re.DOTALL))
+    """`fnmatch` does not backtrack over many stars. Its other wildcards are quoted."""
+    return fnmatchcase(text, re.sub(r"[?\[]", r"[\g<0>]", pattern))

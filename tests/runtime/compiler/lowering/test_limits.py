@@ -4,7 +4,7 @@ import pytest
 
 from tests.runtime.compiler.growing import calls, loops, repeated, selections
 from tests.runtime.shaders import create, dispatch, every_way, module, words
-from vkscope.runtime.base.errors import InvalidShaderError
+from vkscope.runtime.base.errors import Cause, InvalidShaderError
 
 
 def with_array(length, body="", more="", **options):
@@ -82,8 +82,10 @@ BEYOND = {
 
 @pytest.mark.parametrize(("limit", "build"), BEYOND.values(), ids=BEYOND)
 def test_a_module_beyond_a_limit_is_refused(limit, build):
-    with pytest.raises(InvalidShaderError, match=f"{limit}.* limit|limit.* {limit}"):
+    with pytest.raises(InvalidShaderError, match=f"{limit}.* limit|limit.* {limit}") as raised:
         create(build())
+    is_advertised = limit in ("workgroup size", "shared memory")
+    assert raised.value.cause is (Cause.INVALID if is_advertised else Cause.UNSUPPORTED)
 
 
 def test_billions_of_constituents_are_counted_before_they_are_gathered():

@@ -1,0 +1,136 @@
+"""The rules that hold for every instruction, whether or not it is ever lowered.
+
+Lowering checks what it emits, and skips dead blocks and what specialisation leaves out. Tools read
+those too, and rely on this: ids are defined before they are used, in the function that uses them,
+and types, pointers, scopes and semantics are what their places call for.
+"""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from vkscope.runtime.compiler.ir.builder import OperandError
+from vkscope.runtime.compiler.lowering.context import Context, expect
+from vkscope.runtime.compiler.lowering.instructions import EXTENDED, extended_name
+from vkscope.runtime.compiler.lowering.types import PointerType, ScalarType
+from vkscope.runtime.compiler.spirv.grammar import OPCODES
+from vkscope.runtime.compiler.spirv.instruction import Instruction
+from vkscope.runtime.compiler.spirv.module import Function, switch_cases
+
+_CHAINS = frozenset({"OpAccessChain", "OpInBoundsAccessChain", "OpPtrAccessChain"})
+_MAKING_POINTERS = _CHAINS | {"OpVariable", "OpImageTexelPointer"}
+# How many of the first operands are pointers.
+_POINTERS = dict.fromkeys(
+    (*_CHAINS, "OpLoad", "OpStore", "OpArrayLength", "OpImageTexelPointer"), 1
+) | dict.fromkeys(("OpCopyMemory", "OpPtrEqual", "OpPtrNotEqual", "OpPtrDiff"), 2)
+_POINTERS |= {each.name: 1 for each in OPCODES.values() if each.name.startswith("OpAtomic")}
+_KINDS = {each.name: each.operands for each in OPCODES.values()}
+_CONSTANTS = {
+    name: [n for n, kind in enumerate(kinds) if kind in ("IdScope", "IdMemorySemantics")]
+    for name, kinds in _KINDS.items()
+}
+
+
+def _leading_ids(kinds: tuple[str, ...]) -> slice:
+    ids = list(takewhile(lambda kind: kind.startswith(("Id", "PairIdRefIdRef")), kinds))
+    return slice(None if len(ids) == len(kinds) else len(ids))
+
+
+# No variable is named after a literal operand.
+LEADING_IDS = {name: _leading_ids(kinds) for name, kinds in _KINDS.items()}
+
+
+def validate(context: Context, functions: Sequence[Function]) -> None:
+    """The module's types and constants have been declared."""
+    outside = set(context.items)
+    for declaration in context.module.declarations:
+        context.builder.origin = declaration
+        if declaration.opname == "OpVariable":
+            _pointer_type(context, declaration.type_id)
+            outside.add(declaration.result_id)
+        elif declaration.opname in ("OpTypePointer", "OpTypeForwardPointer"):
+            declared = _pointer_type(context, declaration.result_id or declaration.operands[0])
+            context.type(declared.pointee_id)
+    for function in functions:
+        _FunctionValidator(context, function, outside).run()
+
+
+def _pointer_type(context: Context, type_id: int) -> PointerType:
+    return expect(PointerType, context.type(type_id), "a pointer")
+
+
+class _FunctionValidator:
+    def __init__(self, context: Context, function: Function, outside: set[int]) -> None:
+        self._context, self._function, self._outside = context, function, outside
+        self._type_ids = context.module.type_ids
+        self._own: set[int] = set()
+
+    def run(self) -> None:
+        context, function = self._context, self._function
+        for instruction in [*function.parameters, *function.instructions()]:
+            context.builder.origin = instruction
+            if instruction.opname in EXTENDED and not extended_name(context.module, instruction):
+                continue
+            self._check(instruction)
+            if instruction.result_id:
+                context.type(instruction.type_id)
+                self._own.add(instruction.result_id)
+        for block in function.blocks.values():
+            for phi in block.phis:  # which alone may name a later value
+                context.builder.origin = phi
+                self._require_values(phi.operands[::2])
+                self._require_blocks(phi.operands[1::2])
+            if merge := block.merge:
+                context.builder.origin = merge
+                self._require_blocks(merge.operands[LEADING_IDS[merge.opname]])
+
+    def _check(self, instruction: Instruction) -> None:
+        context, opname, operands = self._context, instruction.opname, instruction.operands
+        if opname in EXTENDED:
+            is_printf = operands[2:] and operands[2] in context.module.strings
+            self._require_values(operands[3:] if is_printf else operands[2:])
+        elif opname == "OpBranch":
+            self._require_blocks(operands[:1])
+        elif opname == "OpBranchConditional":
+            self._require_values(operands[:1])
+            self._require_blocks(operands[1:3])
+        elif opname == "OpSwitch":
+            self._require_values(operands[:1])
+            selector = expect(ScalarType, context.type(self._type_ids[operands[0]]), "a scalar")
+            cases = switch_cases(instruction, 8 * selector.size)
+            self._require_blocks([operands[1], *cases.values()])
+        elif opname == "OpFunctionCall":
+            self._require_values(operands[1:])
+            if len(operands[1:]) != len(context.module.functions[operands[0]].parameters):
+                raise OperandError("the arguments are not as many as the parameters")
+        elif opname == "OpVariable":
+            self._require_values(operands[1:])
+        elif opname == "OpCooperativeMatrixLengthKHR":
+            context.type(operands[0])
+        elif opname != "OpPhi":
+            self._require_values(operands[LEADING_IDS[opname]])
+        for position in _CONSTANTS[opname]:
+            if operands[position] not in context.items:
+                raise OperandError(f"%{operands[position]} is not a constant")
+            context.integer(operands[position])
+        if opname in _POINTERS or opname in _MAKING_POINTERS:
+            self._check_pointers(instruction)
+
+    def _check_pointers(self, instruction: Instruction) -> None:
+        context, opname = self._context, instruction.opname
+        operands = instruction.operands[: _POINTERS.get(opname, 0)]
+        given = [_pointer_type(context, self._type_ids[each]) for each in operands]
+        if opname in _MAKING_POINTERS:
+            made = _pointer_type(context, instruction.type_id).storage_class
+            kinds = {"OpVariable": "Function", "OpImageTexelPointer": "Image"}
+            if made != (expected := kinds.get(opname) or given[0].storage_class):
+                raise OperandError(f"its storage class is {made}, not {expected}")
+
+    def _require_values(self, ids: Sequence[int]) -> None:
+        for each in ids:
+            if each not in self._own and each not in self._outside:
+                raise OperandError(f"%{each} is not defined here")
+
+    def _require_blocks(self, labels: Sequence[int]) -> None:
+        for label in labels:
+            if label not in self._function.blocks:
+                raise OperandError(f"%{label} is not a block of this function")
