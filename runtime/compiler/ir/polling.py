@@ -5,6 +5,9 @@ lane parked at the loop's end, it never ends, so such a shader runs one workgrou
 
 A *retry* loop is the lock-free exception: it reads a value, and repeats until a compare-exchange
 finds that same value. One lane always gets through, but under contention only one.
+
+A *lock* is taken by one atomic and given back by another. Of workgroups that try it in lockstep
+only one would ever hold it, which hides what goes wrong between owners. So they too take turns.
 """
 
 from collections import Counter
@@ -24,12 +27,14 @@ _FREE_STEPS, _WALKS = 200_000, 16  # Past these, a loop is taken to poll, which 
 class Contention:
     polling: set[Instruction] = field(default_factory=set)
     retrying: set[Instruction] = field(default_factory=set)
+    has_lock: bool = False
 
 
 def find_contention(program: Program) -> Contention:
     found = Contention()
     starts: list[int] = []
     latest_read = -1
+    lock_free: set[Instruction] = set()
     steps = iter(range(_FREE_STEPS + _WALKS * len(program.instructions)))
     for position, instruction in enumerate(program.instructions):
         if instruction.operation is op.LOOP:
@@ -41,11 +46,35 @@ def find_contention(program: Program) -> Contention:
                     found.polling.add(loop[0])
                 elif _retries(loop):
                     found.retrying.add(loop[0])
+                    lock_free.update(loop)
                 elif _ends_on_what_it_reads(loop, steps):
                     found.polling.add(loop[0])
         elif _sees_other_workgroups(instruction) or _compares_and_exchanges(instruction):
             latest_read = position
+    found.has_lock = _has_lock(program, lock_free)
     return found
+
+
+def _has_lock(program: Program, lock_free: set[Instruction]) -> bool:
+    """Whether an atomic whose result is used has a later one on the same member or array."""
+    updates = [
+        each
+        for each in program.instructions
+        if isinstance(each.detail, Atomic)
+        and each.detail.update is not Exchange.NEVER
+        and each.access.region.space in _BETWEEN_WORKGROUPS
+        and each not in lock_free
+    ]
+    if len(updates) < 2:
+        return False
+    used = {value for each in program.instructions for value in each.operands}
+    taken: set[Access] = set()
+    for each in updates:
+        if each.access in taken:
+            return True
+        if not used.isdisjoint(each.results):
+            taken.add(each.access)
+    return False
 
 
 def _spend(steps: Iterator[int], count: int) -> bool:

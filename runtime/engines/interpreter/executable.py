@@ -50,9 +50,8 @@ class Executable:
         self._start = control.link(program, registers, contention.retrying)
         self._tables: dict[tuple[Region, Scalar], Storage] = {}
         fitting = MAX_BATCH_BYTES // _bytes_per_workgroup(program, registers, width)
-        self.batch_workgroups = (
-            1 if contention.polling else max(1, min(fitting, MAX_BATCH_LANES // width))
-        )
+        takes_turns = contention.polling or contention.has_lock
+        self.batch_workgroups = 1 if takes_turns else max(1, min(fitting, MAX_BATCH_LANES // width))
 
     def batches(self, launch: Launch, watchdog: Watchdog) -> Generator[Batch, None, None]:
         """Each is ready for `control.advance`. The dispatch ends when this does, or is closed."""

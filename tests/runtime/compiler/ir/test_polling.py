@@ -6,12 +6,16 @@ from tests.runtime.shaders import create, glsl
 from vkscope.runtime.compiler.ir.polling import find_contention
 
 
-def contention(body):
+def analysed(body):
     code = glsl(f"""
         layout(local_size_x = 64) in;
         layout(binding = 0) coherent buffer B {{ uint word, results[]; }};
         void main() {{ uint seen = word, old = 0u; {body} results[old] = seen; }}""")
-    found = find_contention(create(code).stage.program())
+    return find_contention(create(code).stage.program())
+
+
+def contention(body):
+    found = analysed(body)
     return len(found.polling), len(found.retrying)
 
 
@@ -50,3 +54,17 @@ def test_waiting_for_another_workgroup_polls(body):
 
 def test_a_counted_loop_of_atomics_does_neither():
     assert contention("for (int n = 0; n < 9; n++) seen += atomicAdd(word, seen);") == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("body", "has_lock"),
+    [
+        ("if (atomicCompSwap(word, 0u, 1u) == 0u) atomicExchange(word, 0u);", True),
+        ("if ((atomicOr(results[seen], 1u) & 1u) == 0u) atomicAnd(results[seen], ~1u);", True),
+        ("if (atomicCompSwap(word, 0u, 1u) == 0u) atomicAdd(results[0], 1u);", False),
+        ("atomicAdd(word, 1u); old = atomicAdd(word, 2u);", False),
+        ("do old = word; while (atomicCompSwap(word, old, old * 3u) != old);" * 2, False),
+    ],
+)
+def test_a_lock_is_taken_and_then_given_back(body, has_lock):
+    assert analysed(body).has_lock == has_lock

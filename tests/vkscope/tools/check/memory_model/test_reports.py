@@ -73,6 +73,14 @@ GLSL450 = {
         x = data[ME ^ 15];""",
         "the memory is not coherent, .*: declare the variable coherent",
     ),
+    "each_workgroup_gets_its_turn_at_a_try_lock": (
+        """if (LID != 0 || atomicCompSwap(flags[0], 0, 1) != 0) return;
+        memoryBarrierBuffer();
+        if (BUG) cached[0] += 1; else data[0] += 1;
+        memoryBarrierBuffer();
+        atomicExchange(flags[0], 0);""",
+        "the memory is not coherent, .*",
+    ),
     "barrier_orders_only_shared_memory": (
         """data[ME] = 1;
         if (!BUG) memoryBarrierBuffer();
