@@ -189,6 +189,20 @@ class Reduction:
             "commands": commands,
             "command_names": command_names,
             "extensions": {name: item.specVersionValue for name, item in vk.extensions.items()},
+            "required_features": {
+                name: " ".join(features)
+                for name, item in (vk.versions | vk.extensions).items()
+                # A comma separates alternatives, none of which is sure.
+                if (
+                    features := sorted(
+                        {
+                            x.field
+                            for x in item.featureRequirement
+                            if not x.depends and "," not in x.field
+                        }
+                    )
+                )
+            },
             "capabilities": {
                 item.name: [
                     [way.version or way.extension, way.feature or way.member, way.value]

@@ -6,7 +6,7 @@ from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.memory import size_or_rest
 from vkscope.runtime.base.errors import InvalidUsageError, OutOfDeviceMemoryError, UnsupportedError
-from vkscope.runtime.capabilities.heap import ALL_MEMORY_TYPES, MAX_ALLOCATION_SIZE
+from vkscope.runtime.capabilities.heap import MAX_ALLOCATION_SIZE
 from vkscope.runtime.capabilities.limits import BUFFER_ALIGNMENT
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.commands.transfer import (
@@ -20,13 +20,17 @@ from vkscope.runtime.device.device import Device
 from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 from vkscope.runtime.resources.memory.buffer import Buffer
 
+_OFFSET_ALIGNMENTS = [f"min{use}BufferOffsetAlignment" for use in ("Storage", "Texel", "Uniform")]
+
 
 def buffer_range(buffer: Buffer, offset: int, size: int) -> MemoryRange:
     return buffer.range(offset, size_or_rest(size))
 
 
-def _requirements(size: int) -> Mapping[str, object]:
-    return {"size": size, "alignment": BUFFER_ALIGNMENT, "memoryTypeBits": ALL_MEMORY_TYPES}
+def _requirements(device: Device, size: int) -> Mapping[str, object]:
+    description = device.description
+    alignment = max(BUFFER_ALIGNMENT, *(description.record[name] for name in _OFFSET_ALIGNMENTS))
+    return {"size": size, "alignment": alignment, "memoryTypeBits": description.memory_type_bits}
 
 
 @entry_point
@@ -47,17 +51,17 @@ def vkCreateBuffer(device: Device, info: Struct) -> Buffer:
 
 @entry_point
 def vkGetBufferMemoryRequirements(device: Device, buffer: Buffer) -> Mapping[str, object]:
-    return _requirements(buffer.size)
+    return _requirements(device, buffer.size)
 
 
 @entry_point
 def vkGetBufferMemoryRequirements2(device: Device, info: Struct) -> Mapping[str, object]:
-    return _requirements(info.buffer.size)
+    return _requirements(device, info.buffer.size)
 
 
 @entry_point
 def vkGetDeviceBufferMemoryRequirements(device: Device, info: Struct) -> Mapping[str, object]:
-    return _requirements(info.pCreateInfo.size)
+    return _requirements(device, info.pCreateInfo.size)
 
 
 @entry_point

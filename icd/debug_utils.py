@@ -1,9 +1,8 @@
 """VK_EXT_debug_utils: names for objects, shown wherever the driver or a plugin names one.
 
 The loader offers this extension whether or not a driver does, and drops the names unless the
-driver has it too. It also calls the application's messengers itself, for submitted messages as
-well. Our own messages go to stderr, so a messenger here has nothing to do. Neither have labels and
-tags, which only layers read.
+driver has it too. It also delivers submitted messages itself; ours go through `messenger`. Labels
+and tags are read only by layers.
 """
 
 from vkscope.icd import constants
@@ -24,10 +23,6 @@ _LOADER_OBJECTS = (
 )
 
 
-class Messenger(Named):
-    kind = "debug messenger"
-
-
 @entry_point
 def vkSetDebugUtilsObjectNameEXT(device: Device, info: Struct) -> None:
     if info.objectType in _LOADER_OBJECTS:
@@ -40,11 +35,6 @@ def vkSetDebugUtilsObjectNameEXT(device: Device, info: Struct) -> None:
 @entry_point
 def vkSetDebugUtilsObjectTagEXT(device: Device, info: Struct) -> None:
     pass
-
-
-@entry_point
-def vkCreateDebugUtilsMessengerEXT(instance: Instance, info: Struct) -> Messenger:
-    return Messenger()
 
 
 @entry_point

@@ -59,7 +59,7 @@ def _set_layout(info: Struct) -> SetLayout:
 def vkCreateDescriptorSetLayout(device: Device, info: Struct) -> SetLayout:
     layout = _set_layout(info)
     if excess := layout.excess():
-        raise InvalidUsageError(excess)
+        raise excess
     return layout
 
 

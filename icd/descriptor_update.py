@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from vkscope.icd.boundary import Struct, bytes_at, entry_point, handle_at, memo
 from vkscope.icd.descriptor_set import descriptor_type
 from vkscope.icd.memory import size_or_rest
-from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.errors import InvalidUsageError, LimitError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_BUFFER_RANGE
 from vkscope.runtime.commands.command_buffer import CommandBuffer
@@ -71,8 +71,10 @@ def _range(info: Struct) -> MemoryRange | None:
         return None
     window: MemoryRange = buffer.range(info.offset, size_or_rest(info.range))
     if window.size > MAX_BUFFER_RANGE:
-        raise InvalidUsageError(
-            f"a descriptor of {window.size} bytes of {buffer}, and the limit is {MAX_BUFFER_RANGE}"
+        raise LimitError(
+            f"a descriptor of {window.size} bytes of {buffer}, and the limit is {MAX_BUFFER_RANGE}",
+            "maxStorageBufferRange",
+            window.size,
         )
     return window
 
@@ -146,11 +148,14 @@ class TemplateEntry:
     offset: int
     stride: int
 
+    def addresses(self, data: int) -> list[int]:
+        return [data + self.offset + index * self.stride for index in range(self.count)]
+
     def read(self, descriptor_set: DescriptorSet, data: int) -> Elements:
         target, start = self.target, data + self.offset
         if target.type is INLINE:
             return bytes_at(start, self.count)
-        addresses = [start + index * self.stride for index in range(self.count)]
+        addresses = self.addresses(data)
         if target.type in BUFFERS:
             return target.buffers([Struct.at("VkDescriptorBufferInfo", at) for at in addresses])
         if target.type in TEXEL_BUFFERS:

@@ -6,31 +6,54 @@ from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, advertised, entry_point, environment, registry
 from vkscope.icd.counter import NativeMonitor
 from vkscope.icd.instance import PhysicalDevice, check_extensions
+from vkscope.runtime.base import messages
 from vkscope.runtime.base.errors import (
+    FeatureLimitError,
     InvalidInitializationError,
     InvalidUsageError,
     UnsupportedError,
 )
+from vkscope.runtime.base.settings import MINIMUM_PROFILE
 from vkscope.runtime.capabilities import features
+from vkscope.runtime.capabilities.features import Description
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.device.device import Device
 
 
 @entry_point
 def vkCreateDevice(physical_device: PhysicalDevice, info: Struct) -> Device:
-    check_extensions(info.ppEnabledExtensionNames, features.DEVICE_EXTENSIONS)
+    description = physical_device.description
+    check_extensions(info.ppEnabledExtensionNames, description.extensions)
     wanted = frozenset(
         name
         for struct in _feature_structs(info)
         for name, enabled in struct.members().items()
         if enabled
     )
+    _check_features(description, wanted)
+    for queues in info.pQueueCreateInfos:
+        _check_queues(description, queues.queueFamilyIndex, queues.queueCount)
+    environment.refresh()  # for the plugins, which load now
+    device = Device(
+        physical_device.settings, wanted, monitor=NativeMonitor(), description=description
+    )
+    if description.profile or device.events.plugins.wants("limit_exceeded"):
+        from vkscope.icd import limits
+
+        limits.watch(device, info.ppEnabledExtensionNames)
+    return device
+
+
+def _check_features(description: Description, wanted: frozenset[str]) -> None:
     if missing := wanted - features.FEATURES:
         raise UnsupportedError(f"unsupported feature: {', '.join(sorted(missing))}")
-    for queues in info.pQueueCreateInfos:
-        _check_queues(queues.queueFamilyIndex, queues.queueCount)
-    environment.refresh()  # for the plugins, which load now
-    return Device(physical_device.settings, wanted, monitor=NativeMonitor())
+    if unreported := sorted(name for name in wanted if not description.record[name]):
+        names = ", ".join(unreported)
+        if description.profile != MINIMUM_PROFILE:
+            device = description.record["deviceName"]
+            raise FeatureLimitError(f"{device} does not report {names}", unreported[0])
+        # It stands for the least device on which the program runs at all.
+        messages.say(f"vkCreateDevice: the program requires {names}, which not every device has")
 
 
 def _feature_structs(info: Struct) -> Iterator[Struct]:
@@ -46,10 +69,10 @@ def _feature_structs(info: Struct) -> Iterator[Struct]:
             yield struct
 
 
-def _check_queues(family: int, count: int) -> None:
-    if family >= len(features.QUEUE_FAMILIES):
+def _check_queues(description: Description, family: int, count: int) -> None:
+    if family >= len(description.queue_families):
         raise InvalidInitializationError(f"there is no queue family {family}")
-    if count > (offered := features.QUEUE_FAMILIES[family].count):
+    if count > (offered := description.queue_families[family].count):
         raise InvalidInitializationError(
             f"{count} queues asked of family {family}, which has {offered}"
         )

@@ -5,8 +5,10 @@ from typing import Any
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Result, Struct, entry_point
+from vkscope.icd.instance import PhysicalDevice
 from vkscope.runtime.base.errors import FormatNotSupportedError
 from vkscope.runtime.capabilities import limits
+from vkscope.runtime.capabilities.features import Description
 from vkscope.runtime.resources.images.formats import FORMATS, Aspect, Feature, Format
 
 Record = dict[str, Any]
@@ -46,15 +48,70 @@ def format_of(value: int) -> Format:
     return _BY_VALUE[value]
 
 
+def reported_features(description: Description, value: int) -> dict[str, int]:
+    """VkFormatProperties3."""
+    format = _BY_VALUE.get(value)
+    image, buffer = (format.image_features, format.buffer_features) if format else (0, 0)
+    features = {
+        "linearTilingFeatures": int(image),
+        "optimalTilingFeatures": int(image),
+        "bufferFeatures": int(buffer),
+    }
+    if description.formats is None:
+        return features
+    kept = description.formats.get(value, {})
+    return {name: bits & kept.get(name, 0) for name, bits in features.items()}
+
+
+def reported_limits(
+    description: Description,
+    value: int,
+    type: int,
+    tiling: int,
+    usage: int,
+    flags: int,
+    info: Struct | None = None,
+) -> Record:
+    """As `image_limits`, within what a device profile has."""
+    format = format_of(value)
+    allowed = image_limits(format, type, tiling, usage, flags, info)
+    if description.formats is None:
+        return allowed
+    is_optimal = tiling == constants.VK_IMAGE_TILING_OPTIMAL
+    member = "optimalTilingFeatures" if is_optimal else "linearTilingFeatures"
+    if not (features := reported_features(description, value)[member]):
+        name = constants.name_of("VkImageTiling", tiling)
+        raise FormatNotSupportedError(f"{format} has no features with {name}")
+    if not flags & constants.VK_IMAGE_CREATE_EXTENDED_USAGE_BIT:
+        _require_usage(format, usage, _usages_of(features))
+    record = description.record
+    side = record[dimension_limit(type, flags)]
+    return allowed | {
+        "maxExtent": tuple(side if each > 1 else 1 for each in allowed["maxExtent"]),
+        "maxMipLevels": side.bit_length(),
+        "maxArrayLayers": record["maxImageArrayLayers"] if allowed["maxArrayLayers"] > 1 else 1,
+    }
+
+
+def dimension_limit(type: int, flags: int) -> str:
+    if flags & constants.VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT:
+        return "maxImageDimensionCube"
+    return f"maxImageDimension{type - constants.VK_IMAGE_TYPE_1D + 1}D"
+
+
+def _require_usage(format: Format, usage: int, possible: int) -> None:
+    if missing := usage & ~possible:
+        name = constants.name_of("VkImageUsageFlagBits", missing & -missing)
+        raise FormatNotSupportedError(f"{format} does not support {name}")
+
+
 def image_limits(
     format: Format, type: int, tiling: int, usage: int, flags: int, info: Struct | None = None
 ) -> Record:
     """VkImageFormatProperties, or the reason why no such image can exist."""
     if info and (stencil := info.find("VkImageStencilUsageCreateInfo")):
         usage |= stencil.stencilUsage
-    if missing := usage & ~_usages(format, flags):
-        name = constants.name_of("VkImageUsageFlagBits", missing & -missing)
-        raise FormatNotSupportedError(f"{format} does not support {name}")
+    _require_usage(format, usage, _usages(format, flags))
     if refused := flags & _UNSUPPORTED_FLAGS:
         name = constants.name_of("VkImageCreateFlagBits", refused & -refused)
         raise FormatNotSupportedError(f"{name} is not supported")
@@ -88,61 +145,61 @@ def _usages(format: Format, flags: int) -> int:
             is_alike = (other.aspects, other.size) == (format.aspects, format.size)
             if is_alike and (by_block or other.block == format.block):
                 features |= other.image_features
+    return _usages_of(features)
+
+
+def _usages_of(features: int) -> int:
     return sum(bit for bit, needed in _USAGES.items() if features & needed)
 
 
-def _query(value: int, *parameters: Any) -> Record | Result:
+def _query(physical_device: PhysicalDevice, *parameters: Any) -> Record | Result:
     """A refusal is an answer here, so it is silent, and it fills the structure with zeros."""
     try:
-        return image_limits(format_of(value), *parameters)
+        return reported_limits(physical_device.description, *parameters)
     except FormatNotSupportedError:
         return _REFUSAL
 
 
 @entry_point
-def vkGetPhysicalDeviceFormatProperties(physical_device: object, value: int) -> Record:
-    format = _BY_VALUE.get(value)
-    image, buffer = (format.image_features, format.buffer_features) if format else (0, 0)
-    features = {
-        "linearTilingFeatures": int(image),
-        "optimalTilingFeatures": int(image),
-        "bufferFeatures": int(buffer),
-    }
+def vkGetPhysicalDeviceFormatProperties(physical_device: PhysicalDevice, value: int) -> Record:
+    features = reported_features(physical_device.description, value)
     first_generation = {name: bits & _FIRST_GENERATION for name, bits in features.items()}
     return {**first_generation, "VkFormatProperties3": features}
 
 
 @entry_point
-def vkGetPhysicalDeviceFormatProperties2(physical_device: object, value: int) -> Record:
+def vkGetPhysicalDeviceFormatProperties2(physical_device: PhysicalDevice, value: int) -> Record:
     return vkGetPhysicalDeviceFormatProperties(physical_device, value)
 
 
 @entry_point
 def vkGetPhysicalDeviceImageFormatProperties(
-    physical_device: object, format: int, type: int, tiling: int, usage: int, flags: int
+    physical_device: PhysicalDevice, format: int, type: int, tiling: int, usage: int, flags: int
 ) -> Record | Result:
-    return _query(format, type, tiling, usage, flags)
+    return _query(physical_device, format, type, tiling, usage, flags)
 
 
 @entry_point
 def vkGetPhysicalDeviceImageFormatProperties2(
-    physical_device: object, info: Struct
+    physical_device: PhysicalDevice, info: Struct
 ) -> Record | Result:
     external = info.find("VkPhysicalDeviceExternalImageFormatInfo")
     if external and external.handleType:
         return _REFUSAL
-    return _query(info.format, info.type, info.tiling, info.usage, info.flags, info)
+    return _query(
+        physical_device, info.format, info.type, info.tiling, info.usage, info.flags, info
+    )
 
 
 @entry_point
 def vkGetPhysicalDeviceSparseImageFormatProperties(
-    physical_device: object, format: int, type: int, samples: int, usage: int, tiling: int
+    physical_device: PhysicalDevice, format: int, type: int, samples: int, usage: int, tiling: int
 ) -> list[Record]:
     return []
 
 
 @entry_point
 def vkGetPhysicalDeviceSparseImageFormatProperties2(
-    physical_device: object, info: Struct
+    physical_device: PhysicalDevice, info: Struct
 ) -> list[Record]:
     return []

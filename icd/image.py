@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.buffer import buffer_range
-from vkscope.icd.format import Record, format_of, image_limits
+from vkscope.icd.format import Record, dimension_limit, format_of, image_limits
 from vkscope.runtime.base.errors import (
     FormatNotSupportedError,
     InvalidUsageError,
+    LimitError,
     OutOfDeviceMemoryError,
 )
 from vkscope.runtime.capabilities import limits
-from vkscope.runtime.capabilities.heap import ALL_MEMORY_TYPES
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.resources.images.formats import Aspect, Feature
 from vkscope.runtime.resources.images.image import Image, Subresources, Triple
@@ -42,6 +42,13 @@ def _describe(info: Struct) -> Image:
     """The image that `info` asks for, whatever its size in bytes."""
     format, extent = format_of(info.format), extent_of(info.extent)
     allowed = image_limits(format, info.imageType, info.tiling, info.usage, info.flags, info)
+    if (side := max(extent)) > allowed["maxExtent"][0]:
+        raise LimitError(
+            f"the image's {('width', 'height', 'depth')[extent.index(side)]} is {side}, "
+            f"not from 1 to {allowed['maxExtent'][0]}",
+            dimension_limit(info.imageType, info.flags),
+            side,
+        )
     for member, value, limit in (
         *zip(("width", "height", "depth"), extent, allowed["maxExtent"], strict=True),
         ("mipLevels", info.mipLevels, max(extent).bit_length()),
@@ -77,7 +84,7 @@ def vkGetImageMemoryRequirements(device: Device, image: Image) -> Record:
     return {
         "size": image.size,
         "alignment": limits.IMAGE_ALIGNMENT,
-        "memoryTypeBits": ALL_MEMORY_TYPES,
+        "memoryTypeBits": device.description.memory_type_bits,
     }
 
 

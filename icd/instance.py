@@ -1,9 +1,11 @@
 """The instance, and its one physical device. Settings are read when an instance is created."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
-from vkscope.icd.boundary import Struct, entry_point, environment, registry
-from vkscope.runtime.base.errors import ExtensionNotPresentError
+from vkscope.icd.boundary import Struct, entry_point, environment, registry, results
+from vkscope.runtime.base import messages
+from vkscope.runtime.base.errors import DriverError, ExtensionNotPresentError, failure_of, notice_of
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.capabilities import features
@@ -11,13 +13,22 @@ from vkscope.runtime.capabilities import features
 Record = Mapping[str, object]
 
 
+def describe(settings: Settings) -> features.Description:
+    if settings.device_profile:
+        from vkscope.icd.profiles import imitation
+
+        return imitation.describe(settings)
+    return features.Description(features.describe(settings))
+
+
 class PhysicalDevice(Named):
     kind = "physical device"
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.settings = settings
-        self.record = features.describe(settings)
+        self.description = describe(settings)
+        self.record = self.description.record
+        self.settings = replace(settings, subgroup_size=self.record["subgroupSize"])
 
 
 class Instance(Named):
@@ -52,14 +63,34 @@ def vkEnumerateInstanceExtensionProperties(layer: str | None) -> list[Record]:
 
 @entry_point
 def vkCreateInstance(info: Struct) -> Instance:
+    try:
+        return _instance(info)
+    except DriverError as error:
+        from vkscope.icd import messenger
+
+        messenger.tell_chained(info, notice_of(failure_of("vkCreateInstance", error)))
+        raise
+
+
+def _instance(info: Struct) -> Instance:
     check_extensions(info.ppEnabledExtensionNames, features.INSTANCE_EXTENSIONS)
     environment.refresh()
-    return Instance(Settings.from_environment())
+    settings = Settings.from_environment()
+    results.profile_record.clear()
+    if settings.device_profile:
+        from vkscope.icd.profiles import imitation
+
+        imitation.announce(settings)
+        results.profile_record.update(imitation.describe(settings).record)
+    return Instance(settings)
 
 
 @entry_point
 def vkDestroyInstance(instance: Instance) -> None:
-    """Written so that looking for it does not import every other entry point."""
+    if messages.listeners:
+        from vkscope.icd import messenger
+
+        messenger.forget(instance)
 
 
 @entry_point

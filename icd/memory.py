@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
-from vkscope.runtime.capabilities.heap import MEMORY_TYPES
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.resources.memory.allocation import Memory
 
@@ -17,9 +16,10 @@ def size_or_rest(size: int) -> int | None:
 
 @entry_point
 def vkAllocateMemory(device: Device, info: Struct) -> Memory:
-    if info.memoryTypeIndex >= len(MEMORY_TYPES):
+    types = device.description.memory_types
+    if info.memoryTypeIndex >= len(types):
         raise InvalidUsageError(
-            f"memory type {info.memoryTypeIndex} does not exist: there are {len(MEMORY_TYPES)}"
+            f"memory type {info.memoryTypeIndex} does not exist: there are {len(types)}"
         )
     flags_info = info.find("VkMemoryAllocateFlagsInfo")
     flags = flags_info.flags if flags_info else 0
@@ -30,7 +30,7 @@ def vkAllocateMemory(device: Device, info: Struct) -> Memory:
     return Memory(
         device,
         info.allocationSize,
-        MEMORY_TYPES[info.memoryTypeIndex],
+        types[info.memoryTypeIndex],
         addressable=bool(flags & constants.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT),
     )
 

@@ -3,8 +3,7 @@
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.instance import PhysicalDevice, Record, extension_properties
-from vkscope.runtime.capabilities import features
-from vkscope.runtime.capabilities.heap import HEAP_SIZE, MEMORY_TYPES, MemoryType
+from vkscope.runtime.capabilities.heap import MemoryType
 
 
 @entry_point
@@ -29,7 +28,7 @@ def vkGetPhysicalDeviceProperties(physical_device: PhysicalDevice) -> Record:
 
 def _property_flags(memory_type: MemoryType) -> int:
     return (
-        constants.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+        constants.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT * memory_type.device_local
         | constants.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT * memory_type.host_visible
         | constants.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT * memory_type.host_coherent
         | constants.VK_MEMORY_PROPERTY_HOST_CACHED_BIT * memory_type.host_cached
@@ -38,12 +37,16 @@ def _property_flags(memory_type: MemoryType) -> int:
 
 @entry_point
 def vkGetPhysicalDeviceMemoryProperties2(physical_device: PhysicalDevice) -> Record:
+    description, local = physical_device.description, constants.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT
     return {
         "memoryTypes": [
-            {"propertyFlags": _property_flags(memory_type), "heapIndex": 0}
-            for memory_type in MEMORY_TYPES
+            {"propertyFlags": _property_flags(memory_type), "heapIndex": memory_type.heap}
+            for memory_type in description.memory_types
         ],
-        "memoryHeaps": [{"size": HEAP_SIZE, "flags": constants.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT}],
+        "memoryHeaps": [
+            {"size": heap.size, "flags": local if heap.device_local else 0}
+            for heap in description.heaps
+        ],
     }
 
 
@@ -61,7 +64,7 @@ def vkGetPhysicalDeviceQueueFamilyProperties2(physical_device: PhysicalDevice) -
             "timestampValidBits": 64,
             "minImageTransferGranularity": (1, 1, 1),
         }
-        for family in features.QUEUE_FAMILIES
+        for family in physical_device.description.queue_families
     ]
 
 
@@ -74,7 +77,7 @@ def vkGetPhysicalDeviceQueueFamilyProperties(physical_device: PhysicalDevice) ->
 def vkEnumerateDeviceExtensionProperties(
     physical_device: PhysicalDevice, layer: str | None
 ) -> list[Record]:
-    return extension_properties(features.DEVICE_EXTENSIONS)
+    return extension_properties(physical_device.description.extensions)
 
 
 @entry_point

@@ -77,7 +77,8 @@ def vkCreatePipelineCache(device: Device, info: Struct) -> PipelineCache:
 
 @entry_point
 def vkGetPipelineCacheData(device: Device, cache: PipelineCache) -> bytes:
-    return cache.data()
+    record = device.description.record
+    return cache.data(record["vendorID"], record["deviceID"])
 
 
 @entry_point
@@ -102,7 +103,7 @@ def vkCreateGraphicsPipelines(
 
 
 def _create_each(
-    create: Callable[[Settings, Struct], Pipeline], device: Device, infos: Sequence[Struct]
+    create: Callable[[Device, Struct], Pipeline], device: Device, infos: Sequence[Struct]
 ) -> list[Pipeline | DriverError | None]:
     outcomes: list[Pipeline | DriverError | None] = [None] * len(infos)
     for index, info in enumerate(infos):
@@ -110,7 +111,7 @@ def _create_each(
         try:
             if info.flags & constants.VK_PIPELINE_CREATE_FAIL_ON_PIPELINE_COMPILE_REQUIRED_BIT:
                 raise CompileRequiredError
-            outcomes[index] = create(device.settings, info)
+            outcomes[index] = create(device, info)
         except DriverError as error:
             outcomes[index] = error
             _give_feedback(info, None)
@@ -121,13 +122,13 @@ def _create_each(
     return outcomes
 
 
-def _graphics_pipeline(settings: Settings, info: Struct) -> GraphicsPipeline:
+def _graphics_pipeline(device: Device, info: Struct) -> GraphicsPipeline:
     from vkscope.icd.dynamic_state import field_of
     from vkscope.icd.fixed_function import state_of
     from vkscope.runtime.pipelines.graphics import GraphicsPipeline
     from vkscope.runtime.pipelines.stage import StageSource
 
-    sources = {}
+    settings, sources = device.settings, {}
     for stage in info.pStages:
         if stage.stage not in _GRAPHICS_STAGES:
             name = constants.name_of("VkShaderStageFlagBits", stage.stage)
@@ -148,10 +149,10 @@ def _graphics_pipeline(settings: Settings, info: Struct) -> GraphicsPipeline:
     return pipeline
 
 
-def _compute_pipeline(settings: Settings, info: Struct) -> ComputePipeline:
+def _compute_pipeline(device: Device, info: Struct) -> ComputePipeline:
     from vkscope.runtime.pipelines.compute import ComputePipeline
 
-    stage = info.stage
+    settings, stage = device.settings, info.stage
     if stage.module is None or info.layout is None:
         raise InvalidUsageError("a compute pipeline needs a shader module and a layout")
     pipeline = ComputePipeline(
@@ -162,6 +163,8 @@ def _compute_pipeline(settings: Settings, info: Struct) -> ComputePipeline:
         subgroup_size=_required_subgroup_size(stage),
         capabilities=_capabilities(settings),
     )
+    reported = device.description.record["maxComputeWorkGroupCount"]
+    pipeline.max_groups = tuple(map(max, pipeline.max_groups, reported))
     info.layout.check_covers(pipeline.bindings)
     pipeline.push_size = info.layout.push_size
     return pipeline

@@ -84,6 +84,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         # Each worker has a journal of its own, so that a finding belongs to its running test.
         folder = cleanup.enter_context(run_folder())
         record = journal.Journal(folder, {})
+        record.share_rules(rules)
         environment |= record.environment | coverage.environment_for(folder)
         early_config.pluginmanager.register(Findings(record, rules, folder))
     patch = cleanup.enter_context(pytest.MonkeyPatch.context())

@@ -5,7 +5,7 @@ it into 0, which is VK_SUCCESS.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from vkscope.icd.boundary import advertised, handles, modules, registry, results, structs
@@ -14,12 +14,15 @@ from vkscope.icd.boundary.registry import Field
 from vkscope.icd.boundary.results import SUCCESS, Result
 from vkscope.icd.boundary.shim import ffi
 from vkscope.runtime.base.errors import UnsupportedError
+from vkscope.runtime.base.messages import deliver, undelivered
 from vkscope.runtime.base.named import Named
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Call = Callable[[Arguments], int | None]  # None stands for VK_SUCCESS
 
 entry_points: dict[str, Callable[..., Any]] = {}
+_inspectors: dict[str, Callable[..., None]] = {}
+_forget_plan: dict[str, Callable[[], None]] = {}
 
 
 def entry_point(function: Function) -> Function:
@@ -33,12 +36,33 @@ def entry_point(function: Function) -> Function:
     return function
 
 
+def inspect_with(inspectors: Mapping[str, Callable[..., None]]) -> None:
+    """From now on each follows its entry point, and gets the result before the arguments."""
+    for command in inspectors.keys() - _inspectors.keys():
+        _inspectors[command] = inspectors[command]
+        if command in _forget_plan:
+            _forget_plan[command]()
+
+
+def _inspected(command: str) -> Callable[..., Any]:
+    function = _implementation(command)
+
+    def inspected(*arguments: object) -> object:
+        result = function(*arguments)
+        _inspectors[command](result, *arguments)
+        return result
+
+    return inspected if command in _inspectors else function
+
+
 def _implementation(command: str) -> Callable[..., Any]:
     def unwritten(*_: object) -> None:
         if not command.startswith("vkDestroy"):
             raise UnsupportedError("this command is not supported")
 
-    if command not in entry_points or entry_points[command].__module__ not in modules.FOR_LISTING:
+    if command.endswith("DebugUtilsMessengerEXT"):
+        modules.import_messenger()
+    elif command not in entry_points or entry_points[command].__module__ not in modules.FOR_LISTING:
         modules.import_for_computing()
     # Whatever there is to destroy, its module has been imported to make it.
     if command not in entry_points and not command.startswith("vkDestroy"):
@@ -61,7 +85,7 @@ def _caller(command: str) -> Callable[[Arguments], Any]:
     """
     positions = {field.name: number for number, field in enumerate(registry.fields(command))}
     getter = functools.partial(argument, command)
-    names: dict[str, object] = {"function": _implementation(command)}
+    names: dict[str, object] = {"function": _inspected(command)}
     inputs = []
     for field in _inputs(command):
         raw, read = f"arguments[{positions[field.name]}]", f"read_{field.name}(arguments)"
@@ -208,13 +232,25 @@ def callback(command: str) -> Any:
             and (entry := handles.entries.get(arguments[0]))
         ):
             entry.error = entry.error or code
+        deliver()
         return code if failure else failure
 
-    def serve(*arguments: Any) -> int | None:
+    def make_plan() -> Call:
         nonlocal call
+        call = plan = _plan(command)
+        return plan
+
+    def forget_plan() -> None:
+        nonlocal call
+        call = None
+
+    _forget_plan[command] = forget_plan
+
+    def serve(*arguments: Any) -> int | None:
         try:
-            call = call or _plan(command)
-            code = call(arguments)
+            code = (call or make_plan())(arguments)
+            if undelivered:
+                deliver()
         except BaseException as error:
             return fail(error, arguments)
         return (code or SUCCESS) if returns else None

@@ -127,3 +127,11 @@ def handle_of(value: object) -> int:
     """An object's handle, or VK_NULL_HANDLE if it has none."""
     entry = _by_identity.get(id(value))
     return entry.handle if entry else 0
+
+
+def owner_of(value: object, type_name: str) -> Any:
+    """The object of this type that is `value` or owns it, or None."""
+    entry = _by_identity.get(id(value))
+    while entry and entry.type != type_name:
+        entry = entry.owner
+    return entry and entry.object

@@ -25,6 +25,7 @@ FOR_LISTING = (
 FOR_DRAWING = frozenset(
     {"draw", "dynamic_state", "fixed_function", "render_pass", "rendering", "surface", "swapchain"}
 )
+ON_DEMAND = frozenset({"limits", "messenger", "profiles"})  # Most runs need none of these.
 THREADS = "OPENBLAS_NUM_THREADS"
 
 can_compute = False
@@ -47,10 +48,14 @@ def import_for_computing() -> None:
 
     with _lock, signals_blocked(), _frugally() if _python_is_ours else contextlib.nullcontext():
         for module in pkgutil.iter_modules(icd.__path__):
-            if module.name not in FOR_DRAWING:
+            if module.name not in FOR_DRAWING | ON_DEMAND:
                 importlib.import_module(f"{icd.__name__}.{module.name}")
         _prepare_for_exit()
         can_compute = True
+
+
+def import_messenger() -> None:
+    importlib.import_module(f"{icd.__name__}.messenger")
 
 
 def import_all() -> None:

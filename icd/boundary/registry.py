@@ -63,6 +63,10 @@ def enumerants(enumeration: str) -> Sequence[str]:
     return list(_row("enumerations", canonical(enumeration)))
 
 
+def is_enumeration(type_name: str) -> bool:
+    return type_name in _TABLES["enumerations"]
+
+
 @functools.cache
 def fields(name: str) -> Sequence[Field]:
     """The members of a struct, or the parameters of a command."""
@@ -102,6 +106,11 @@ def extension_version(name: str) -> int:
     return int(_TABLES["extensions"][name])
 
 
+def required_features(names: Iterable[str]) -> set[str]:
+    """Those that every device with these versions and extensions has."""
+    return {each for name in names for each in _TABLES["required_features"].get(name, "").split()}
+
+
 def spirv_capabilities(
     api_version: int, extensions: Iterable[str], record: Mapping[str, Any]
 ) -> frozenset[str]:
@@ -115,3 +124,9 @@ def spirv_capabilities(
 
     capabilities = _TABLES["capabilities"].items()
     return frozenset(name for name, ways in capabilities if any(enables(*way) for way in ways))
+
+
+def enablers(capability: str) -> list[str]:
+    """The features, bits, extensions and versions, of which any one makes a capability legal."""
+    ways = _TABLES["capabilities"].get(capability, ())
+    return [bit if bit and bit != "VK_TRUE" else source or member for source, member, bit in ways]

@@ -6,12 +6,22 @@ from dataclasses import dataclass
 
 from vkscope.icd.boundary import interruptions, modules, registry
 from vkscope.runtime.base import messages
-from vkscope.runtime.base.errors import DriverError, Failure, failure_of, is_out_of_memory
+from vkscope.runtime.base.errors import (
+    Cause,
+    DriverError,
+    Failure,
+    LimitError,
+    failure_of,
+    is_out_of_memory,
+    notice_of,
+)
 from vkscope.runtime.base.settings import Settings
 
 SUCCESS = registry.CONSTANTS["VK_SUCCESS"]
 INCOMPLETE = registry.CONSTANTS["VK_INCOMPLETE"]
 UNKNOWN = registry.CONSTANTS["VK_ERROR_UNKNOWN"]
+
+profile_record: dict[str, object] = {}  # What the newest instance reports, if it has a profile.
 
 
 @dataclass(frozen=True)
@@ -36,11 +46,20 @@ def report(command: str, error: BaseException) -> int:
             if Settings.from_environment().verbose:
                 messages.write("".join(traceback.format_exception(error)))
     failure = failure_of(command, error)
+    if isinstance(error, LimitError) and _is_within_profile(error):
+        message = f"{error}. That is vkscope's own: the device profile's {error.limit} allows it"
+        failure = Failure(command, Cause.UNSUPPORTED, message)
     if failure.message:
         messages.say(f"{command}: {failure.message}")
+        messages.post(notice_of(failure))
         with contextlib.suppress(DriverError):  # Bad settings and plugins have their own lines.
             _tell_plugins(failure)
     return registry.CONSTANTS[result]
+
+
+def _is_within_profile(error: LimitError) -> bool:
+    reported = profile_record.get(error.limit)
+    return isinstance(reported, int) and error.needed <= reported
 
 
 def _tell_plugins(failure: Failure) -> None:

@@ -8,6 +8,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import ClassVar
 
+from vkscope.runtime.base.messages import Notice
+
 
 class Cause(StrEnum):
     """Whose doing an error is."""
@@ -34,6 +36,22 @@ class InvalidUsageError(DriverError):
 
 class InvalidShaderError(InvalidUsageError):
     """The SPIR-V is malformed, or beyond a stated limit."""
+
+
+class LimitError(InvalidUsageError):
+    """The application went past a limit of the device's, by the specification's name for it."""
+
+    def __init__(self, message: str, limit: str, needed: int = 1) -> None:
+        super().__init__(message)
+        self.limit, self.needed = limit, needed
+
+
+class ShaderLimitError(LimitError, InvalidShaderError):
+    pass
+
+
+class FeatureLimitError(LimitError):
+    result = "VK_ERROR_FEATURE_NOT_PRESENT"
 
 
 class UnsupportedError(DriverError):
@@ -115,8 +133,18 @@ class Failure:
     subject: str  # the entry point, such as "vkCreateBuffer", or the device as messages name it
     cause: Cause
     message: str
+    limit: str | None = None  # the limit or the feature that the application went past, if any
 
 
 def failure_of(subject: str, error: BaseException) -> Failure:
     cause = error.cause if isinstance(error, DriverError) else Cause.INTERNAL
-    return Failure(subject, cause, explain(error))
+    limit = error.limit if isinstance(error, LimitError) else None
+    return Failure(subject, cause, explain(error), limit)
+
+
+def notice_of(failure: Failure, verb: str = "") -> Notice:
+    cause, text = failure.cause, f"{failure.subject}{verb}: {failure.message}"
+    name = "limit" if failure.limit else cause.value
+    return Notice(
+        text, name, is_error=cause is not Cause.CIRCUMSTANCE, is_misuse=cause is Cause.INVALID
+    )

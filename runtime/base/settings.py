@@ -1,6 +1,6 @@
 """The driver's settings.
 
-Each field of `Settings` has a row in `OPTIONS`. The `VKSCOPE_*` variables and the command line's
+Each setting in `Settings` has a row in `OPTIONS`. The `VKSCOPE_*` variables and the command line's
 flags both derive from those rows, so the two cannot disagree.
 """
 
@@ -17,6 +17,7 @@ from typing import Any
 from vkscope.runtime.base.errors import InitializationError
 
 SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+MINIMUM_PROFILE = "minimum"
 
 
 class DeviceType(Enum):
@@ -90,6 +91,12 @@ def _cache(text: str) -> Path | None:
         return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's raises)
 
 
+def _device_profile(text: str) -> str:
+    if text.strip().lower() == MINIMUM_PROFILE:
+        return MINIMUM_PROFILE
+    return str(Path(os.path.expanduser(text)).absolute())  # noqa: PTH111 (Path's raises)
+
+
 @dataclass(frozen=True)
 class Option:
     name: str
@@ -124,12 +131,14 @@ class Settings:
     engine: Engine = Engine.AUTO
     cache: Path | None = field(default_factory=_default_cache)
     device_type: DeviceType = DeviceType.OTHER
+    device_profile: str | None = None
     optimize: bool = True
     page_tracking: bool = True
     screenshots: str | None = None
     verbose: bool = False
     print_ir: bool = False
     verify_ir: bool = False
+    given: frozenset[str] = frozenset()  # Of the fields above, those that override a profile.
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Settings:
@@ -139,7 +148,7 @@ class Settings:
             for option in OPTIONS
             if (text := environment.get(option.variable))
         }
-        return cls(**values)
+        return cls(**values, given=frozenset(values))
 
 
 OPTIONS = (
@@ -173,6 +182,12 @@ OPTIONS = (
         "device_type",
         _one_of({kind.value: kind for kind in DeviceType}, "TYPE"),
         "The type reported: other (the default), integrated, discrete, virtual or cpu.",
+    ),
+    Option(
+        "device_profile",
+        Syntax("FILE", "a file, or minimum", _device_profile),
+        "Imitate the device in this Khronos profile JSON, or with minimum the least that Vulkan "
+        "promises.",
     ),
     Option("optimize", SWITCH, "Optimise shaders before running them. Default: on."),
     Option(

@@ -10,13 +10,18 @@ Only what works is listed.
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from vkscope.runtime.base.settings import SUBGROUP_SIZES, DeviceType, Settings
 from vkscope.runtime.capabilities import limits
 from vkscope.runtime.capabilities.heap import (
+    HEAPS,
     MAP_ALIGNMENT,
     MAX_ALLOCATION_SIZE,
+    MEMORY_TYPES,
     NON_COHERENT_ATOM_SIZE,
+    Heap,
+    MemoryType,
 )
 
 
@@ -24,11 +29,11 @@ def _names(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-def _version(major: int, minor: int, patch: int) -> int:
+def version(major: int, minor: int, patch: int) -> int:
     return major << 22 | minor << 12 | patch
 
 
-API_VERSION = _version(1, 3, 296)
+API_VERSION = version(1, 3, 296)
 VENDOR_ID = 0  # Khronos has assigned none
 DEVICE_ID = 0
 # No claim of conformance: wgpu hides a device whose major version is 0, and this is the least that
@@ -363,6 +368,24 @@ def _uuid(name: str) -> bytes:
 PIPELINE_CACHE_UUID = _uuid("cache 1")
 
 
+class Description(NamedTuple):
+    """All that the device reports: our own, or a device profile's."""
+
+    record: Mapping[str, Any]
+    extensions: frozenset[str] = DEVICE_EXTENSIONS
+    queue_families: tuple[QueueFamily, ...] = QUEUE_FAMILIES
+    memory_types: tuple[MemoryType, ...] = MEMORY_TYPES
+    heaps: tuple[Heap, ...] = HEAPS
+    # The features that each VkFormat keeps, by VkFormatProperties' members. None keeps them all.
+    formats: Mapping[int, Mapping[str, int]] | None = None
+    matrix_shapes: tuple[Mapping[str, int], ...] | None = None  # a profile's, if it lists any
+    profile: str | None = None
+
+    @property
+    def memory_type_bits(self) -> int:
+        return (1 << len(self.memory_types)) - 1
+
+
 def describe(settings: Settings) -> Mapping[str, object]:
     """The whole record, for a device with these settings."""
     return {
@@ -375,7 +398,7 @@ def describe(settings: Settings) -> Mapping[str, object]:
         "driverInfo": "A Vulkan driver that you can see into",
         "driverName": "vkscope",
         "driverUUID": _uuid("driver"),
-        "driverVersion": _version(0, 1, 0),
+        "driverVersion": version(0, 1, 0),
         "pipelineCacheUUID": PIPELINE_CACHE_UUID,
         "subgroupSize": settings.subgroup_size,
         "vendorID": VENDOR_ID,

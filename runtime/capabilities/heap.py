@@ -3,18 +3,26 @@
 import mmap
 import os
 from dataclasses import dataclass
+from typing import NamedTuple
 
 HEAP_SIZE = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
 
 
 @dataclass(frozen=True)
 class MemoryType:
-    """Every type is device-local and lives in the one heap."""
-
     host_visible: bool = False
     host_coherent: bool = False
     host_cached: bool = False
+    device_local: bool = True
+    heap: int = 0
 
+
+class Heap(NamedTuple):
+    size: int
+    device_local: bool = True
+
+
+HEAPS = (Heap(HEAP_SIZE),)
 
 # The specification puts a type before any whose flags include its own.
 MEMORY_TYPES = (
@@ -23,7 +31,6 @@ MEMORY_TYPES = (
     MemoryType(host_visible=True, host_cached=True),
     MemoryType(host_visible=True, host_coherent=True, host_cached=True),
 )
-ALL_MEMORY_TYPES = (1 << len(MEMORY_TYPES)) - 1
 MAX_ALLOCATION_SIZE = HEAP_SIZE
 MAP_ALIGNMENT = mmap.PAGESIZE
 NON_COHERENT_ATOM_SIZE = 64

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.errors import LimitError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_WORKGROUP_COUNT
 from vkscope.runtime.commands.base import Command, Context
@@ -82,7 +82,7 @@ class Dispatch(ComputeCommand):
 
     def __post_init__(self) -> None:
         if sum(self.groups, sum(self.base)) > _LEAST_LIMIT:
-            _check_groups(self.groups, self.base)
+            _check_groups(self.state.pipeline, self.groups, self.base)
 
     def jobs(self, context: Context) -> Sequence[Job] | None:
         return self.state.jobs(context, self.groups, self.base)
@@ -108,13 +108,18 @@ class DispatchIndirect(ComputeCommand):
     def execute(self, context: Context) -> None:
         context.events.indirect_load(self.arguments)
         groups = INDIRECT_ARGUMENTS.unpack(self.arguments.data.tobytes())
-        _check_groups(groups, (0, 0, 0))
+        pipeline = self.state.pipeline
+        _check_groups(pipeline, groups, (0, 0, 0))
+        if pipeline.inspect_indirect:
+            pipeline.inspect_indirect(groups)
         self.state.launch(context, groups)
 
 
-def _check_groups(groups: Triple, base: Triple) -> None:
-    for axis, count, first, limit in zip("xyz", groups, base, MAX_WORKGROUP_COUNT, strict=True):
-        if first + count > limit:
-            raise InvalidUsageError(
-                f"a dispatch reaches {first + count} workgroups in {axis}, and the limit is {limit}"
+def _check_groups(pipeline: ComputePipeline, groups: Triple, base: Triple) -> None:
+    for axis, count, first, limit in zip("xyz", groups, base, pipeline.max_groups, strict=True):
+        if (end := first + count) > limit:
+            raise LimitError(
+                f"a dispatch reaches {end} workgroups in {axis}, and the limit is {limit}",
+                "maxComputeWorkGroupCount",
+                end,
             )

@@ -7,10 +7,11 @@ import traceback
 import weakref
 
 from vkscope.runtime.base import messages
-from vkscope.runtime.base.errors import DeviceLostError, DriverError, failure_of
+from vkscope.runtime.base.errors import DeviceLostError, DriverError, failure_of, notice_of
 from vkscope.runtime.base.monitor import Monitor
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
+from vkscope.runtime.capabilities.features import Description, describe
 from vkscope.runtime.commands.base import Context
 from vkscope.runtime.device.queue import Queue
 from vkscope.runtime.engines.native import exit_guard
@@ -34,9 +35,11 @@ class Device(Named):
         features: frozenset[str] = frozenset(),
         *,
         monitor: Monitor | None = None,
+        description: Description | None = None,
     ) -> None:
         super().__init__()
         self.settings = settings
+        self.description = description or Description(describe(settings))
         self.monitor = monitor or Monitor()
         self.events = Events(settings)
         if self.events.ordering:
@@ -79,6 +82,7 @@ class Device(Named):
                 return
             failure = failure_of(str(self), cause)
             messages.say(f"{self} is lost: {failure.message}")
+            messages.post(notice_of(failure, " is lost"))
             if self.settings.verbose and not isinstance(cause, DriverError):
                 messages.write("".join(traceback.format_exception(cause)))
             # First, since the application may exit as soon as it knows.

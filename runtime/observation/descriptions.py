@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.spans import Spans
-from vkscope.runtime.capabilities.features import QUEUE_FAMILIES
 from vkscope.runtime.observation.views.memory import Memory
 from vkscope.runtime.observation.views.synchronization import (
     Attachment,
@@ -97,6 +96,9 @@ class Describer:
             yield Barrier(*masks)
 
 
+_FIRST_SPECIAL_FAMILY = 2**32 - 3  # VK_QUEUE_FAMILY_FOREIGN_EXT, then EXTERNAL and IGNORED
+
+
 def _masks(barrier: barriers.Barrier) -> tuple[int, int, int, int]:
     source, destination = barrier.source, barrier.destination
     return source.stages, source.accesses, destination.stages, destination.accesses
@@ -104,7 +106,7 @@ def _masks(barrier: barriers.Barrier) -> tuple[int, int, int, int]:
 
 def _transfer(resource: Buffer | Image, families: tuple[int, int]) -> tuple[int, int] | None:
     """Nothing is shared with another device or API, so only our own families count."""
-    is_transfer = families[0] != families[1] and max(families) < len(QUEUE_FAMILIES)
+    is_transfer = families[0] != families[1] and max(families) < _FIRST_SPECIAL_FAMILY
     return families if is_transfer and not resource.is_concurrent else None
 
 

@@ -8,7 +8,7 @@ driver's, can affect a result. The UUID is the format's version.
 import struct
 
 from vkscope.runtime.base.named import Named
-from vkscope.runtime.capabilities.features import DEVICE_ID, PIPELINE_CACHE_UUID, VENDOR_ID
+from vkscope.runtime.capabilities.features import PIPELINE_CACHE_UUID
 
 _HEADER = struct.Struct("<4I16s")
 _HEADER_VERSION_ONE = 1
@@ -17,7 +17,7 @@ _HEADER_VERSION_ONE = 1
 class PipelineCache(Named):
     kind = "pipeline cache"
 
-    def data(self) -> bytes:
+    def data(self, vendor_id: int, device_id: int) -> bytes:
         return _HEADER.pack(
-            _HEADER.size, _HEADER_VERSION_ONE, VENDOR_ID, DEVICE_ID, PIPELINE_CACHE_UUID
+            _HEADER.size, _HEADER_VERSION_ONE, vendor_id, device_id, PIPELINE_CACHE_UUID
         )

@@ -1,11 +1,12 @@
 """What compute and graphics pipelines have in common."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import ClassVar
 
 from vkscope.runtime.base.named import Named
+from vkscope.runtime.capabilities.limits import MAX_WORKGROUP_COUNT
 from vkscope.runtime.pipelines.declared_formats import DeclaredFormat, declared_formats
 from vkscope.runtime.pipelines.stage import ShaderStage
 
@@ -19,6 +20,8 @@ class Pipeline(Named):
     kind = "pipeline"
     bind_point: ClassVar[BindPoint]
     push_size: int | None = None  # that of its layout, if it has one
+    max_groups: Sequence[int] = MAX_WORKGROUP_COUNT  # A device profile may raise it.
+    inspect_indirect: Callable[[Sequence[int]], None] | None = None  # sees the workgroup counts
     stages: Sequence[ShaderStage]
     bindings: frozenset[tuple[int, int]]
 

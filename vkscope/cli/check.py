@@ -1,10 +1,12 @@
 """`vkscope check`: runs the checker, and reports what it found in every process."""
 
 import contextlib
+import itertools
 import json
+import os
 import signal
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -38,17 +40,18 @@ class _Report:
         sarif: Path | None,
         flags: Mapping[str, Any],
     ) -> None:
-        self._rules, self._flags = rules, flags
+        self.rules, self._flags = rules, flags
         self._json = json_file and Output(json_file, output.FINDINGS)
         self._sarif = sarif and Output(sarif, output.SARIF)
         self.files = [each for each in (self._json, self._sarif) if each]
         self.coverage = Coverage()
+        self.profiles: tuple[str, ...] = ()  # that of the run in progress, if it has one
         self._found: list[Finding] = []
         self._next_save, self._is_unsaved = 0.0, False
 
     @property
     def findings(self) -> list[Finding]:
-        return suppressions.unsuppressed(self._found, self._rules)
+        return suppressions.unsuppressed(self._found, self.rules)
 
     @property
     def suppressed(self) -> int:
@@ -59,7 +62,7 @@ class _Report:
         return verdicts.judge(self.coverage, "checked", self._flags)
 
     def add(self, record: journal.Journal) -> None:
-        if new := record.unread():
+        if new := [replace(each, device_profiles=self.profiles) for each in record.unread()]:
             self._found, self._is_unsaved = collapse([*self._found, *new]), True
 
     def progress(self, record: journal.Journal, folder: Path) -> str:
@@ -133,14 +136,23 @@ def check(
         raise RefusalError(str(error)) from None
     sizes = [None] if flags["subgroup_size"] is None else flags["subgroup_size"].split(",")
     tools = [journal.PLUGIN, coverage.PLUGIN]
-    environments = {x: driver_environment(flags | {"subgroup_size": x}, tools) for x in sizes}
+    profiles: list[str | None] = [
+        each for text in flags["device_profile"] for each in _split_profiles(text)
+    ]
+    environments = {
+        (profile, size): driver_environment(
+            flags | {"device_profile": profile, "subgroup_size": size}, tools
+        )
+        for profile, size in itertools.product(profiles or [None], sizes)
+    }
     report = _Report(rules, json_file, sarif, flags)
     output.keep_apart(report.files, command)
     for file in report.files:
         file.discard()
     statuses: list[int] = []
-    idle_sizes = []
-    for size, environment in environments.items():
+    idle = []
+    for (profile, size), environment in environments.items():
+        report.profiles = (profile,) if profile else ()
         try:
             status, covered = _run(command, environment, options, report)
         except RefusalError as refusal:
@@ -150,14 +162,13 @@ def check(
         statuses.append(status)
         report.coverage += covered
         if not covered.processes:
-            idle_sizes.append(size)
+            idle.append(" and ".join(filter(None, (profile, size and f"subgroups of {size}"))))
         if status in _STOPPED:
             break
     if report.coverage.processes and not flags["allow_no_work"]:
-        for size in idle_sizes:
-            gap = f"no device work was checked with subgroups of {size}"
-            report.coverage = report.coverage.with_gap(gap)
-    _show(report, several_sizes=len(environments) > 1)
+        for run in idle:
+            report.coverage = report.coverage.with_gap(f"no device work was checked with {run}")
+    _show(report, several_sizes=len(sizes) > 1, several_profiles=len(profiles) > 1)
     report.save(report.verdict)
     failed = report.verdict.fails or any(not each.is_note for each in report.findings)
     end_as(next(filter(None, statuses), FAILED_STATUS if failed else 0))
@@ -167,6 +178,19 @@ for _parameter in check.params:
     if _parameter.name == "subgroup_size" and isinstance(_parameter, click.Option):
         _parameter.metavar = "N[,N...]"
         _parameter.help = f"{_parameter.help} Several run the program once for each."
+    if _parameter.name == "device_profile" and isinstance(_parameter, click.Option):
+        _parameter.metavar, _parameter.multiple = "FILE[,FILE...]", True
+        _parameter.help = f"{_parameter.help} Several run the program once for each. Repeatable."
+
+
+def _split_profiles(text: str) -> Iterator[str]:
+    """At commas, but for those inside a file's name: vulkaninfo puts them there."""
+    pieces = text.split(",")
+    while pieces:
+        ends = range(len(pieces), 0, -1)
+        end = next((n for n in ends if os.path.exists(",".join(pieces[:n]))), 1)  # noqa: PTH110
+        yield ",".join(pieces[:end])
+        del pieces[:end]
 
 
 def _run(
@@ -177,6 +201,7 @@ def _run(
 ) -> tuple[int, Coverage]:
     with run_folder() as folder, contextlib.closing(StatusLine()) as status:
         record = journal.Journal(folder, options)
+        record.share_rules(report.rules)
 
         def poll() -> None:
             report.save_so_far(record, folder)
@@ -193,11 +218,13 @@ def _run(
     return outcome
 
 
-def _show(report: _Report, *, several_sizes: bool) -> None:
+def _show(report: _Report, *, several_sizes: bool, several_profiles: bool) -> None:
     for finding in report.findings:
         title, *body = finding.lines()
         if several_sizes and finding.subgroup_sizes:
             body.append(f"  with subgroups of {', '.join(map(str, finding.subgroup_sizes))}")
+        if several_profiles:
+            body.append(messages.printable(f"  on {', '.join(finding.device_profiles)}"))
         title = click.style(title, "yellow" if finding.is_note else "red", bold=True)
         click.echo("\n".join([title, *body, ""]), err=True)
     if count := sum(not each.is_note for each in report.findings):

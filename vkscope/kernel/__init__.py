@@ -183,7 +183,12 @@ def _settings(**chosen: object) -> Settings:
                 raise InvalidUsageError(
                     f"{option.name} must be {expected}, not {value!r}"
                 ) from None
-    return replace(Settings.from_environment(), **values)
+    settings = replace(Settings.from_environment(), **values)
+    if settings.device_profile and "subgroup_size" not in values:
+        from vkscope.icd.profiles import imitation
+
+        return replace(settings, subgroup_size=imitation.describe(settings).record["subgroupSize"])
+    return settings
 
 
 def _only_entry_point(module: Module) -> str:

@@ -52,6 +52,11 @@ def driver_environment(flags: Mapping[str, Any], tools: Sequence[str] = ()) -> d
         environment["VKSCOPE_SCREENSHOTS"] = inherited.screenshots
     if inherited.cache and environment.get("VKSCOPE_CACHE"):
         environment["VKSCOPE_CACHE"] = str(inherited.cache)
+    if inherited.device_profile:
+        from vkscope.icd.profiles import imitation
+
+        imitation.describe(inherited)  # A bad file is refused before the program starts.
+        environment["VKSCOPE_DEVICE_PROFILE"] = inherited.device_profile
     folders = [_absolute(each) for each in (*inherited.plugin_path, *flags.get("plugin_path", ()))]
     plugins = [_locate(each, folders) for each in (*inherited.plugins, *flags.get("plugins", ()))]
     lists = {"plugins": [*tools, *plugins], "plugin_path": folders}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vkscope.runtime.base.errors import InvalidShaderError, UnsupportedError
+from vkscope.runtime.base.errors import InvalidShaderError, ShaderLimitError, UnsupportedError
 from vkscope.runtime.base.float_modes import default_float_modes
 from vkscope.runtime.base.watchdog import preparing
 from vkscope.runtime.capabilities.limits import (
@@ -106,9 +106,11 @@ def _lower(context: Context, entry_point: str, specialization: Mapping[int, byte
     variables = [each for each in variables if each.result_id in used]
     interface.declare(variables)
     if interface.shared_size > MAX_SHARED_BYTES:
-        raise InvalidShaderError(
+        raise ShaderLimitError(
             f"{interface.shared_size} bytes of shared memory are beyond the limit of "
-            f"{MAX_SHARED_BYTES}"
+            f"{MAX_SHARED_BYTES}",
+            "maxComputeSharedMemorySize",
+            interface.shared_size,
         )
     with interface.invocation():
         lower_entry_point(context, module.functions[function_id])
@@ -150,8 +152,11 @@ def _local_size(context: Context, function_id: int) -> tuple[int, int, int]:
     if len(size) != 3:
         raise malformed("the entry point has no workgroup size")
     if not 0 < math.prod(size) <= MAX_WORKGROUP_INVOCATIONS:
-        raise InvalidShaderError(
+        message = (
             f"workgroup size {size} is not between 1 and the limit of "
             f"{MAX_WORKGROUP_INVOCATIONS} invocations"
         )
+        if 0 in size:
+            raise InvalidShaderError(message)
+        raise ShaderLimitError(message, "maxComputeWorkGroupInvocations", math.prod(size))
     return size

@@ -8,6 +8,8 @@ from __future__ import annotations
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
+from vkscope.runtime.base import messages
+
 if TYPE_CHECKING:  # The command line looks for plugins without loading NumPy.
     from vkscope.runtime.base.errors import Failure
     from vkscope.runtime.base.spans import Spans
@@ -43,6 +45,9 @@ class DriverCallbacks:
 
     def call_failed(self, failure: Failure) -> None:
         """The driver has refused a call, or could not carry it out."""
+
+    def limit_exceeded(self, failure: Failure) -> None:
+        """A call has gone past what the device reported. The driver carries it out all the same."""
 
 
 class HostCallbacks:
@@ -218,6 +223,11 @@ class Plugin(
 
     def close(self) -> None:
         """The process is done with Vulkan. This is the last callback, and comes once."""
+
+    @staticmethod
+    def tell_application(text: str, name: str, *, is_error: bool = True) -> None:
+        """Have its VK_EXT_debug_utils messengers called, as its next Vulkan call returns."""
+        messages.post(messages.Notice(text, name, is_error=is_error))
 
     @staticmethod
     def host_access() -> HostAccess:

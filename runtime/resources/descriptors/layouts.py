@@ -6,7 +6,7 @@ import enum
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.errors import InvalidUsageError, LimitError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import (
     MAX_BOUND_SETS,
@@ -79,16 +79,21 @@ class SetLayout(Named):
                 goes_on = number + 1 in self.singles and self.bindings[number + 1].type is each.type
                 self.singles[number] = self.singles[number + 1] + 1 if goes_on else 1
 
-    def excess(self) -> str | None:
+    def excess(self) -> LimitError | None:
         """Which limit the layout is beyond, if any."""
         total = sum(binding.descriptors for binding in self.bindings.values())
         if total > self.limit:
-            return f"{total} descriptors in one set, and the limit is {self.limit}"
+            name = "maxPushDescriptors" if self.push else "maxPerSetDescriptors"
+            return LimitError(
+                f"{total} descriptors in one set, and the limit is {self.limit}", name, total
+            )
         for number, binding in self.bindings.items():
             if binding.type is INLINE and binding.count > MAX_INLINE_BLOCK_SIZE:
-                return (
+                return LimitError(
                     f"binding {number} is an inline uniform block of {binding.count} bytes, "
-                    f"and the limit is {MAX_INLINE_BLOCK_SIZE}"
+                    f"and the limit is {MAX_INLINE_BLOCK_SIZE}",
+                    "maxInlineUniformBlockSize",
+                    binding.count,
                 )
         return None
 
@@ -115,9 +120,11 @@ class SetLayout(Named):
 
 def check_push_range(offset: int, size: int) -> None:
     if offset + size > MAX_PUSH_CONSTANTS_SIZE:
-        raise InvalidUsageError(
+        raise LimitError(
             f"push constants end at byte {offset + size}, "
-            f"and the limit is {MAX_PUSH_CONSTANTS_SIZE}"
+            f"and the limit is {MAX_PUSH_CONSTANTS_SIZE}",
+            "maxPushConstantsSize",
+            offset + size,
         )
 
 
@@ -127,8 +134,10 @@ class PipelineLayout(Named):
     def __init__(self, sets: Sequence[SetLayout], push_size: int = 0) -> None:
         super().__init__()
         if len(sets) > MAX_BOUND_SETS:
-            raise InvalidUsageError(
-                f"{len(sets)} descriptor sets in a layout, and the limit is {MAX_BOUND_SETS}"
+            raise LimitError(
+                f"{len(sets)} descriptor sets in a layout, and the limit is {MAX_BOUND_SETS}",
+                "maxBoundDescriptorSets",
+                len(sets),
             )
         self.sets = tuple(sets)
         self.push_size = push_size  # where its last push-constant range ends

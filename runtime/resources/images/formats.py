@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from vkscope.runtime.capabilities.formats import FORMAT_NAMES
 from vkscope.runtime.compiler.ir.scalars import F32, I32, I64, INTEGERS, Scalar
 
 
@@ -212,56 +213,35 @@ def _uncompressed(name: str) -> Format:
     return Format(name, numeric, shift // 8, len(stored), stored, aspect, fields.get("E"))
 
 
-def _compressed(family: str, size: int, components: int, numerics: str) -> list[Format]:
-    return [
-        Format(f"{family}_{word}_BLOCK", Numeric[word], size, components, compression=family[:3])
-        for word in numerics.split()
-    ]
+# The bytes in a block, and its components.
+_BLOCKS = {
+    "BC1_RGB": (8, 3),
+    "BC1_RGBA": (8, 4),
+    "BC2": (16, 4),
+    "BC3": (16, 4),
+    "BC4": (8, 1),
+    "BC5": (16, 2),
+    "BC6H": (16, 3),
+    "BC7": (16, 4),
+}
 
 
-def _depth_stencil(name: str, depth_name: str) -> Format:
+def _compressed(name: str) -> Format:
+    family, numeric, _ = name.rsplit("_", 2)
+    return Format(name, Numeric[numeric], *_BLOCKS[family], compression=family[:3])
+
+
+def _depth_stencil(name: str) -> Format:
+    depth_name = name.removesuffix("_S8_UINT").replace("D24_UNORM", "X8_D24_UNORM_PACK32")
     depth, stencil = parts = _uncompressed(depth_name), _uncompressed("S8_UINT")
     aspects = depth.aspects | stencil.aspects
     return Format(name, depth.numeric, depth.size + stencil.size, 1, aspects=aspects, parts=parts)
 
 
-# Layouts, the numeric formats that each comes in, and the suffix of their names.
-_UNCOMPRESSED = (
-    ("R4G4", "UNORM", "_PACK8"),
-    ("R4G4B4A4 B4G4R4A4 A4R4G4B4 A4B4G4R4", "UNORM", "_PACK16"),
-    ("R5G6B5 B5G6R5 R5G5B5A1 B5G5R5A1 A1R5G5B5", "UNORM", "_PACK16"),
-    ("R8 R8G8 R8G8B8 B8G8R8 R8G8B8A8 B8G8R8A8", "UNORM SNORM UINT SINT SRGB", ""),
-    ("A8B8G8R8", "UNORM SNORM UINT SINT SRGB", "_PACK32"),
-    ("A2R10G10B10 A2B10G10R10", "UNORM SNORM UINT SINT", "_PACK32"),
-    ("R16 R16G16 R16G16B16 R16G16B16A16", "UNORM SNORM UINT SINT SFLOAT", ""),
-    ("R32 R32G32 R32G32B32 R32G32B32A32", "UINT SINT SFLOAT", ""),
-    ("R64", "UINT SINT", ""),
-    ("B10G11R11 E5B9G9R9", "UFLOAT", "_PACK32"),
-    ("D16", "UNORM", ""),
-    ("X8_D24", "UNORM", "_PACK32"),
-    ("D32", "SFLOAT", ""),
-    ("S8", "UINT", ""),
-)
+def _parse(name: str) -> Format:
+    if name.endswith("_BLOCK"):
+        return _compressed(name)
+    return _depth_stencil(name) if name.endswith("_S8_UINT") else _uncompressed(name)
 
-FORMATS: dict[str, Format] = {
-    row.name: row
-    for row in (
-        *(
-            _uncompressed(f"{layout}_{numeric}{suffix}")
-            for layouts, numerics, suffix in _UNCOMPRESSED
-            for layout in layouts.split()
-            for numeric in numerics.split()
-        ),
-        _depth_stencil("D16_UNORM_S8_UINT", "D16_UNORM"),
-        _depth_stencil("D24_UNORM_S8_UINT", "X8_D24_UNORM_PACK32"),
-        _depth_stencil("D32_SFLOAT_S8_UINT", "D32_SFLOAT"),
-        *_compressed("BC1_RGB", 8, 3, "UNORM SRGB"),
-        *_compressed("BC1_RGBA", 8, 4, "UNORM SRGB"),
-        *_compressed("BC2", 16, 4, "UNORM SRGB"),
-        *_compressed("BC3", 16, 4, "UNORM SRGB"),
-        *_compressed("BC4", 8, 1, "UNORM SNORM"),
-        *_compressed("BC5", 16, 2, "UNORM SNORM"),
-        *_compressed("BC6H", 16, 3, "UFLOAT SFLOAT"),
-        *_compressed("BC7", 16, 4, "UNORM SRGB"),
-    )
-}
+
+FORMATS: dict[str, Format] = {name: _parse(name) for name in FORMAT_NAMES}

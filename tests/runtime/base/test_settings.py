@@ -7,7 +7,8 @@ from vkscope.runtime.base.settings import OPTIONS, DeviceType, Engine, Settings
 
 
 def test_every_setting_has_an_option():
-    assert [each.name for each in OPTIONS] == [each.name for each in dataclasses.fields(Settings)]
+    fields = [each.name for each in dataclasses.fields(Settings) if each.name != "given"]
+    assert [each.name for each in OPTIONS] == fields
 
 
 def test_empty_variables_leave_the_defaults():

@@ -26,7 +26,8 @@ class Checker(HostChecker):
     ) -> None:
         names = only.split(",") if isinstance(only, str) else only
         kinds = set(Kind if names is None else map(Kind.named, names)) | failures.KINDS
-        reporter = Reporter(kinds, self.found, self._publish)
+        self._reports_limits = Kind.LIMIT in kinds  # A refusal at a limit is reported regardless.
+        reporter = Reporter(kinds | {Kind.LIMIT}, self.found, self._publish)
         super().__init__(reporter, notes=notes, ignore_robust_loads=ignore_robust_loads)
         self._bounds = Bounds(reporter, notes=notes, ignore_robust_loads=ignore_robust_loads)
         self._shaders = ShaderChecks(
@@ -56,6 +57,10 @@ class Checker(HostChecker):
     def call_failed(self, failure: vkscope.Failure) -> None:
         if failure.cause is vkscope.Cause.INVALID:
             self._reporter.on_host(failures.of_call(failure))
+
+    def limit_exceeded(self, failure: vkscope.Failure) -> None:
+        if self._reports_limits:
+            self._reporter.on_host(failures.of_limit(failure))
 
     def device_lost(self, failure: vkscope.Failure) -> None:
         self._reporter.end_dispatch()

@@ -1,18 +1,35 @@
-"""`invalid-usage`, `timeout` and `device-lost`: what the driver itself would not go on with."""
+"""`limit`, `invalid-usage`, `timeout` and `device-lost`: what the driver itself has found."""
 
 import vkscope
 from vkscope.tools.check.findings import Finding, Kind, Site
 
 # `only` cannot leave these out, since the work that they stand for was never checked.
 KINDS = frozenset({Kind.INVALID_USAGE, Kind.TIMEOUT, Kind.DEVICE_LOST})
+_UNDEFINED = "go by what the device reports and has enabled: a real one may do anything here"
+
+
+def is_refusal(finding: Finding) -> bool:
+    return finding.kind in KINDS or (finding.kind is Kind.LIMIT and finding.advice != _UNDEFINED)
+
+
+def of_limit(failure: vkscope.Failure, advice: str = _UNDEFINED) -> Finding:
+    return Finding(
+        Kind.LIMIT,
+        f"past a limit: {failure.message}",
+        (Site("call", failure.subject), Site("limit", failure.limit or "")),
+        advice,
+    )
 
 
 def of_call(failure: vkscope.Failure) -> Finding:
+    advice = "the driver refused this call, so the work that depends on it was not checked"
+    if failure.limit:
+        return of_limit(failure, advice)
     return Finding(
         Kind.INVALID_USAGE,
         f"invalid usage: {failure.message}",
         (Site("call", failure.subject),),
-        "the driver refused this call, so the work that depends on it was not checked",
+        advice,
     )
 
 

@@ -20,6 +20,7 @@ class Kind(StrEnum):
     UNDEFINED_RESULT = "undefined-result"
     MISSING_BARRIER = "missing-barrier"
     HOST_ACCESS = "host-access"
+    LIMIT = "limit"
     INVALID_USAGE = "invalid-usage"
     TIMEOUT = "timeout"
     DEVICE_LOST = "device-lost"
@@ -34,6 +35,7 @@ class Kind(StrEnum):
 _ABOUT_COMMANDS = (
     Kind.MISSING_BARRIER,
     Kind.HOST_ACCESS,
+    Kind.LIMIT,
     Kind.INVALID_USAGE,
     Kind.TIMEOUT,
     Kind.DEVICE_LOST,
@@ -67,6 +69,7 @@ class Finding:
     count: int = 1
     is_note: bool = False  # the result is defined, so it fails no run
     subgroup_sizes: tuple[int, ...] = ()  # at which it occurred
+    device_profiles: tuple[str, ...] = ()  # under which it occurred
 
     @property
     def identity(self) -> Hashable:
@@ -77,14 +80,18 @@ class Finding:
         return self.kind, self.is_note, sites, is_host and re.sub(r"[\d,]+", "", self.message)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        members = asdict(self)
+        if not self.device_profiles:
+            del members["device_profiles"]
+        return members
 
     @classmethod
     def from_json(cls, members: Mapping[str, Any]) -> Finding:
-        known = {each.name: members[each.name] for each in fields(cls)}
+        known = {each.name: members[each.name] for each in fields(cls) if each.name in members}
         known["kind"] = Kind(known["kind"])
         known["locations"] = tuple(Site(**each) for each in known["locations"])
         known["subgroup_sizes"] = tuple(known["subgroup_sizes"])
+        known["device_profiles"] = tuple(known.get("device_profiles", ()))
         return cls(**known)
 
     def lines(self) -> list[str]:
@@ -110,6 +117,8 @@ def collapse(findings: Iterable[Finding]) -> list[Finding]:
     for each in findings:
         if first := distinct.get(each.identity):
             sizes = tuple(sorted({*first.subgroup_sizes, *each.subgroup_sizes}))
-            each = replace(first, count=first.count + each.count, subgroup_sizes=sizes)
+            profiles = tuple(dict.fromkeys((*first.device_profiles, *each.device_profiles)))
+            count = first.count + each.count
+            each = replace(first, count=count, subgroup_sizes=sizes, device_profiles=profiles)
         distinct[each.identity] = each
     return [each for each in distinct.values() if each.count > 0]

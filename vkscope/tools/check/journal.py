@@ -7,16 +7,19 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
 from vkscope.running import records
-from vkscope.tools.check.findings import Finding, collapse
+from vkscope.tools.check.findings import Finding, Kind, collapse
+from vkscope.tools.check.suppressions import Rule
 
 VARIABLE = "VKSCOPE_CHECK_JOURNAL"  # private: the folder and the checker's options, as JSON
 PLUGIN = f"{__package__}.recorder"
 _SUFFIX = ".findings"
+_RULES = "suppressions.json"
 
 
 class Journal:
@@ -33,6 +36,16 @@ class Journal:
     @property
     def environment(self) -> dict[str, str]:
         return {VARIABLE: json.dumps([str(self._folder), self.options])}
+
+    def share_rules(self, rules: Sequence[Rule]) -> None:
+        (self._folder / _RULES).write_text(json.dumps([*map(astuple, rules)]))
+
+    def rules(self) -> list[Rule]:
+        try:
+            rows = json.loads((self._folder / _RULES).read_text())
+        except FileNotFoundError:
+            return []
+        return [Rule(kind and Kind(kind), *others) for kind, *others in rows]
 
     def writer(self) -> records.RecordWriter:
         """Begin this process's file."""

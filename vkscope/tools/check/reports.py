@@ -21,6 +21,7 @@ _SUMMARIES = {
     Kind.UNDEFINED_RESULT: "An operation whose result SPIR-V does not define",
     Kind.MISSING_BARRIER: "Accesses by two commands that nothing orders",
     Kind.HOST_ACCESS: "The host did not flush, invalidate or wait",
+    Kind.LIMIT: "A use of more than the device reported, or of a feature that is not enabled",
     Kind.INVALID_USAGE: "A call that the driver refused as invalid",
     Kind.TIMEOUT: "A dispatch or a draw that ran past the timeout",
     Kind.DEVICE_LOST: "A command that lost the device",

@@ -1,0 +1,20 @@
+"""Holds the application to what the device reported, as a layer would.
+
+Only a run with a device profile, or with a plugin that asks, imports this. Each inspector then
+follows its entry point, so a call that was refused is not reported twice, and the work goes ahead
+wherever we can do it.
+"""
+
+from collections.abc import Collection
+
+from vkscope.icd.boundary import calls
+from vkscope.icd.limits import descriptors, features, resources, shaders
+from vkscope.icd.limits.inspection import INSPECTORS, Watch, watches
+from vkscope.runtime.device.device import Device
+
+__all__ = ["descriptors", "features", "resources", "shaders", "watch"]
+
+
+def watch(device: Device, extensions: Collection[str]) -> None:
+    watches[device] = Watch(device, extensions)
+    calls.inspect_with(INSPECTORS)
