@@ -50,15 +50,21 @@ def start_worker(name: str, work: Callable[[], None]) -> threading.Thread:
             native_ids.discard(native_id)
 
     thread = threading.Thread(target=main, name=name, daemon=True)
+    # First, or its failure would leave a worker running that the caller never hears of.
+    with _starting:
+        companion = _companions.pop() if _companions else None
+    if companion:
+        try:
+            start_worker(*companion)
+        except BaseException:
+            _companions.append(companion)
+            raise
     with _starting, signals_blocked():
         stack_size = threading.stack_size(STACK_SIZE)
         try:
             thread.start()
         finally:
             threading.stack_size(stack_size)
-        companion = _companions.pop() if _companions else None
-    if companion:
-        start_worker(*companion)
     return thread
 
 

@@ -5,16 +5,16 @@ those too, and rely on this: ids are defined before they are used, in the functi
 and types, pointers, scopes and semantics are what their places call for.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
 from vkscope.runtime.compiler.ir.builder import OperandError
 from vkscope.runtime.compiler.lowering.context import Context, expect
 from vkscope.runtime.compiler.lowering.instructions import EXTENDED, extended_name
-from vkscope.runtime.compiler.lowering.types import PointerType, ScalarType
-from vkscope.runtime.compiler.spirv.grammar import OPCODES
+from vkscope.runtime.compiler.lowering.types import ArrayType, PointerType, ScalarType, StructType
+from vkscope.runtime.compiler.spirv.grammar import IMAGE_OPERANDS, MEMORY_OPERANDS, OPCODES
 from vkscope.runtime.compiler.spirv.instruction import Instruction
-from vkscope.runtime.compiler.spirv.module import Function, switch_cases
+from vkscope.runtime.compiler.spirv.module import Function, enumerant, switch_cases
 
 _CHAINS = frozenset({"OpAccessChain", "OpInBoundsAccessChain", "OpPtrAccessChain"})
 _MAKING_POINTERS = _CHAINS | {"OpVariable", "OpImageTexelPointer"}
@@ -28,6 +28,18 @@ _CONSTANTS = {
     name: [n for n, kind in enumerate(kinds) if kind in ("IdScope", "IdMemorySemantics")]
     for name, kinds in _KINDS.items()
 }
+_FLAGS = {"MemoryAccess": MEMORY_OPERANDS, "ImageOperands": IMAGE_OPERANDS}
+# Where an instruction's masks begin, and the names of their flags.
+_MASKS = {
+    name: (position, _FLAGS[kind.rstrip("?")])
+    for name, kinds in _KINDS.items()
+    for position, kind in reversed(list(enumerate(kinds)))
+    if kind.rstrip("?") in _FLAGS
+}
+_TAKING_NOTHING = frozenset(
+    {"Volatile", "Nontemporal", "NonPrivatePointer", "NonPrivateTexel", "VolatileTexel"}
+    | {"SignExtend", "ZeroExtend"}
+)
 
 
 def _leading_ids(kinds: tuple[str, ...]) -> slice:
@@ -109,16 +121,48 @@ class _FunctionValidator:
         elif opname != "OpPhi":
             self._require_values(operands[LEADING_IDS[opname]])
         for position in _CONSTANTS[opname]:
-            if operands[position] not in context.items:
-                raise OperandError(f"%{operands[position]} is not a constant")
-            context.integer(operands[position])
+            self._constant(operands[position])
+        if opname in _MASKS and operands[_MASKS[opname][0] :]:
+            position, names = _MASKS[opname]
+            self._check_masks(list(operands[position:]), names)
         if opname in _POINTERS or opname in _MAKING_POINTERS:
             self._check_pointers(instruction)
+
+    def _constant(self, result_id: int) -> int:
+        if result_id not in self._context.items:
+            raise OperandError(f"%{result_id} is not a constant")
+        return self._context.integer(result_id)
+
+    def _check_masks(self, words: list[int], names: Mapping[int, str]) -> None:
+        """Each is followed by what its flags take. A copy may have two."""
+        words.reverse()
+        while words:
+            mask = words.pop()
+            for bit in (1 << n for n in range(mask.bit_length()) if mask >> n & 1):
+                flag = enumerant(names, bit, "operand flag")
+                if flag == "Aligned":
+                    words.pop()
+                elif flag.startswith("Make"):
+                    self._constant(words.pop())
+                elif flag not in _TAKING_NOTHING:
+                    self._require_values([words.pop() for _ in range(2 if flag == "Grad" else 1)])
+
+    def _check_indices(self, base: PointerType, chain: Instruction) -> None:
+        inside = self._context.type(base.pointee_id)
+        for index in chain.operands[2 if chain.opname == "OpPtrAccessChain" else 1 :]:
+            if isinstance(inside, ArrayType):
+                inside = inside.element
+            else:
+                _, inside = inside.part(
+                    self._constant(index) if isinstance(inside, StructType) else 0
+                )
 
     def _check_pointers(self, instruction: Instruction) -> None:
         context, opname = self._context, instruction.opname
         operands = instruction.operands[: _POINTERS.get(opname, 0)]
         given = [_pointer_type(context, self._type_ids[each]) for each in operands]
+        if opname in _CHAINS:
+            self._check_indices(given[0], instruction)
         if opname in _MAKING_POINTERS:
             made = _pointer_type(context, instruction.type_id).storage_class
             kinds = {"OpVariable": "Function", "OpImageTexelPointer": "Image"}

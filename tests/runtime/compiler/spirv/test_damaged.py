@@ -33,6 +33,8 @@ MALFORMED = {
     "dead load": ("is not a pointer", dead("%x = OpLoad %uint %one"), ""),
     "dead cycle": ("is not defined here", dead("%x = OpCopyObject %to_word %x"), ""),
     "dead branch": ("is not a block", dead("OpBranch %one %more = OpLabel"), ""),
+    "dead member": ("is past", dead("%p = OpAccessChain %to_word %buffer %one"), ""),
+    "visibility": ("is not a constant", "%x = OpLoad %uint %word MakePointerVisible %word", ""),
     "dead scope": (
         "is not a constant",
         dead("%x = OpLoad %uint %word OpMemoryBarrier %x %zero"),

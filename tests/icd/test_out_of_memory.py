@@ -1,0 +1,71 @@
+"""Wherever the host's memory runs out, a call returns an error and the application lives on."""
+
+import os
+import resource
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests import harness
+
+SHADER = """#version 460
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer Words { uint words[]; };
+void main() {
+    uint own[100000];
+    own[words[0]] = 7u;
+    words[gl_GlobalInvocationID.x + 1u] = own[words[0]];
+}
+"""
+
+
+def limit_address_space(spare_bytes):
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    _, hard = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (used + spare_bytes, hard))
+
+
+def dispatch_with(spare_mebibytes):
+    from vkscope.cts_subset import harness as vulkan
+    from vkscope.cts_subset.harness import vk
+
+    code = vulkan.compile_glsl(SHADER, "vulkan1.1")
+    device = vulkan.Device(vulkan.Instance())
+    limit_address_space(spare_mebibytes << 20)
+    try:
+        (words,) = vulkan.run(device, code, np.zeros(65, np.uint32))
+        outcome = "right" if (words[1:] == 7).all() else "wrong"
+    except (vk.VkError, vk.VkException) as error:
+        outcome = type(error).__name__
+    print(outcome, flush=True)
+    os._exit(0)
+
+
+@pytest.mark.parametrize("spare_mebibytes", [20, 350, 700])
+def test_a_dispatch_is_right_or_says_that_memory_ran_out(spare_mebibytes):
+    settings = {"VKSCOPE_ENGINE": "native", "VKSCOPE_CACHE": "off"}
+    done = harness.run_python(dispatch_with, spare_mebibytes, **settings)
+    if done.stdout != "right\n":
+        assert done.stdout.strip() in ("VkErrorOutOfHostMemory", "VkErrorDeviceLost")
+        assert done.stderr.endswith(": out of host memory\n") and done.stderr.count("\n") == 1
+
+
+def compile_without_room():
+    from tests.runtime import shaders
+    from tests.runtime.compiler import growing
+
+    settings, words = shaders.Settings(cache=None, verbose=True), shaders.words(1)
+    launch = shaders.Launch((1, 1, 1), descriptors={(0, 0): [shaders.Range(words.view("u1"))]})
+    for pipeline in [shaders.create(growing.selections(size), settings) for size in (2, 3)]:
+        for _ in range(6):
+            words[0] = 0
+            pipeline.dispatch(launch)
+            assert words[0] == 1
+        limit_address_space(20 << 20)
+
+
+def test_a_shader_is_interpreted_if_llvm_would_have_no_room():
+    first, second = harness.run_python(compile_without_room).stderr.splitlines()
+    assert first.endswith("runs natively")
+    assert second.endswith("is interpreted: out of host memory")
