@@ -15,6 +15,7 @@ _MODULES = {
     "check": "check",
     "trace": "trace",
     "debug": "debug",
+    "dap": "dap",
     "profile": "profile",
     "info": "info",
     "cts": "cts",

@@ -1,7 +1,6 @@
-"""`vkscope debug`: holds the first prompt itself, and relays the rest from the program."""
+"""`vkscope debug`: the prompt, on a terminal or from scripts."""
 
 import contextlib
-import socket
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,44 +8,41 @@ import click
 
 from vkscope.cli import verdicts
 from vkscope.cli.console import Console
-from vkscope.running import coverage, records
-from vkscope.running.environment import driver_environment
+from vkscope.running import coverage
 from vkscope.running.supervision import end_as, run_folder
-from vkscope.tools.debug import link
-from vkscope.tools.debug.link import Quit
+from vkscope.tools.debug import launching
+from vkscope.tools.debug.answers import SavedAnswers
+from vkscope.tools.debug.link import Listener, Quit
 from vkscope.tools.debug.prompt import Prompt
-from vkscope.tools.debug.session import Session
-
-_PLUGIN = "vkscope.tools.debug.plugin"
-_CHECKER = "vkscope.tools.debug.findings"
+from vkscope.tools.debug.requests import Notice
 
 
 def _run(
-    command: Sequence[str], environment: Mapping[str, str], console: Console
+    command: Sequence[str], environment: Mapping[str, str], folder: Path, console: Console
 ) -> tuple[int, coverage.Coverage]:
-    session = Session()
-    Prompt(console, session).converse()
-    with run_folder() as folder, socket.socket(socket.AF_UNIX) as listener:
-        environment = {**environment, **records.environment_for(link.NAME, folder)}
-        session.save(folder)
-        listener.bind(str(folder / link.SOCKET))
-        listener.listen()
-        listener.setblocking(False)
-        interruption = folder / link.INTERRUPT
+    prompt = Prompt(console.say, SavedAnswers.begin(folder))
+    prompt.converse(console)
 
-        def relay() -> None:
-            with contextlib.suppress(BlockingIOError, ConnectionError):  # The process has died.
-                connection, _ = listener.accept()
-                interruption.unlink(missing_ok=True)
-                link.serve(connection, console)
+    def relay() -> None:
+        if not (process := listener.accept()):
+            return
+        with contextlib.closing(process), contextlib.suppress(ConnectionError):  # It has died.
+            if isinstance(process.event, Notice):
+                for line in process.event.lines:
+                    console.say(line)
+            else:
+                prompt.enter(process.event, process)
+                prompt.announce()
+                prompt.converse(console)
 
-        def interrupt() -> None:
-            if interruption.exists():
-                raise Quit
-            interruption.touch()
-            console.say("")
-            console.say("[Stopping at the next shader instruction. Ctrl-C again quits.]")
+    def interrupt() -> None:
+        if listener.is_interrupting:
+            raise Quit
+        listener.interrupt()
+        console.say("")
+        console.say("[Stopping at the next shader instruction. Ctrl-C again quits.]")
 
+    with contextlib.closing(Listener(folder)) as listener:
         return coverage.supervise_tool(
             command, environment, folder, relay, interrupt if console.is_interactive else None
         )
@@ -67,15 +63,14 @@ def debug(
     command: Sequence[str], scripts: Sequence[Path], batch: bool, check: bool, **flags: object
 ) -> None:
     """Run a program and stop inside its shaders, as in gdb."""
-    tools = [_PLUGIN, _CHECKER] if check else [_PLUGIN]
-    environment = driver_environment(flags, [*tools, coverage.PLUGIN])
-    console = Console(scripts, batch)
     try:
-        status, covered = _run(command, environment, console)
+        with run_folder() as folder:
+            environment = launching.environment(flags, folder, checks=check)
+            console = Console(scripts, batch)
+            status, covered = _run(command, environment, folder, console)
     except Quit:
         end_as(int(console.has_failed))
-    ending = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-    console.say(f"[The program {ending}]")
+    console.say(launching.ending(status))
     if unread := console.unread():
         console.say(f"{unread}: not run, since the program has ended")
     verdict = verdicts.judge(covered, "debugged", flags)

@@ -13,7 +13,7 @@ from enum import IntEnum
 from pathlib import Path
 
 from vkscope.running import records
-from vkscope.running.supervision import supervise
+from vkscope.running.supervision import INHERITED, Streams, supervise
 from vkscope.runtime.observation.plugins.registry import FAILURE_MARK
 
 PLUGIN = f"{__package__}.census"
@@ -71,10 +71,11 @@ def supervise_tool(
     interrupt: Callable[[], None] | None = None,
     *,
     reports_invalid_usage: bool = False,
+    streams: Streams = INHERITED,
 ) -> tuple[int, Coverage]:
     """As `supervise`, for an environment that loads `PLUGIN`."""
     variables = {**environment, **environment_for(folder)}
-    status = supervise(command, variables, folder, poll, interrupt)
+    status = supervise(command, variables, folder, poll, interrupt, streams)
     covered = read(folder, reports_invalid_usage=reports_invalid_usage, supervised=True)
     if status < 0:
         covered = covered.with_gap(

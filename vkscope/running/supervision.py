@@ -14,7 +14,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from vkscope.running.refusal import RefusalError
 from vkscope.runtime.base import messages
@@ -33,6 +33,17 @@ _PR_SET_PDEATHSIG = 1
 _POLL_SECONDS = 0.05
 
 
+class Streams(NamedTuple):
+    """Descriptors for the program to have in place of ours."""
+
+    stdin: int | None = None
+    stdout: int | None = None
+    stderr: int | None = None
+
+
+INHERITED = Streams()
+
+
 @contextlib.contextmanager
 def run_folder() -> Iterator[Path]:
     # A daemon that the program left behind may still be writing there.
@@ -46,6 +57,7 @@ def supervise(
     folder: Path,
     poll: Callable[[], None] = lambda: None,
     interrupt: Callable[[], None] | None = None,
+    streams: Streams = INHERITED,
 ) -> int:
     """Run `command` to its end, calling `poll` meanwhile. A negative status is a signal.
 
@@ -65,7 +77,9 @@ def supervise(
 
     variables = {**environment, RUN_FOLDER_VARIABLE: str(folder)}
     try:
-        child = subprocess.Popen(command, env=variables, close_fds=False, preexec_fn=prepare)
+        child = subprocess.Popen(
+            command, env=variables, close_fds=False, preexec_fn=prepare, **streams._asdict()
+        )
     except OSError as error:
         status = 127 if isinstance(error, FileNotFoundError) else 126  # As in a shell.
         raise RefusalError(f"cannot run {command[0]}: {error.strerror}", status) from None

@@ -26,7 +26,7 @@ class Verdict:
     verb: str  # what the tool did to the work, such as "checked"
     allows_no_work: bool = False
     allows_incomplete: bool = False
-    option_prefix: str = "--"
+    option_prefix: str | None = "--"  # None where there are no options to give
 
     @property
     def lacks_work(self) -> bool:
@@ -54,7 +54,7 @@ class Verdict:
         lines = [f"incomplete: {each}" for each in reasons[:_MOST_SHOWN]]
         if len(reasons) > _MOST_SHOWN:
             lines.append(f"incomplete for {len(reasons) - _MOST_SHOWN:,} more reasons")
-        if self.fails:
+        if self.fails and self.option_prefix:
             option = "allow-no-work" if self.lacks_work else "allow-incomplete"
             lines.append(
                 f"that fails the run; if it is expected, give {self.option_prefix}{option}"

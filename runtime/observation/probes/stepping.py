@@ -106,12 +106,10 @@ class Stepper(Observer):
         elif instruction.opname == "OpDemoteToHelperInvocation":
             for invocation in active:
                 invocation.was_discarded = invocation.is_helper = True
-        elif instruction.opname in TERMINATORS:
-            for invocation, progress in zip(active, progresses, strict=True):
-                invocation.was_discarded, progress.calls = True, []
-            self._return(instruction, active)
+        elif instruction.ends_invocation:
+            self._end(active, is_killed=instruction.opname in TERMINATORS)
         elif instruction.opname in _RETURNS:
-            self._return(instruction, active)
+            self._return(instruction, progresses)
         elif (
             instruction.opname == "OpControlBarrier" and self._scope(instruction, 0) == "Workgroup"
         ):
@@ -122,17 +120,19 @@ class Stepper(Observer):
     def _scope(self, instruction: Instruction, operand: int) -> str:
         return SCOPES[int(self.batch.dispatch.shader.constant(instruction.operands[operand]))]
 
-    def _return(self, instruction: Instruction, active: list[Invocation]) -> None:
-        for invocation in active:
-            progress = self.progress[invocation.local_index]
-            if not progress.calls:
-                progress.state = State.FINISHED
-                self._events.append(("invocation_complete", invocation))
-                continue
+    def _return(self, instruction: Instruction, progresses: list[Progress]) -> None:
+        for progress in progresses:
             call = progress.last = progress.calls.pop()
             progress.has_returned = True
             if instruction.operands and call.result_id:
                 progress.results[call.result_id] = progress.results[_RETURNED]
+
+    def _end(self, active: list[Invocation], *, is_killed: bool) -> None:
+        for invocation in active:
+            progress = self.progress[invocation.local_index]
+            progress.state, progress.calls = State.FINISHED, []
+            invocation.was_discarded |= is_killed
+            self._events.append(("invocation_complete", invocation))
         if all(each.state is State.FINISHED for each in self.progress):
             self._complete = True
             self._events.append(("workgroup_complete", self.workgroup))

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.compiler.ir.stages import Stage
+from vkscope.runtime.compiler.lowering import fragment
 from vkscope.runtime.compiler.spirv import instruction as spirv
 from vkscope.runtime.compiler.spirv import module as structure
 from vkscope.runtime.compiler.spirv.instruction import Location
@@ -115,6 +116,14 @@ class Instruction:
     def callee(self) -> Function | None:
         is_call = self.opname == "OpFunctionCall"
         return self._whole.functions[self.operands[0]] if is_call else None
+
+    @property
+    def ends_invocation(self) -> bool:
+        """Whether it kills the invocations that execute it, or leaves the entry point."""
+        if self.opname in fragment.TERMINATORS:
+            return True
+        is_return = self is self.block.instructions[-1] and not self.successors
+        return is_return and self.function is self.function.shader.functions[0]
 
     @cached_property
     def successors(self) -> tuple[Block, ...]:

@@ -1,7 +1,7 @@
-"""The debugger. It runs in the program's processes, and the command relays its prompt.
+"""The debugger. Its engine runs in the program's processes, and its front ends in the command's.
 
-`plugin` decides when to stop, from the `recording` of a batch. `commands` reads a command line;
-those in `breakpoint_commands` need no program, and those in `stopped_commands` need a stop.
+`plugin` decides when to stop, from the `recording` of a batch. At a stop, `answers` serves the
+typed `requests` that come over the `link` from the `prompt` or from an editor, through `dap`.
 Expressions go from `syntax` through `evaluation`, which finds names in a `frame`, to `display`.
 """
 

@@ -1,4 +1,4 @@
-"""Values and places in a shader, as gdb would print them."""
+"""Values, as gdb would print them."""
 
 from collections.abc import Callable, Iterable
 from itertools import groupby
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-import vkscope
 from vkscope.tools.debug import CommandError
 from vkscope.tools.debug.values import MOST_ELEMENTS, Place, Value
 
@@ -67,15 +66,3 @@ def type_of(value: Value) -> str:
     if isinstance(value, dict) or value.dtype.names:
         return "struct"
     return "x".join([np.dtype(value.dtype).name, *map(str, value.shape[1:])])
-
-
-def where(instruction: vkscope.Instruction) -> str:
-    at = instruction.location or f"block %{instruction.block.label}"
-    return f"{instruction.function.name} () at {at}"
-
-
-def line(instruction: vkscope.Instruction) -> str:
-    """Its source line, or else its disassembly."""
-    if instruction.location and instruction.source_text is not None:
-        return f"{instruction.location.line:<7} {instruction.source_text.expandtabs()}"
-    return f"=> {instruction.disassembly}"

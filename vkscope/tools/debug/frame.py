@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,9 @@ import numpy as np
 import vkscope
 from vkscope import SourceVariable
 from vkscope.tools.debug import CommandError, values
+from vkscope.tools.debug.names import names_at
 from vkscope.tools.debug.recording import Recording
 from vkscope.tools.debug.values import Array, Place, Value
-
-Names = dict[str, list[SourceVariable]]
 
 # These work whether or not the shader uses them.
 _BUILT_INS: dict[str, Callable[[vkscope.Lanes], Any]] = {
@@ -29,59 +27,6 @@ _BUILT_INS: dict[str, Callable[[vkscope.Lanes], Any]] = {
     "gl_SubgroupSize": lambda lanes: np.array([lanes.dispatch.shader.subgroup_size]),
     "gl_SubgroupInvocationID": lambda x: x.local_index % x.dispatch.shader.subgroup_size,
 }
-
-
-def _dominates(first: vkscope.Instruction, second: vkscope.Instruction) -> bool:
-    if first.block is second.block:
-        return first.index <= second.index
-    pending, reached = [first.function.blocks[0]], {first.block}
-    while pending:
-        if (block := pending.pop()) not in reached:
-            reached.add(block)
-            pending += block.instructions[-1].successors
-    return second.block not in reached
-
-
-def _by_op_name(at: vkscope.Instruction) -> list[SourceVariable]:
-    """Without scopes, a name means the variable whose first use is the latest on every path."""
-    function, shader = at.function, at.function.shader
-    results = (each.result_id for each in function.instructions if each.result_id)
-    named = {x for x in (*function.parameters, *results) if not shader.name_of(x).startswith("%")}
-    uses: dict[int, list[vkscope.Instruction]] = {each: [] for each in sorted(named)}
-    for instruction in function.instructions if named else ():
-        for each in named.intersection(instruction.sources):
-            uses[each].append(instruction)
-
-    def distance(result_id: int) -> tuple[bool, bool, int]:
-        first, *_, last = (uses[result_id] or [function.instructions[-1]]) * 2
-        return (
-            not _dominates(first, at),
-            last.position < at.position and last.block is not at.block,
-            abs(at.position - first.position),
-        )
-
-    return [SourceVariable(shader.name_of(each), each) for each in sorted(uses, key=distance)]
-
-
-@lru_cache(maxsize=64)
-def names_at(at: vkscope.Instruction) -> tuple[Names, Names]:
-    """The local names and the global ones. A block's members are global if it has no name."""
-    shader = at.function.shader
-
-    def is_local(result_id: int) -> bool:
-        return result_id in at.function.parameters or bool(shader.definition(result_id))
-
-    local: Names = {}
-    outer: Names = {}
-    for each in at.variables:
-        (outer if each.is_global else local).setdefault(each.name, []).append(each)
-    if not (local or outer):
-        for each in _by_op_name(at):
-            local.setdefault(each.name, [each])
-    symbols = [each for each in shader.symbols.values() if not is_local(each.id)]
-    for symbol in symbols:
-        outer.setdefault(symbol.name, [SourceVariable(symbol.name, symbol.id)])
-    return local, outer
 
 
 @dataclass(frozen=True, eq=False)

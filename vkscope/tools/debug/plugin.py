@@ -13,11 +13,12 @@ import numpy as np
 
 import vkscope
 from vkscope.running import records
-from vkscope.tools.debug import CommandError, display, link, sites
+from vkscope.tools.debug import CommandError, display, link, requests, sites
+from vkscope.tools.debug.answers import Answers, position_of
 from vkscope.tools.debug.evaluation import holds
 from vkscope.tools.debug.frame import Frame
-from vkscope.tools.debug.prompt import Prompt, inspecting_commands
 from vkscope.tools.debug.recording import Recording
+from vkscope.tools.debug.requests import Cause
 from vkscope.tools.debug.session import Breakpoint, Kind, Session
 from vkscope.tools.debug.stop import Step, Stop
 from vkscope.tools.debug.values import Array
@@ -31,6 +32,7 @@ _INTERRUPT_SECONDS = 0.05
 class Reason:
     """Why to stop, and for which lanes of the batch."""
 
+    cause: Cause
     lanes: Array
     headline: str = ""
     details: tuple[str, ...] = ()
@@ -88,32 +90,42 @@ class Debugger(vkscope.Plugin):
         run.recording.complete()
         reasons = []
         if run.step:
-            reasons.append(Reason(np.array([run.step.lane]), "Finished"))
+            reasons.append(Reason(Cause.STEP, np.array([run.step.lane]), "Finished"))
         for each in self._session.breakpoints:
             watch = self._watches.get(each.number)
             if watch and watch.place and watch.ends_with(batch) and not self._session.is_detached:
                 each.is_temporary = True
                 ending = f"Watchpoint {each.number} deleted, since {each.name} is gone"
-                reasons.append(Reason(watch.place.lanes, ending, breakpoint=each))
+                reasons.append(Reason(Cause.WATCHPOINT, watch.place.lanes, ending, breakpoint=each))
         if reasons and not self._session.is_detached:
             self._stop(run, reasons)
 
     def report(self, lines: list[str], lanes: vkscope.Lanes | None, row: int) -> None:
         """Shows another tool's finding, and stops for it if its lane is still there."""
         if lanes and (run := self._runs.get(lanes.batch)) and not self._session.is_detached:
-            self._stop(run, [Reason(lanes.index[row : row + 1], "Finding", tuple(lines))])
+            guilty = lanes.index[row : row + 1]
+            self._stop(run, [Reason(Cause.FINDING, guilty, "Finding", tuple(lines))])
         elif self._folder.exists():
-            with contextlib.closing(link.RemoteConsole(self._folder)) as console:
-                for line in lines:
-                    console.say(line)
+            with contextlib.closing(link.Turn(self._folder)) as turn:
+                turn.tell(requests.Notice(tuple(lines)))
 
     def _refresh(self) -> None:
-        """Another process may have held the prompt."""
+        """Another process may have been stopped, or an editor have changed the breakpoints."""
         try:
-            if (text := Session.read(self._folder)) != self._saved:
-                self._saved, self._session = text, Session.parse(text)
+            if (text := Session.read(self._folder)) == self._saved:
+                return
         except FileNotFoundError:  # A daemon has outlived the run.
             self._session.is_detached = True
+            return
+        # Hits since the last stop have been counted only here.
+        counted = {each.number: each for each in self._session.breakpoints}
+        before = Session.parse(self._saved).breakpoints if self._saved else []
+        self._saved, self._session = text, Session.parse(text)
+        self._session.breakpoints = [
+            counted[x.number] if x in before else x for x in self._session.breakpoints
+        ]
+        for run in self._runs.values():
+            self._arm(run)
 
     def _arm(self, run: _Run) -> None:
         recording = run.recording
@@ -166,14 +178,16 @@ class Debugger(vkscope.Plugin):
         if monotonic() > self._next_look:
             self._next_look = monotonic() + _INTERRUPT_SECONDS
             if (self._folder / link.INTERRUPT).exists():
-                reasons.append(Reason(recording.lanes.index, "Interrupted"))
+                reasons.append(Reason(Cause.INTERRUPT, recording.lanes.index, "Interrupted"))
+            if not reasons:
+                self._refresh()
         if not reasons and run.stops_first:
-            reasons.append(Reason(recording.lanes.index))
+            reasons.append(Reason(Cause.ENTRY, recording.lanes.index))
         if not reasons and run.step and run.step.has_ended(recording):
             if run.step.count > 1:
                 run.step = run.step.following(recording)
             else:
-                reasons.append(Reason(np.array([run.step.lane])))
+                reasons.append(Reason(Cause.STEP, np.array([run.step.lane])))
         if reasons and not self._session.is_detached:
             self._stop(run, reasons)
 
@@ -192,8 +206,10 @@ class Debugger(vkscope.Plugin):
         if breakpoint.ignored:
             breakpoint.ignored -= 1
             return []
-        watched = f": {breakpoint.name}" if breakpoint.kind is Kind.WATCH else ""
-        return [Reason(lanes, breakpoint.title + watched, details, breakpoint)]
+        if breakpoint.kind is Kind.WATCH:
+            headline = f"{breakpoint.title}: {breakpoint.name}"
+            return [Reason(Cause.WATCHPOINT, lanes, headline, details, breakpoint)]
+        return [Reason(Cause.BREAKPOINT, lanes, breakpoint.title, details, breakpoint)]
 
     def _stop(self, run: _Run, reasons: list[Reason]) -> None:
         lanes, recording = reasons[0].lanes, run.recording
@@ -201,7 +217,7 @@ class Debugger(vkscope.Plugin):
         stop = Stop(recording, lane, self._watches)
         with (
             recording.batch.suspended(),
-            contextlib.closing(link.RemoteConsole(self._folder)) as console,
+            contextlib.closing(link.Turn(self._folder)) as turn,
         ):
             self._refresh()
             session = self._session
@@ -211,12 +227,7 @@ class Debugger(vkscope.Plugin):
             session.breakpoints = [x for x in session.breakpoints if x.number not in spent]
             session.stops_next = False
             if not session.is_detached:
-                prompt = Prompt(console, session, stop)
-                _announce(prompt, run, reasons)
-                try:
-                    prompt.converse()
-                except link.Quit:
-                    console.quit()
+                turn.serve(_stopped(stop, run, reasons), Answers(session, stop))
             self._saved = session.save(self._folder)
         run.step, run.focus, run.stops_first = stop.step, stop.lane, False
         for each in (run, *self._runs.values()):
@@ -226,29 +237,34 @@ class Debugger(vkscope.Plugin):
 debuggers: list[Debugger] = []
 
 
-def _announce(prompt: Prompt, run: _Run, reasons: list[Reason]) -> None:
-    stop, recording, step = prompt.stop, run.recording, run.step
-    at = stop.instruction
-    if stop.lane != run.focus:
-        prompt.say(f"[Switching to {recording.describe(stop.lane)}, {recording.batch.dispatch}]")
-    for reason in reasons:
-        if reason.headline:
-            others = f" and {reason.lanes.size - 1} more" if reason.lanes.size > 1 else ""
-            lane = stop.lane if stop.lane in reason.lanes else int(reason.lanes[0])
-            prompt.say(f"{reason.headline}, {recording.describe(lane)}{others}")
-        for line in reason.details:
-            prompt.say(line)
-        if reason.breakpoint and reason.breakpoint.kind is Kind.RESULT:
-            result_id = reason.breakpoint.at
-            prompt.say(f"%{result_id} = {display.or_error(stop.frame.result, result_id)}")
-    if not recording.is_complete:
-        stepped = step and not reasons[0].headline
-        if not (step and stepped and step.start.function is at.function):
-            prompt.say(display.where(at))
-        prompt.say(line := display.line(at))
-        if step and stepped and not step.by_line and not step.call and not line.startswith("=>"):
-            prompt.say(f"=> {at.disassembly}")
-        returned = step and stepped and step.call and step.call.result_id
-        if returned and recording.shader.is_data(returned):
-            prompt.say(f"Value returned is {display.or_error(stop.frame.result, returned)}")
-    inspecting_commands.show_displays(prompt)
+def _stopped(stop: Stop, run: _Run, reasons: list[Reason]) -> requests.Stopped:
+    recording, frame = run.recording, stop.frame(requests.Focus(stop.lane))
+    step = None if reasons[0].headline else run.step
+    returned = None
+    if step and step.call and step.call.result_id and recording.shader.is_data(step.call.result_id):
+        returned = display.or_error(frame.result, step.call.result_id)
+    return requests.Stopped(
+        lane=stop.lane,
+        invocation=recording.describe(stop.lane),
+        dispatch=str(recording.batch.dispatch),
+        pipeline=recording.shader.id,
+        stage=recording.shader.stage,
+        reasons=tuple(_worded(each, stop, frame) for each in reasons),
+        position=None if recording.is_complete else position_of(frame.instruction),
+        has_switched=stop.lane != run.focus,
+        stepped_within_function=bool(step and step.start.function is frame.instruction.function),
+        stepped_by_instruction=bool(step and not step.by_line and not step.call),
+        returned=returned,
+    )
+
+
+def _worded(reason: Reason, stop: Stop, frame: Frame) -> requests.Reason:
+    headline, details, breakpoint = reason.headline, reason.details, reason.breakpoint
+    if headline:
+        others = f" and {reason.lanes.size - 1} more" if reason.lanes.size > 1 else ""
+        lane = stop.lane if stop.lane in reason.lanes else int(reason.lanes[0])
+        headline += f", {stop.recording.describe(lane)}{others}"
+    if breakpoint and breakpoint.kind is Kind.RESULT:
+        details += (f"%{breakpoint.at} = {display.or_error(frame.result, breakpoint.at)}",)
+    number = breakpoint.number if breakpoint else None
+    return requests.Reason(reason.cause, headline, details, number)

@@ -2,6 +2,9 @@
 
 The engine's arrays never change, so keeping a value is keeping a reference. One is copied only when
 other lanes compute the same result, which they do only where control flow has diverged.
+
+The per-invocation callbacks have a stepper of their own. It runs one workgroup at a time and keeps
+an object for each invocation, so it would take far too long to reach a breakpoint in a real run.
 """
 
 from typing import Any
@@ -10,9 +13,8 @@ import numpy as np
 
 import vkscope
 from vkscope.tools.debug import CommandError
+from vkscope.tools.debug.requests import State
 from vkscope.tools.debug.values import Array
-
-_ENDINGS = ("OpKill", "OpTerminateInvocation")
 
 
 class Recording:
@@ -67,14 +69,14 @@ class Recording:
         """What it is about to execute; or if it is not active, what it executed last."""
         if self.is_active(lane):
             return self.instruction
-        return next(x for x in self.shader.instructions if x.position == self._last[lane])
+        return self.shader.instruction_at(int(self._last[lane]))
 
-    def state(self, lane: int) -> str:
+    def state(self, lane: int) -> State:
         if self.is_active(lane):
-            return "active"
-        last = self.position(lane)
-        returned = last.opname == "OpReturn" and last.function is self.shader.functions[0]
-        return "finished" if self.is_complete or returned or last.opname in _ENDINGS else "waiting"
+            return State.ACTIVE
+        if self.is_complete or self.position(lane).ends_invocation:
+            return State.FINISHED
+        return State.WAITING
 
     def stack(self, instruction: vkscope.Instruction) -> list[vkscope.Instruction]:
         """It, and then the calls that led to it."""

@@ -1,6 +1,6 @@
 """What the user has asked for, which outlasts each of the program's processes.
 
-It is a file in the run's folder. Only whoever holds the prompt changes it.
+It is a file in the run's folder. A stopped process may change it; otherwise only the command may.
 """
 
 from __future__ import annotations
@@ -23,12 +23,13 @@ class Kind(StrEnum):
 
 @dataclass
 class Breakpoint:
-    number: int
     kind: Kind
     name: str = ""  # a file, a function, or the expression to watch
     at: int = 0  # a line or a result id
     filters: dict[str, str] = field(default_factory=dict)  # such as {"invocation": "3,0,0"}
     condition: str = ""
+    number: int = 0
+    is_in_editor: bool = False  # `name` is a path, and that file may hold the shader's text
     is_temporary: bool = False
     is_enabled: bool = True
     hits: int = 0
@@ -53,10 +54,8 @@ class Breakpoint:
 class Session:
     breakpoints: list[Breakpoint] = field(default_factory=list)
     numbered: int = 0
-    displays: list[str] = field(default_factory=list)  # an empty one has been removed
     stops_next: bool = False  # at the first instruction of whatever batch begins next
     is_detached: bool = False
-    repeated: str = ""  # what an empty line runs
 
     def save(self, folder: Path) -> str:
         (draft := folder / f"{_FILE}.draft").write_text(text := json.dumps(asdict(self)))

@@ -7,6 +7,7 @@ from pathlib import PurePath
 import numpy as np
 
 import vkscope
+from vkscope.tools.debug import editor_files
 from vkscope.tools.debug.session import Breakpoint, Kind
 from vkscope.tools.debug.values import Array
 
@@ -48,6 +49,21 @@ def line_starts(shader: vkscope.Shader) -> dict[vkscope.Location, set[vkscope.In
     return dict(starts)
 
 
+def _lines_wanted(breakpoint: Breakpoint, shader: vkscope.Shader) -> dict[str, int]:
+    """The line that it means in each of the shader's files that it may mean."""
+    files, name = {each.file for each in line_starts(shader)}, breakpoint.name
+    if not breakpoint.is_in_editor:
+        return {file: breakpoint.at for file in files if is_file(name, file)}
+    wanted, sources = {}, shader.sources
+    for file in files:
+        if held := editor_files.lines_holding(name, sources.get(file, "")):
+            if breakpoint.at in held:
+                wanted[file] = held.index(breakpoint.at) + 1
+        elif editor_files.is_named(name, file):
+            wanted[file] = breakpoint.at
+    return wanted
+
+
 def instructions(breakpoint: Breakpoint, shader: vkscope.Shader) -> list[vkscope.Instruction]:
     """A line without code gives way to the next with some. A result's is the one after it."""
     match breakpoint.kind:
@@ -59,12 +75,10 @@ def instructions(breakpoint: Breakpoint, shader: vkscope.Shader) -> list[vkscope
             following = source.block.instructions[source.index + 1 :]
             return [next(each for each in following if each.opname != "OpVariable")]
         case Kind.LINE:
-            starts = line_starts(shader)
-            later = [
-                x for x in starts if x.line >= breakpoint.at and is_file(breakpoint.name, x.file)
-            ]
-            first = min((each.line for each in later), default=0)
-            return [each for line in later if line.line == first for each in starts[line]]
+            starts, wanted = line_starts(shader), _lines_wanted(breakpoint, shader)
+            later = [x for x in starts if x.file in wanted and x.line >= wanted[x.file]]
+            first = min((x.line - wanted[x.file] for x in later), default=0)
+            return [each for x in later if x.line - wanted[x.file] == first for each in starts[x]]
     return []
 
 

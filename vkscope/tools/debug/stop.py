@@ -1,12 +1,14 @@
-"""One stop: which invocation and frame the user has selected, and how far a step is to go."""
+"""One stop: the frames of its invocations, and how far the step that ends it is to go."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 import vkscope
+from vkscope.tools.debug import CommandError
 from vkscope.tools.debug.frame import Frame
 from vkscope.tools.debug.recording import Recording
+from vkscope.tools.debug.requests import Focus
 from vkscope.tools.debug.watches import Watch
 
 
@@ -41,18 +43,12 @@ class Stop:
     recording: Recording
     lane: int
     watches: dict[int, Watch]  # this process's, by number
-    level: int = 0  # of the selected frame; the innermost is 0
-    listed: tuple[str | None, int, int] | None = None  # a file or the disassembly, and its lines
     step: Step | None = None
 
-    @property
-    def stack(self) -> list[vkscope.Instruction]:
-        return self.recording.stack(self.recording.position(self.lane))
+    def stack(self, lane: int) -> list[vkscope.Instruction]:
+        return self.recording.stack(self.recording.position(lane))
 
-    @property
-    def instruction(self) -> vkscope.Instruction:
-        return self.stack[self.level]
-
-    @property
-    def frame(self) -> Frame:
-        return Frame(self.recording, self.instruction, np.array([self.lane]))
+    def frame(self, focus: Focus) -> Frame:
+        if not 0 <= focus.level < len(stack := self.stack(focus.lane)):
+            raise CommandError(f"No frame at level {focus.level}.")
+        return Frame(self.recording, stack[focus.level], np.array([focus.lane]))

@@ -9,7 +9,8 @@ from functools import lru_cache
 from vkscope.tools.debug import CommandError
 
 _NUMBER = r"0[xX][\da-fA-F]+[uU]?|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?[uUfF]?"
-_TOKEN = re.compile(rf"{_NUMBER}|\w+|[<>=!]=|&&|\|\||<<|>>|\S")
+_NAME = r"\w+|'[^']+'"  # as in gdb, quotes make a name of anything
+_TOKEN = re.compile(rf"{_NUMBER}|{_NAME}|[<>=!]=|&&|\|\||<<|>>|\S")
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "@", "+ -", "* / %")
 _PRECEDENCE = {each: n for n, level in enumerate(_LEVELS, 1) for each in level.split()}
 _MOST_TOKENS = 200  # which bounds the recursion
@@ -50,7 +51,7 @@ class _Parser:
         node = self._primary()
         while True:
             if self._accept("."):
-                node = Node("member", self.expect(r"\w+", "a member"), (node,))
+                node = Node("member", self.expect(_NAME, "a member").strip("'"), (node,))
             elif self._accept("["):
                 node = Node("index", "", (node, self.expression()))
                 self.expect("]", '"]"')
@@ -63,17 +64,21 @@ class _Parser:
         if self._accept("("):
             node = self.expression()
         else:
-            word = self.expect(rf"{_NUMBER}|\w+", "a value")
+            word = self.expect(rf"{_NUMBER}|{_NAME}", "a value")
             if re.fullmatch(_NUMBER, word):
                 return Node("number", word.lower())
             if not self._accept("("):
-                return Node("name", word)
+                return Node("name", word.strip("'"))
             arguments = [self.expression()]
             while self._accept(","):
                 arguments.append(self.expression())
             node = Node("call", word, tuple(arguments))
         self.expect(r"\)", '")"')
         return node
+
+
+def quoted(name: str) -> str:
+    return name if name.isidentifier() else f"'{name}'"
 
 
 @lru_cache(maxsize=256)

@@ -6,6 +6,7 @@ read only when its value is wanted, so indexing a large buffer costs only what i
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -148,6 +149,16 @@ def _part(parts: dict[str | int, Value], key: str | int) -> Value:
     if key not in parts:
         raise CommandError(f"Part {key} is not there, or has been optimised out.")
     return parts[key]
+
+
+def keys(value: Value) -> Sequence[str | int]:
+    """Of its parts. They are a `range` if it has elements, and all of them are known."""
+    if isinstance(value, dict):
+        return list(value)
+    if isinstance(value, Place):
+        members = value.type.members
+        return range(value.length) if value.type.element else [each.name for each in members]
+    return range(value.shape[1]) if value.ndim > 1 else value.dtype.names or ()
 
 
 def member(value: Value, name: str) -> Value:

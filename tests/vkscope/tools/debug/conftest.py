@@ -6,15 +6,17 @@ import pytest
 import vkscope
 from tests import harness
 from vkscope.tools.debug import link
+from vkscope.tools.debug.answers import Answers
 from vkscope.tools.debug.plugin import Debugger
 from vkscope.tools.debug.prompt import Prompt
 from vkscope.tools.debug.session import Session
 
 
 class Script:
-    """A console that keeps the answers to each command."""
+    """A console that keeps the answers to each command, and stands in for the link."""
 
-    def __init__(self, commands):
+    def __init__(self, commands, session):
+        self.prompt = Prompt(self.say, Answers(session))
         self.commands, self.answers = list(commands), []
 
     def say(self, text):
@@ -25,6 +27,11 @@ class Script:
     def ask(self):
         self.answers.append([])
         return self.commands.pop(0) if self.commands else "detach"
+
+    def serve(self, stopped, target):
+        self.prompt.enter(stopped, target)
+        self.prompt.announce()
+        self.prompt.converse(self)
 
     def close(self):
         pass
@@ -42,9 +49,9 @@ def debug(tmp_path, monkeypatch):
         shader = shader or harness.compile_glsl(
             Path(__file__).with_name("debugged.comp"), flags, target="vulkan1.1"
         )
-        script, session = Script(commands), Session()
-        monkeypatch.setattr(link, "RemoteConsole", lambda folder: script)
-        Prompt(script, session).converse()
+        script = Script(commands, session := Session())
+        monkeypatch.setattr(link, "Turn", lambda folder: script)
+        script.prompt.converse(script)
         session.save(tmp_path)
         words = np.arange(8 * groups, dtype=np.uint32)
         with vkscope.Kernel(shader, plugins=[Debugger()]) as kernel:

@@ -1,11 +1,11 @@
 """Setting and changing breakpoints and watchpoints. All of it works before the program starts."""
 
 import re
+from dataclasses import replace
 
-from vkscope.tools.debug import CommandError, sites, syntax
-from vkscope.tools.debug.commands import Prompt, command, integer
+from vkscope.tools.debug import CommandError, requests, sites, syntax
+from vkscope.tools.debug.prompt.commands import Prompt, command, integer
 from vkscope.tools.debug.session import Breakpoint, Kind
-from vkscope.tools.debug.watches import Watch
 
 _FILTERS = ("dispatch", "pipeline", *sites.LANE_FILTERS)
 _FILTER = re.compile(rf"(?:^| )({'|'.join(_FILTERS)})(?= |\(|$)")
@@ -19,7 +19,7 @@ def coordinates(kind: str, text: str) -> str:
     return ",".join(map(str, [*numbers, 0, 0][:most]))
 
 
-def _parse(prompt: Prompt, text: str, kind: Kind) -> Breakpoint:
+def _parse(text: str, kind: Kind) -> Breakpoint:
     """Its name is the whole of its location, as yet."""
     text, *condition = re.split(r"(?:^| )if\b ?", text, maxsplit=1)
     location, *words = map(str.strip, _FILTER.split(text))
@@ -35,25 +35,30 @@ def _parse(prompt: Prompt, text: str, kind: Kind) -> Breakpoint:
                 raise CommandError('After "pipeline" comes its name or its number.')
     if condition:
         syntax.parse(condition[0])
-    return Breakpoint(prompt.session.numbered + 1, kind, location, 0, filters, "".join(condition))
+    return Breakpoint(kind, location, 0, filters, "".join(condition))
 
 
-def _add(prompt: Prompt, breakpoint: Breakpoint, note: str = "") -> None:
-    prompt.session.numbered = breakpoint.number
-    prompt.session.breakpoints.append(breakpoint)
-    prompt.say(f"{breakpoint.title}: {breakpoint}{note}")
+def _add(prompt: Prompt, breakpoint: Breakpoint) -> None:
+    added = prompt.target.ask(requests.AddBreakpoint(breakpoint, prompt.selected))
+    note = " (not in this shader, so it waits for another)" if added.is_pending else ""
+    prompt.say(f"{added.breakpoint.title}: {added.breakpoint}{note}")
 
 
-def _break(prompt: Prompt, text: str, *, is_temporary: bool) -> None:
-    new, stop = _parse(prompt, text, Kind.ENTRY), prompt.current
-    new.is_temporary, here = is_temporary, stop and stop.instruction.location
+def _change(prompt: Prompt, breakpoint: Breakpoint) -> None:
+    prompt.target.ask(requests.ChangeBreakpoint(breakpoint))
+
+
+def breakpoint_from(prompt: Prompt, text: str) -> Breakpoint:
+    """`text` is what follows "break"."""
+    new, stop = _parse(text, Kind.ENTRY), prompt.current
+    here = prompt.position.location if stop else None
     if line := re.fullmatch(r"(?:(.+):)?(\d+)", new.name):
         file = line[1] or (here.file if here else "")
         new.kind, new.name, new.at = Kind.LINE, file, integer(line[2])
     elif new.name.startswith("%"):
         new.kind, new.name, new.at = Kind.RESULT, "", integer(new.name[1:])
         if stop:  # In another module the id means something else.
-            new.filters.setdefault("pipeline", str(stop.recording.shader.id))
+            new.filters.setdefault("pipeline", str(stop.pipeline))
     elif re.fullmatch(r"[\w.:@$<>]+", new.name):
         new.kind = Kind.FUNCTION
     elif new.name:
@@ -62,8 +67,7 @@ def _break(prompt: Prompt, text: str, *, is_temporary: bool) -> None:
         if not here:
             raise CommandError("There is no line here. Name a result, as in: break %12")
         new.kind, new.name, new.at = Kind.LINE, here.file, here.line
-    is_pending = stop and not sites.instructions(new, stop.recording.shader)
-    _add(prompt, new, " (not in this shader, so it waits for another)" if is_pending else "")
+    return new
 
 
 @command("break [LOCATION] [FILTER...] [if CONDITION]", "b", "br")
@@ -74,13 +78,13 @@ def _permanent(prompt: Prompt, text: str) -> None:
     FILTER is dispatch [N], pipeline NAME or N, invocation X,Y,Z, workgroup X,Y,Z, pixel X,Y or
     vertex N. Filters with no location stop where the shader starts.
     """
-    _break(prompt, text, is_temporary=False)
+    _add(prompt, breakpoint_from(prompt, text))
 
 
 @command("tbreak [LOCATION] [FILTER...] [if CONDITION]")
 def _temporary(prompt: Prompt, text: str) -> None:
     """Set a breakpoint that is deleted when it stops."""
-    _break(prompt, text, is_temporary=True)
+    _add(prompt, replace(breakpoint_from(prompt, text), is_temporary=True))
 
 
 @command("watch EXPRESSION [FILTER...] [if CONDITION]")
@@ -89,16 +93,12 @@ def _watch(prompt: Prompt, text: str) -> None:
 
     The address is worked out once: now, or in the first shader that has those names.
     """
-    new = _parse(prompt, text, Kind.WATCH)
-    syntax.parse(new.name)
-    if stop := prompt.current:
-        stop.watches[new.number] = Watch.of(new.name, stop.frame)
-    _add(prompt, new)
+    _add(prompt, _parse(text, Kind.WATCH))
 
 
 def _numbered(prompt: Prompt, text: str) -> list[Breakpoint]:
     """All of them, if no number is given."""
-    known = {each.number: each for each in prompt.session.breakpoints}
+    known = {each.number: each for each in prompt.target.ask(requests.ListBreakpoints())}
     numbers = [integer(each) for each in text.split()]
     if unknown := set(numbers) - known.keys():
         raise CommandError(f"No breakpoint number {min(unknown)}.")
@@ -114,30 +114,28 @@ def _one(prompt: Prompt, text: str) -> tuple[Breakpoint, str]:
 def _delete(prompt: Prompt, text: str) -> None:
     """Delete some breakpoints, or all."""
     for each in _numbered(prompt, text):
-        prompt.session.breakpoints.remove(each)
+        prompt.target.ask(requests.DeleteBreakpoint(each.number))
 
 
 @command("disable [NUMBER...]", "dis")
 def _disable(prompt: Prompt, text: str) -> None:
     """Turn off some breakpoints, or all."""
     for each in _numbered(prompt, text):
-        each.is_enabled = False
+        _change(prompt, replace(each, is_enabled=False))
 
 
 @command("enable [NUMBER...]")
 def _enable(prompt: Prompt, text: str) -> None:
     """Turn on some breakpoints, or all."""
     for each in _numbered(prompt, text):
-        each.is_enabled = True
+        _change(prompt, replace(each, is_enabled=True))
 
 
 @command("condition NUMBER [CONDITION]")
 def _condition(prompt: Prompt, text: str) -> None:
     """Change a breakpoint's condition, or remove it."""
     breakpoint, condition = _one(prompt, text)
-    if condition:
-        syntax.parse(condition)
-    breakpoint.condition = condition
+    _change(prompt, breakpoint := replace(breakpoint, condition=condition))
     prompt.say(f"{breakpoint.title}: {breakpoint}")
 
 
@@ -145,16 +143,16 @@ def _condition(prompt: Prompt, text: str) -> None:
 def _ignore(prompt: Prompt, text: str) -> None:
     """Let a breakpoint be hit COUNT times without stopping."""
     breakpoint, count = _one(prompt, text)
-    breakpoint.ignored = integer(count)
+    _change(prompt, replace(breakpoint, ignored=integer(count)))
     prompt.say(f"Will ignore the next {count} hits of breakpoint {breakpoint.number}.")
 
 
 def list_breakpoints(prompt: Prompt) -> None:
-    if not prompt.session.breakpoints:
+    if not (breakpoints := prompt.target.ask(requests.ListBreakpoints())):
         prompt.say("No breakpoints or watchpoints.")
         return
     prompt.say("Num  Type        Disp  Enb  Hits  What")
-    for each in prompt.session.breakpoints:
+    for each in breakpoints:
         kind = "watchpoint" if each.kind is Kind.WATCH else "breakpoint"
         flags = f"{'del ' if each.is_temporary else 'keep'}  {'y' if each.is_enabled else 'n'}"
         prompt.say(f"{each.number:<4} {kind}  {flags}    {each.hits:<5} {each}")
