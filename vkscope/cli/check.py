@@ -110,6 +110,11 @@ class _Report:
     "--notes", is_flag=True, help="Also show notes: what is defined, or harms no known device."
 )
 @click.option(
+    "--not-finite",
+    is_flag=True,
+    help="Also report the operation that made a NaN or an infinity which reaches memory.",
+)
+@click.option(
     "--ignore-robust-loads",
     is_flag=True,
     help="Allow loads past a buffer's range under robustBufferAccess.",
@@ -127,7 +132,8 @@ def check(
     **flags: Any,
 ) -> None:
     """Run a program and report the bugs in its shaders and its synchronisation."""
-    options = {x: flags[x] for x in ("notes", "ignore_robust_loads", "ignore_same_value_writes")}
+    switches = "notes", "not_finite", "ignore_robust_loads", "ignore_same_value_writes"
+    options = {x: flags[x] for x in switches}
     try:
         if flags["only"] is not None:
             options["only"] = [Kind.named(each.strip()) for each in flags["only"].split(",")]

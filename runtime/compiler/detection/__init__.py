@@ -8,6 +8,9 @@ records.
     writer, accesses      how the passes write IR, and an access as they see it
     uniformity, ordering  what can be known of barriers beforehand
     values, divergence    undefined results and their uses in control flow; divergent barriers
+    pointers, variation   misaligned addresses, and descriptors that differ within a subgroup
+    folding, insertion    undefined results of constants; fields put into a word that has no value
+    not_finite            where NaNs and infinities come from
     memory                every access: `bounds`, `contents`, `marks` and `races`
     notes, passes         what lowering leaves for them, and their order
 """

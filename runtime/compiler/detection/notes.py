@@ -1,17 +1,12 @@
 """What lowering would otherwise leave no trace of."""
 
+from functools import partial
+
+from vkscope.runtime.compiler.detection import folding
+from vkscope.runtime.compiler.detection.pointers import PointerNotes
 from vkscope.runtime.compiler.detection.values import COMPONENT_NOTE, SWITCH_NOTE, UNREACHABLE_NOTE
-from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.lowering.context import Context, Item, Probes
 from vkscope.runtime.compiler.spirv.instruction import Instruction
-
-_DIVISIONS = {
-    "OpUDiv": op.UDIV,
-    "OpUMod": op.UREM,
-    "OpSDiv": op.SDIV,
-    "OpSRem": op.SREM,
-    "OpSMod": op.SMOD,
-}
 
 
 class Notes(Probes):
@@ -19,6 +14,7 @@ class Notes(Probes):
 
     def __init__(self, inner: Probes, *, has_tags: bool) -> None:
         self._inner, self._has_tags = inner, has_tags
+        self._pointers = PointerNotes()
         inner.tracks_definedness |= has_tags
         self.exposes_memory, self.tracks_definedness = (
             inner.exposes_memory,
@@ -35,16 +31,16 @@ class Notes(Probes):
             build.emit(SWITCH_NOTE, context.scalars(operands[0]))
         elif opname == "OpUnreachable" and self._has_tags:
             build.emit(UNREACHABLE_NOTE)
-        elif opname in _DIVISIONS:
-            for pair in zip(*map(context.scalars, operands), strict=True):
-                if all(each.constant is not None for each in pair):  # It is about to be folded.
-                    build.emit(_DIVISIONS[opname], pair, [pair[0].type])
+        if self._has_tags:
+            self._pointers.before(context, instruction)
+            build.keeps = partial(folding.is_undefined, context.module, instruction)
 
     def after(self, context: Context, instruction: Instruction) -> None:
         self._inner.after(context, instruction)
 
     def defined(self, context: Context, result_id: int) -> None:
         self._inner.defined(context, result_id)
+        self._pointers.defined(context, result_id)
 
     def current(self, context: Context, result_id: int) -> Item:
         return self._inner.current(context, result_id)

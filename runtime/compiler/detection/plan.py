@@ -35,6 +35,7 @@ class Check(enum.Flag):
     DIVERGENCE = enum.auto()
     RACES = enum.auto()
     FOOTPRINTS = enum.auto()
+    NOT_FINITE = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ class Event(enum.Enum):
     BEHAVIOUR = enum.auto()
     DIVERGENCE = enum.auto()  # then how many arrived
     RACE = enum.auto()  # key: the other's stamped site; then its stamp, our own, and the place
+    NOT_FINITE = enum.auto()  # key: a tag of `not_finite`
     SOURCE = enum.auto()  # Never reported: its number is in a tag.
 
 

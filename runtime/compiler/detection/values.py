@@ -7,7 +7,10 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import islice
 
+from vkscope.runtime.compiler.detection import pointers
+from vkscope.runtime.compiler.detection.insertion import clearings
 from vkscope.runtime.compiler.detection.plan import EXPLAINED, Event, Plan, Role, Site, Stray
+from vkscope.runtime.compiler.detection.variation import varying_values
 from vkscope.runtime.compiler.detection.writer import Variable, Writer
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, ImageAccess, Limit
@@ -46,6 +49,9 @@ def image_arguments(writer: Writer, instruction: Instruction) -> dict[str, Numbe
 def check_values(program: Program, plan: Plan) -> Program:
     writer = Writer(program, plan)
     as_written, ways_out = _as_written(program), _ways_out(program)
+    cleared = clearings(program) if writer.has_tags else {}
+    has_descriptors = any(x.operation is pointers.DESCRIPTOR_NOTE for x in program.instructions)
+    varying = varying_values(program) if has_descriptors else set()
     for instruction in program.instructions:
         writer.origin, operation = instruction.origin, instruction.operation
         if operation is COMPONENT_NOTE:
@@ -55,6 +61,13 @@ def check_values(program: Program, plan: Plan) -> Program:
             writer.report_use(tag, Site(Event.BRANCH, writer.position))
         elif operation is UNREACHABLE_NOTE:
             writer.report(~writer.false, Site(Event.BEHAVIOUR, writer.position), writer.zero)
+        elif operation is pointers.ALIGNMENT_NOTE:
+            pointers.check_alignment(writer, instruction)
+        elif operation is pointers.DESCRIPTOR_NOTE:
+            if instruction.operands[0] in varying:
+                pointers.check_descriptor(writer, instruction)
+        elif instruction in cleared:
+            _clearing(writer, instruction, cleared[instruction])
         elif operation in _IMAGE_ROLES:
             _image(writer, instruction)
         elif writer.has_tags and _is_branch(instruction):
@@ -105,6 +118,15 @@ def _result(writer: Writer, instruction: Instruction) -> None:
         else:
             own = writer.plan.tag(Site(Event.SOURCE, writer.position, undefined=case)) | 1
             tag = (holds(case) & tag.equals(0)).select(own, tag)
+    writer.retag(instruction, [result], [tag])
+
+
+def _clearing(writer: Writer, instruction: Instruction, word: Value) -> None:
+    """A word that was merely never written has an even tag, and passes none on."""
+    (result,) = writer.untagged(instruction)
+    mask = writer.numbers([each for each in instruction.operands if each is not word])
+    is_unwritten = (writer.tag_of(writer.number(word)) & 1).equals(0)
+    tag = is_unwritten.select(writer.tag_of(*mask), writer.tag_of(result))
     writer.retag(instruction, [result], [tag])
 
 

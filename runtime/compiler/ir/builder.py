@@ -1,6 +1,6 @@
 """Writes a program front to back, checking types and folding constants as it goes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from vkscope.runtime.base.watchdog import poll_preparation
@@ -30,6 +30,8 @@ class Builder:
         self.constant_holding = self._program.constants.holding
         self.origin: Origin | None = None
         self.reachable = True
+        # Asked before an operation that has undefined cases is folded.
+        self.keeps: Callable[[Operation, Sequence[Value], Scalar], bool] | None = None
         self.private_size = 0  # bytes of all variables so far, for one invocation
         self._size = 0
         self._loop_depth = 0
@@ -53,6 +55,8 @@ class Builder:
         for value in values:
             if value.constant is None:
                 return self.emit(operation, values, (result,))[0]
+        if operation.undefined and self.keeps and self.keeps(operation, values, result):
+            return self.emit(operation, values, (result,))[0]
         content = operation.fold(result, [value.constant for value in values])
         return self.constant_holding(result, content)
 

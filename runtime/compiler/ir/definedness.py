@@ -30,13 +30,15 @@ def origin_tag(result_id: int) -> int:
 
 def track_definedness(program: Program, watched: Container[Origin], subgroup_size: int) -> Program:
     """Only the `watched` instructions make their undefined results known."""
-    tracker = _Tracker(program, watched, subgroup_size)
+    tracker = Tracker(program, watched, subgroup_size)
     for instruction in program.instructions:
         tracker.add(instruction)
     return Program(tracker.output, program.constants)
 
 
-class _Tracker:
+class Tracker:
+    """A subclass may give the tags another meaning."""
+
     def __init__(self, program: Program, watched: Container[Origin], subgroup_size: int) -> None:
         self.output: list[Instruction] = []
         self._constants, self._watched = program.constants, watched
@@ -159,7 +161,7 @@ class _Tracker:
         scalar = (instruction.results or instruction.operands)[-1].type
         shadow = self._shadow(access, scalar)
         # Memory starts as zeros, which XOR turns into the variable's own tag.
-        initial = self._number(origin_tag(region.variable_id) if region.starts_undefined else 0)
+        initial = self._initial_tag(region)
         loaded = []
         if operation is not op.STORE:
             raw = self._emit(op.LOAD, address, [I32] * len(shadow.fields), shadow)
@@ -174,6 +176,9 @@ class _Tracker:
             values = [each for each in raw_stored for _ in spread]
             self._emit(op.STORE, [*address, *values], (), replace(shadow, fields=fields))
         return loaded
+
+    def _initial_tag(self, region: Region) -> Value:
+        return self._number(origin_tag(region.variable_id) if region.starts_undefined else 0)
 
     def _shadow(self, access: Access, scalar: Scalar) -> Access:
         """The same access to the tags: one for each scalar, or for each byte that may alias."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Container, Hashable
 from functools import cached_property, partial
 from typing import Protocol
 
+from vkscope.runtime.compiler.detection.not_finite import track_not_finite
 from vkscope.runtime.compiler.detection.notes import Notes
 from vkscope.runtime.compiler.detection.passes import detection_passes, shuffles
 from vkscope.runtime.compiler.detection.plan import Check, Facts, Needs, Plan, Variant
@@ -81,6 +82,8 @@ class Built:
                 watched=origins | shuffles(program),
                 subgroup_size=facts.subgroup_size,
             )
+        if Check.NOT_FINITE in variant.checks:
+            passes["not finite"] = partial(track_not_finite, plan=self.plan, facts=facts)
         self.program = stage.prepare(program, passes, has_tests=True)
 
 

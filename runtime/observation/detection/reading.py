@@ -7,6 +7,7 @@ from typing import Any
 
 from vkscope.runtime.compiler.detection import plan as plans
 from vkscope.runtime.compiler.detection.contents import FIRST_CODE, LAST_CODE, WRITTEN
+from vkscope.runtime.compiler.detection.not_finite import maker_of
 from vkscope.runtime.compiler.detection.passes import SHUFFLES
 from vkscope.runtime.compiler.detection.plan import Event, Plan, Role, Site, StampFormat, Stray
 from vkscope.runtime.compiler.detection.values import PATIENCE
@@ -77,6 +78,9 @@ class Reader:
                 case = site.undefined
                 cause, advice = (case.cause, case.advice) if case else _UNREACHABLE
                 return faults.UndefinedBehaviour(cause=cause, advice=advice, **common)
+            case Event.NOT_FINITE:
+                position, is_nan = maker_of(key[1])
+                return faults.NotFinite(maker=self._at(position), is_nan=is_nan, **common)
             case Event.LOOP:
                 return faults.EndedLoop(turns=PATIENCE, **common)
             case Event.DIVERGENCE:

@@ -33,7 +33,7 @@ class Contents(Protocol):
 class Detector:
     """Give one to `Shader.detect`. A shader with several looks for what any of them asks."""
 
-    checks: Check = ~Check(0)
+    checks: Check = ~Check.NOT_FINITE
     at_once = False  # Hear of each fault while its invocation waits. That needs the interpreter.
     reports_forgiven = False
     ignores_same_values = False  # Racing writes of one value are no fault.

@@ -93,6 +93,14 @@ class UndefinedBehaviour(Fault):
 
 
 @dataclass(kw_only=True)
+class NotFinite(Fault):
+    """A NaN or an infinity that the shader has made reaches device memory or an attachment."""
+
+    maker: Instruction
+    is_nan: bool
+
+
+@dataclass(kw_only=True)
 class EndedLoop(Fault):
     """An undefined value kept the loop running, so it was made one that leaves."""
 

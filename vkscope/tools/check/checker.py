@@ -12,6 +12,8 @@ from vkscope.tools.check.host_checker import HostChecker
 from vkscope.tools.check.reporter import Reporter
 from vkscope.tools.check.shaders import ShaderChecks
 
+_USUAL_KINDS = frozenset(Kind) - {Kind.NOT_FINITE}
+
 
 class Checker(HostChecker):
     """Finds what `vkscope check` finds. The keywords are that command's options."""
@@ -21,11 +23,14 @@ class Checker(HostChecker):
         *,
         only: Iterable[str] | None = None,
         notes: bool = False,
+        not_finite: bool = False,
         ignore_robust_loads: bool = False,
         ignore_same_value_writes: bool = False,
     ) -> None:
         names = only.split(",") if isinstance(only, str) else only
-        kinds = set(Kind if names is None else map(Kind.named, names)) | failures.KINDS
+        kinds = set(_USUAL_KINDS if names is None else map(Kind.named, names)) | failures.KINDS
+        if not_finite:
+            kinds.add(Kind.NOT_FINITE)
         self._reports_limits = Kind.LIMIT in kinds  # A refusal at a limit is reported regardless.
         reporter = Reporter(kinds | {Kind.LIMIT}, self.found, self._publish)
         super().__init__(reporter, notes=notes, ignore_robust_loads=ignore_robust_loads)

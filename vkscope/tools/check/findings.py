@@ -18,6 +18,7 @@ class Kind(StrEnum):
     UNINITIALIZED = "uninitialized"
     BARRIER_DIVERGENCE = "barrier-divergence"
     UNDEFINED_RESULT = "undefined-result"
+    NOT_FINITE = "not-finite"
     MISSING_BARRIER = "missing-barrier"
     HOST_ACCESS = "host-access"
     LIMIT = "limit"

@@ -7,7 +7,7 @@ from functools import partial
 
 import vkscope
 from vkscope import Check, Segment
-from vkscope.tools.check import bounds, races, undefined, wording
+from vkscope.tools.check import bounds, not_finite, races, undefined, wording
 from vkscope.tools.check.bounds import Bounds
 from vkscope.tools.check.contents import DeviceContents
 from vkscope.tools.check.findings import Finding, Kind, Site
@@ -19,6 +19,7 @@ from vkscope.tools.check.sites import subject
 _CHECKS = {
     Kind.UNINITIALIZED: Check.UNDEFINED,
     Kind.UNDEFINED_RESULT: Check.UNDEFINED,
+    Kind.NOT_FINITE: Check.NOT_FINITE,
     Kind.BARRIER_DIVERGENCE: Check.DIVERGENCE,
     Kind.DATA_RACE: Check.RACES | Check.DIVERGENCE,
 }
@@ -84,6 +85,9 @@ class ShaderChecks(vkscope.Detector):
                 reporter.at_fault(
                     Kind.UNDEFINED_RESULT, fault.cause, fault, undefined.describe_behaviour
                 )
+            case vkscope.NotFinite():
+                origin = fault.maker, fault.is_nan
+                reporter.at_fault(Kind.NOT_FINITE, origin, fault, not_finite.describe)
             case vkscope.EndedLoop():
                 reporter.at_fault(Kind.UNINITIALIZED, "loop", fault, undefined.describe_loop)
             case vkscope.Divergence():
