@@ -1,5 +1,6 @@
 """Finds the barriers that a whole workgroup certainly reaches together, or not at all."""
 
+from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Input, Region, Space
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
@@ -15,6 +16,7 @@ def doubtful_barriers(program: Program) -> set[Instruction]:
     varying: set[Value | Region] = set()
     thinned_loops: set[Instruction] = set()  # whose lanes may not all come round
     while True:
+        poll_preparation()
         known = len(varying) + len(thinned_loops)
         barriers = _walk(program, varying, thinned_loops)
         if known == len(varying) + len(thinned_loops):
