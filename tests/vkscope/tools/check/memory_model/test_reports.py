@@ -321,3 +321,11 @@ def test_a_history_too_long_to_keep_is_a_finding(monkeypatch):
     monkeypatch.setattr(history, "MOST_BYTES", 1000)
     (finding,) = findings(compiled(SHARED_BY_ALL))
     assert not finding.is_note and "unchecked" in finding.message
+
+
+def test_writes_of_one_value_may_be_allowed():
+    code = compiled("""memoryBarrier(); atomicAdd(flags[0], 1);
+        data[0] = BUG && ME == 20 ? 8 : 7;""")
+    assert findings(code)
+    assert findings(code, ignore_same_value_writes=True) == []
+    assert findings(code, bug=True, ignore_same_value_writes=True)
