@@ -179,6 +179,9 @@ class Cells:
     def fill(self, value: Number) -> None:
         self.store([value] * len(self.access.fields))
 
+    def saving_code(self) -> Cells:
+        return replace(self, access=replace(self.access, saves_code=True))
+
     def at(self, fields: tuple[int, ...]) -> Cells:
         return replace(self, access=replace(self.access, fields=fields))
 

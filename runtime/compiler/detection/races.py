@@ -44,6 +44,7 @@ from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Program
 from vkscope.runtime.compiler.ir.scalars import I32, I64, INTEGERS
 
+_MOST_FAST_SITES = 64  # A shader with more would take too long to compile.
 _LATEST = 0  # the slot before the witnesses
 
 
@@ -275,10 +276,14 @@ class Races:
                 has_lost = (stamp.apply(op.XOR, new) & mask).differs(0)
                 is_displaced = is_live & (old.apply(op.XOR, new) & mask).differs(0)
                 with writer.when(has_lost | is_displaced):
-                    cells = self._at(place, role, slot)
+                    cells = self._at(place, role, slot).saving_code()
                     cells.at(cells.access.fields[number:][:1]).fill(has_lost.select(stamp, old))
 
     def _at(self, place: Place, role: Role, slot: int) -> Cells:
+        cells = self._cells(place, role, slot)
+        return cells.saving_code() if len(self.contests) > _MOST_FAST_SITES else cells
+
+    def _cells(self, place: Place, role: Role, slot: int) -> Cells:
         contest, region = self.contests[place.transfer], place.transfer.region
         if region.space is not Space.SHARED:
             plane = Plane(Holds.STAMPS, binding_of(region), contest.unit, role, slot)

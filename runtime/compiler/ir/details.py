@@ -69,6 +69,7 @@ class Access:
     strides: tuple[int, ...] = ()
     fields: tuple[int, ...] = (0,)
     coherent: bool = False  # another workgroup's store may be awaited through it
+    saves_code: bool = field(default=False, repr=False)  # Short code matters more than its speed.
     # For the detection passes, and no longer true once the program has been optimised.
     limits: tuple[Limit, ...] = field(default=(), compare=False, repr=False)
     is_texel: bool = field(default=False, compare=False, repr=False)

@@ -115,6 +115,18 @@ class _Analysis:
         return _result(instruction.operation, first, last, _unknown(result))
 
 
+def _unchanged(
+    operation: op.Operation, operands: tuple[Value, ...], analysis: _Analysis
+) -> Value | None:
+    """The operand that is certainly the result."""
+    first, last = operands[0], operands[-1]
+    if operation in (op.OR, op.AND, op.UMIN, op.UMAX) and first is last:
+        return first
+    if operation is op.UMIN and analysis.of(first).most <= analysis.of(last).least:
+        return first
+    return None
+
+
 def fold_known_bits(program: Program) -> Program:
     """Follows `simplify`, and leaves dead code for `prune`."""
     analysis, constants = _Analysis(program), program.constants
@@ -129,7 +141,8 @@ def fold_known_bits(program: Program) -> Program:
         operands = tuple([replaced.get(each, each) for each in instruction.operands])
         if operation.signature and results[0] not in replaced:
             operation, operands = cheaper_form(operation, operands, constants)
-            if known := known_result(operation, operands, results[0].type, constants):
+            known = known_result(operation, operands, results[0].type, constants)
+            if known := known or _unchanged(operation, operands, analysis):
                 replaced[results[0]] = known
         if not (operation is op.REPORT and operands[0] is constants.number(BOOL, 0)):
             output.append(replace(instruction, operation=operation, operands=operands))

@@ -84,6 +84,8 @@ class Transfer(Addressing):
     def _for_lanes(self, values: list[Term]) -> list[Term]:
         if self.is_uniform:
             return self._at_one_address(self.terms(), values)
+        if self.access.saves_code:
+            return self._out_of_line(values)
         pattern = self.pattern()
         if not pattern or (self._copies and any(pattern.distances + pattern.rows)):
             return self._lane_by_lane(values, is_usual=True)
@@ -196,6 +198,16 @@ class Transfer(Addressing):
         if is_usual and self.places.gathered_rows <= _MOST_GATHERED_IN_LINE:
             return self._as_cells(lanewise.gather(plan, where))
         return self._as_cells(lanewise.gather_out_of_line(plan, where))
+
+    def _out_of_line(self, values: list[Term]) -> list[Term]:
+        coordinates = self.terms()
+        if coordinates[0].type.lanes or self.space is Space.DEVICE_ADDRESS:
+            return self._in_own_windows(coordinates, values)
+        where = self._scattered(coordinates)
+        if values:
+            lanewise.scatter(self._plan, where, self._plan.pack(values), is_hot=True)
+            return []
+        return self._as_cells(lanewise.gather_out_of_line(self._plan, where))
 
     def _in_own_windows(self, coordinates: list[Term], values: list[Term]) -> list[Term]:
         count = len(coordinates)
