@@ -13,7 +13,7 @@ from vkscope.runtime.base.errors import (
 )
 from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.compiler.detection.plan import Check
-from vkscope.runtime.compiler.ir.details import Semantics
+from vkscope.runtime.compiler.ir.details import BANK_BYTES, BANKS, SECTOR_BYTES, Semantics
 from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv.instruction import Location
 from vkscope.runtime.compiler.spirv.language import Language
@@ -28,6 +28,7 @@ from vkscope.runtime.observation.views.arguments import (
     ValueOf,
     ValuesOf,
 )
+from vkscope.runtime.observation.views.counts import Count, Counted
 from vkscope.runtime.observation.views.detector import Detector
 from vkscope.runtime.observation.views.execution import Batch, Dispatch, Lanes
 from vkscope.runtime.observation.views.facts import Category
@@ -75,6 +76,9 @@ from vkscope.runtime.resources.images.attachments import (
 from vkscope.runtime.resources.images.layouts import ImageLayout
 
 __all__ = [
+    "BANKS",
+    "BANK_BYTES",
+    "SECTOR_BYTES",
     "Access",
     "AccessType",
     "AddressOf",
@@ -91,6 +95,8 @@ __all__ = [
     "Command",
     "CompactValueOf",
     "CompileError",
+    "Count",
+    "Counted",
     "DefinednessOf",
     "Detector",
     "DeviceLostError",

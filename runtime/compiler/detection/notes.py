@@ -5,24 +5,19 @@ from functools import partial
 from vkscope.runtime.compiler.detection import folding
 from vkscope.runtime.compiler.detection.pointers import PointerNotes
 from vkscope.runtime.compiler.detection.values import COMPONENT_NOTE, SWITCH_NOTE, UNREACHABLE_NOTE
-from vkscope.runtime.compiler.lowering.context import Context, Item, Probes
+from vkscope.runtime.compiler.lowering.context import Context, Probes, ProbesBeside
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 
 
-class Notes(Probes):
-    """Besides what `inner` asks."""
-
+class Notes(ProbesBeside):
     def __init__(self, inner: Probes, *, has_tags: bool) -> None:
-        self._inner, self._has_tags = inner, has_tags
-        self._pointers = PointerNotes()
-        inner.tracks_definedness |= has_tags
-        self.exposes_memory, self.tracks_definedness = (
-            inner.exposes_memory,
-            inner.tracks_definedness,
-        )
+        super().__init__(inner)
+        self._has_tags, self._pointers = has_tags, PointerNotes()
+        if has_tags:
+            self.track_definedness()
 
     def before(self, context: Context, instruction: Instruction) -> None:
-        self._inner.before(context, instruction)
+        super().before(context, instruction)
         build, opname, operands = context.builder, instruction.opname, instruction.operands
         if opname in ("OpVectorExtractDynamic", "OpVectorInsertDynamic"):
             length = len(context.scalars(operands[0]))
@@ -35,12 +30,6 @@ class Notes(Probes):
             self._pointers.before(context, instruction)
             build.keeps = partial(folding.is_undefined, context.module, instruction)
 
-    def after(self, context: Context, instruction: Instruction) -> None:
-        self._inner.after(context, instruction)
-
     def defined(self, context: Context, result_id: int) -> None:
-        self._inner.defined(context, result_id)
+        super().defined(context, result_id)
         self._pointers.defined(context, result_id)
-
-    def current(self, context: Context, result_id: int) -> Item:
-        return self._inner.current(context, result_id)

@@ -10,7 +10,9 @@ from vkscope.runtime.compiler.ir.scalars import Lanewise
 
 EVERY_SIZE = 1 << 62
 COPY_ALIGNMENT = 64  # of each thread's copy of a region
-TALLY_SIZE = 32  # bytes
+TALLY_SIZE, COUNTER_SIZE = 32, 8  # bytes
+SECTOR_BYTES, BANKS, BANK_BYTES = 32, 32, 4  # of the GPU that MEASURE imagines
+LARGEST_NATIVELY_MEASURED = 256  # bytes in one lane's access
 
 
 class Space(enum.Enum):
@@ -194,6 +196,33 @@ class Tally:
     combiner: Combiner
 
 
+class Quantity(enum.Enum):
+    """What the active lanes of a subgroup add to one counter, or to two."""
+
+    SUM = enum.auto()  # of their operands
+    LANES = enum.auto()  # their number, and 1
+    DIVERGENCE = enum.auto()  # 1 if their operands differ
+    # The operand is an address. What the access takes, and the least that as many bytes could.
+    SECTORS = enum.auto()
+    BANK_PASSES = enum.auto()
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Of MEASURE, which has one 32-bit operand. The region is each thread's own."""
+
+    quantity: Quantity
+    counters: Region
+    index: int
+    end: int  # of the bytes that it uses
+    size: int = 0  # of an access
+    memo: int = 0  # the offset of `memo_size` bytes that start as zeros, for an engine's own use
+
+
+def memo_size(subgroup_size: int) -> int:
+    return 2 * COUNTER_SIZE + 4 * subgroup_size
+
+
 @dataclass(frozen=True, eq=False)
 class Probe:
     """Of PROBE: a tool's function from the active lanes and the operands to the results."""
@@ -201,4 +230,16 @@ class Probe:
     observe: Callable[[Any, Sequence[Lanewise]], Sequence[Lanewise]]
 
 
-Detail = Access | Atomic | Barrier | Input | Scan | ImageAccess | Message | Report | Tally | Probe
+Detail = (
+    Access
+    | Atomic
+    | Barrier
+    | Input
+    | Scan
+    | ImageAccess
+    | Message
+    | Report
+    | Tally
+    | Measure
+    | Probe
+)

@@ -268,6 +268,7 @@ IMAGE_ATOMIC = _writing("image_atomic")
 PRINT = _writing("print")
 REPORT = _writing("report")
 TALLY = _writing("tally")
+MEASURE = _writing("measure")
 
 # Only in vertex and fragment shaders; see `stages`.
 STAGE_INPUT = _reading("stage_input")

@@ -71,6 +71,9 @@ class Probes:
     exposes_memory = False  # hold shared and private variables as bytes that can be read
     tracks_definedness = False
 
+    def track_definedness(self) -> None:
+        self.tracks_definedness = True
+
     def before(self, context: "Context", instruction: Instruction) -> None:
         """Called for each instruction in a block, as often as it is inlined."""
 
@@ -83,6 +86,33 @@ class Probes:
     def current(self, context: "Context", result_id: int) -> Item:
         """A tool may have changed the value since."""
         return context.items[result_id]
+
+
+class ProbesBeside(Probes):
+    """Does all that `inner` asks, for a subclass to add to."""
+
+    def __init__(self, inner: Probes) -> None:
+        self._inner = inner
+        self.exposes_memory, self.tracks_definedness = (
+            inner.exposes_memory,
+            inner.tracks_definedness,
+        )
+
+    def track_definedness(self) -> None:
+        super().track_definedness()
+        self._inner.track_definedness()
+
+    def before(self, context: "Context", instruction: Instruction) -> None:
+        self._inner.before(context, instruction)
+
+    def after(self, context: "Context", instruction: Instruction) -> None:
+        self._inner.after(context, instruction)
+
+    def defined(self, context: "Context", result_id: int) -> None:
+        self._inner.defined(context, result_id)
+
+    def current(self, context: "Context", result_id: int) -> Item:
+        return self._inner.current(context, result_id)
 
 
 class Context:
@@ -101,7 +131,7 @@ class Context:
         self.unrounded: dict[int, tuple[Scalars, Scalars]] = {}  # an `fma`'s result, then its sums
         # What a variable pointer may point into, by storage class. 0 is the null pointer's number.
         self.region_numbers: dict[str, dict[Region, int]] = {}
-        self.subgroup_lane = self.zero
+        self.local_index = self.subgroup_lane = self.zero
         self.has_shared_blocks = False  # explicitly laid out ones
         # Of a vertex or fragment shader: where an invocation ends, and its inputs by variable.
         self.end = Label()

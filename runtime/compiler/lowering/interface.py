@@ -40,6 +40,7 @@ class Interface:
         self.shared_size = 0
         build = context.builder
         (self._local_index,) = build.emit(op.INPUT, (), [I32], Input.LOCAL_INDEX)
+        context.local_index = self._local_index
         context.subgroup_lane = build(op.AND, self._local_index, context.subgroup_size - 1)
 
     def declare(self, variables: Iterable[Instruction]) -> None:

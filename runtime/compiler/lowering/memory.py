@@ -132,7 +132,9 @@ def access(
 ) -> Access:
     strides = tuple([stride for _, stride in pointer.indices])
     limits = tuple([_limit(pointer, index, length) for index, length in pointer.bounded])
-    return Access(region, pointer.offset, strides, fields, pointer.coherent or coherent, limits)
+    return Access(
+        region, pointer.offset, strides, fields, pointer.coherent or coherent, limits=limits
+    )
 
 
 def _limit(pointer: Pointer, index: Value, length: int) -> Limit:

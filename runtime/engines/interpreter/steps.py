@@ -10,6 +10,7 @@ from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import Lanewise
 from vkscope.runtime.engines.interpreter import (
     images,
+    measuring,
     memory,
     printing,
     reporting,
@@ -42,6 +43,7 @@ _PERFORMERS: dict[op.Operation, Perform] = {
     op.SUBGROUP_SHUFFLE: subgroups.shuffle,
     op.PRINT: printing.print_lanes,
     op.REPORT: reporting.report,
+    op.MEASURE: measuring.measure,
     op.TALLY: reporting.tally,
     op.PROBE: lambda instruction, lanes, operands: instruction.detail_as(Probe).observe(
         lanes, operands

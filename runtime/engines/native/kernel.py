@@ -9,9 +9,16 @@ import enum
 from dataclasses import dataclass
 
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.details import Barrier, Input
+from vkscope.runtime.compiler.ir.details import LARGEST_NATIVELY_MEASURED, Barrier, Input, Measure
 from vkscope.runtime.compiler.ir.program import Instruction, Origin, Program
-from vkscope.runtime.engines.native import arithmetic, atomics, memory, reporting, subgroups
+from vkscope.runtime.engines.native import (
+    arithmetic,
+    atomics,
+    measuring,
+    memory,
+    reporting,
+    subgroups,
+)
 from vkscope.runtime.engines.native.binary import ENTRY, POINTERS, SharedWord
 from vkscope.runtime.engines.native.bundles import TRANSFERS, find_bundles
 from vkscope.runtime.engines.native.code import (
@@ -37,7 +44,7 @@ _INSTRUCTIONS_BETWEEN_CHECKS = 1 << 22
 
 _OPERATIONS = frozenset(
     {*arithmetic.OPERATIONS, *ACROSS_LANES, *TRANSFERS, *op.OPENERS, *op.CLOSERS}
-    | {op.EXIT, op.INPUT, op.ATOMIC, op.BUFFER_SIZE, op.BARRIER, op.REPORT, op.TALLY}
+    | {op.EXIT, op.INPUT, op.ATOMIC, op.BUFFER_SIZE, op.BARRIER, op.REPORT, op.TALLY, op.MEASURE}
 )
 
 
@@ -59,6 +66,8 @@ class Kernel:
 def obstacle(program: Program) -> str | None:
     """Why the program cannot be compiled, if so."""
     for instruction in program.instructions:
+        if isinstance(x := instruction.detail, Measure) and x.size > LARGEST_NATIVELY_MEASURED:
+            return f"the native engine does not measure an access of {x.size} bytes"
         if (operation := instruction.operation) not in _OPERATIONS and operation is not op.PRINT:
             return f"the native engine has no {operation}"
     return None
@@ -250,6 +259,8 @@ class _Translator:
             self._barrier(instruction)
         elif operation is op.REPORT:
             reporting.report(gang, self._places, instruction, self._record_width)
+        elif operation is op.MEASURE:
+            measuring.measure(gang, self._places, instruction)
         elif operation is op.TALLY:
             reporting.tally(gang, self._places, instruction)
         elif instruction.results or len(instruction.operands) > instruction.access.address_operands:

@@ -24,6 +24,8 @@ def choose_structure(
     x, y, z = local_size
     width = x * y * z
     most = 1 << (width - 1).bit_length()
+    if any(each.operation is op.MEASURE for each in program.instructions):
+        return Structure(program, width, min(subgroup_size, most))
     if not any(map(is_subgroup_wide, program.instructions)):
         # Two registers hide each other's latency, unless they would straddle rows.
         lanes = _ONE_REGISTER if x % _TWO_REGISTERS == _ONE_REGISTER else _TWO_REGISTERS

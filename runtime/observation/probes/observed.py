@@ -13,12 +13,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from vkscope.runtime.base.watchdog import Watchdog
+from vkscope.runtime.base.workers import usable_cores
 from vkscope.runtime.compiler.detection.plan import Plan, Variant
 from vkscope.runtime.compiler.ir.definedness import track_definedness
 from vkscope.runtime.compiler.ir.details import Region
 from vkscope.runtime.compiler.ir.program import Program
 from vkscope.runtime.compiler.ir.stages import Stage as ShaderStage
+from vkscope.runtime.compiler.lowering.context import Probes
 from vkscope.runtime.engines.choice import Engines
+from vkscope.runtime.engines.image_expansion import expand_images
 from vkscope.runtime.engines.interpreter import control
 from vkscope.runtime.engines.interpreter.executable import Executable
 from vkscope.runtime.engines.launch import Launch
@@ -29,6 +32,7 @@ from vkscope.runtime.observation.detection.detectors import Detection, with_imag
 from vkscope.runtime.observation.detection.programs import Built, Images, Stage, lower_again
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.observation.plugins.interface import PER_BATCH, PER_INVOCATION
+from vkscope.runtime.observation.probes.counting import Counters, Counting
 from vkscope.runtime.observation.probes.insertion import Inserted
 from vkscope.runtime.observation.probes.observer import Observer
 from vkscope.runtime.observation.probes.stepping import (
@@ -65,17 +69,25 @@ class ObservedShader:
         self._stepping = stepping or any(map(events.plugins.wants, PER_INVOCATION))
         self._detection = Detection(shader, stage, requests, events) if requests.detectors else None
         self._detected = DetectedShader(self._detection) if self._detection else None
+        self._counting = Counting(stage.reflection, requests) if requests.counts else None
+        self._counted: dict[Images, Engines] = {}
         self._needs_batches = (
             self._stepping
             or shader.stage is not ShaderStage.COMPUTE
             or any(map(events.plugins.wants, PER_BATCH))
             or bool(self._detection and self._detection.at_once)
+            or bool(
+                self._detection and self._counting
+            )  # A dispatch that ran again would count twice.
         )
         self._probed: dict[Hashable, _Probed] = {}
 
     def run(self, launch: Launch, watchdog: Watchdog, select: Select | None = None) -> None:
         with self._dispatch(launch) as outlet:
             if not (self._needs_batches or self._requests.needs_interpreter):
+                if self._counting:
+                    self._count(self._counting, outlet, launch, watchdog)
+                    return
                 if self._detected is None and select:
                     engines, selected = select(launch)
                     engines.run(selected, watchdog)
@@ -85,6 +97,23 @@ class ObservedShader:
             with closing(self._interpret(outlet, launch, watchdog)) as workgroups:
                 for _ in workgroups:
                     pass
+
+    def _count(
+        self, counting: Counting, outlet: Outlet, launch: Launch, watchdog: Watchdog
+    ) -> None:
+        images, launch = with_images_as_buffers(launch)
+
+        def build() -> Program:
+            lowered = lower_again(self._stage.reflection, Counters(Probes(), counting))
+            return self._stage.prepare(
+                lowered.program, {"images": partial(expand_images, bindings=images)}
+            )
+
+        if images not in self._counted:
+            self._counted[images] = self._stage.variant((counting.key, images), build)
+        threads = min(usable_cores(), math.prod(launch.groups))
+        with counting.running(launch, outlet.reachable, watchdog, threads) as counted:
+            self._counted[images].run(counted, watchdog)
 
     def workgroups(self, launch: Launch, watchdog: Watchdog) -> Generator[Workgroup, None, None]:
         """Runs the dispatch. When stepping, it yields each workgroup before that has begun."""
@@ -110,6 +139,10 @@ class ObservedShader:
     ) -> Generator[Workgroup, None, None]:
         plugins = self._events.plugins
         with ExitStack() as stack:
+            if self._counting:
+                launch = stack.enter_context(
+                    self._counting.running(launch, outlet.reachable, watchdog, 1)
+                )
             if detection := self._detection:
                 bound, (images, launch) = (
                     Bound(detection.usage, launch),
@@ -158,7 +191,7 @@ class ObservedShader:
             self._probed[variant, images] = _Probed(executable, exposed, plan)
         return self._probed[variant, images]
 
-    def _probes(self) -> Inserted:
+    def _probes(self) -> Probes:
         requests, paused = self._requests, self._shader.instructions if self._stepping else ()
         if self._stepping:
             instrument_every_instruction(self._shader, requests := requests.copy())
@@ -170,12 +203,12 @@ class ObservedShader:
             {each.position for each in paused if not hands_over(each)},
         )
         probes.exposes_memory |= self._stepping
-        return probes
+        return Counters(probes, self._counting) if self._counting else probes
 
-    def _without_checks(self, probes: Inserted) -> tuple[Program, dict[int, Region]]:
+    def _without_checks(self, probes: Probes) -> tuple[Program, dict[int, Region]]:
         reflection, passes = self._stage.reflection, {}
         lowered = reflection.lowered
-        if self._stepping or self._requests.needs_interpreter:
+        if self._stepping or self._counting or self._requests.needs_interpreter:
             lowered = lower_again(reflection, probes)
         if probes.tracks_definedness:
             watched = {x for x in reflection.instructions if x.position in self._requests.watched}

@@ -15,6 +15,7 @@ from vkscope.runtime.compiler.ir.scalars import Lanewise
 from vkscope.runtime.compiler.ir.stages import HELPER, Slot, Stage, StageInput
 from vkscope.runtime.engines.interpreter import batch as engine
 from vkscope.runtime.engines.interpreter import lanes as engine_lanes
+from vkscope.runtime.engines.interpreter import measuring
 from vkscope.runtime.engines.interpreter.stages import StageBatch
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.observation.views.arguments import ProfileSlot
@@ -109,7 +110,7 @@ class Lanes:
         self._lanes = lanes
         self.count = lanes.count
         # As a table whose rows differ only in their workgroup. A compact array broadcasts to it.
-        self.shape = lanes.shape if lanes.is_grid else (1, lanes.count)
+        self.shape = measuring.table_shape(lanes)
         self.batch = batch
 
     @property
@@ -153,17 +154,7 @@ class Lanes:
     @cached_property
     def subgroup_starts(self) -> NDArray[np.intp]:
         """The column of `shape` at which the active lanes of each subgroup begin."""
-        lanes, size = self._lanes, self.dispatch.shader.subgroup_size
-        if lanes.is_grid:
-            subgroups = lanes.invocation // size
-        elif self.batch.width % size:
-            subgroups = lanes.workgroup * self.batch.width + lanes.invocation // size
-        else:
-            subgroups = lanes.ids >> size.bit_length() - 1
-        begins = np.ones(self.shape[1], bool)
-        if begins.size > 1:
-            np.not_equal(subgroups[1:], subgroups[:-1], out=begins[1:])
-        return read_only(begins.nonzero()[0])
+        return read_only(measuring.subgroup_starts(self._lanes))
 
     @cached_property
     def subgroup_id(self) -> NDArray[np.intp]:

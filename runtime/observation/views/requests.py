@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from vkscope.runtime.observation.views.counts import Count
+
 
 @dataclass(frozen=True)
 class Call:
@@ -24,6 +26,7 @@ class Requests:
     after: dict[int, list[Call]] = field(default_factory=dict)
     watched: set[int] = field(default_factory=set)
     detectors: list[tuple[object, Any]] = field(default_factory=list)  # each after its plugin
+    counts: list[tuple[memoryview, list[Count]]] = field(default_factory=list)
     exposes_variables: bool = False
     batch_limit: int = sys.maxsize  # invocations
     _asking: object = None

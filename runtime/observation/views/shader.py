@@ -22,6 +22,7 @@ from vkscope.runtime.observation.views.arguments import (
     ValueOf,
     ValuesOf,
 )
+from vkscope.runtime.observation.views.counts import Count, Counted
 from vkscope.runtime.observation.views.reflection import Reflection
 from vkscope.runtime.observation.views.requests import Call, Requests
 from vkscope.runtime.observation.views.statistics import Statistics, statistics
@@ -288,6 +289,30 @@ class Shader:
     @cached_property
     def statistics(self) -> Statistics:
         return statistics(self._reflection)
+
+    def count(self, counters: memoryview, counts: Iterable[Count]) -> None:
+        """Have the shader add to these 64-bit integers as it runs, on either engine."""
+        self._requests.asking_plugin()
+        if counters.readonly or counters.itemsize != 8 or counters.ndim != 1:
+            raise TypeError("counters must be a writable row of 64-bit integers")
+        counts = list(counts)
+        for each in counts:
+            self._check(each, len(counters))
+        self._requests.counts.append((counters, counts))
+
+    def _check(self, count: Count, length: int) -> None:
+        instruction, counted = self.instruction_at(count.position), count.counted
+        is_pair = counted in (Counted.LANES, Counted.SECTORS, Counted.BANK_PASSES)
+        if not 0 <= count.index <= length - (2 if is_pair else 1):
+            raise ValueError(f"{count} is outside the {length} counters")
+        fits = counted is not Counted.DIVERGENCE or len(instruction.successors) > 1
+        if counted in (Counted.SECTORS, Counted.BANK_PASSES, Counted.TEXEL_BYTES):
+            address, wants_image = count.address, counted is Counted.TEXEL_BYTES
+            fits = address is not None and address in instruction.addresses
+            if address and fits:
+                fits = (self.segment_of(address.id) is Segment.IMAGE) == wants_image
+        if not fits:
+            raise ValueError(f"{count} does not suit {instruction}")
 
     def detect(self, detector: object) -> None:
         """Have the shader look for its own faults for a `Detector`, on either engine."""

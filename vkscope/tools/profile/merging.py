@@ -8,8 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import vkscope
 from vkscope.running.records import RecordReader, read_counters
-from vkscope.tools.profile import model
 from vkscope.tools.profile.plugin import SUFFIX
 
 FORMAT = {"format": "vkscope-profile", "version": 1}
@@ -32,9 +32,9 @@ def merge(folder: Path, command: Sequence[str], status: int) -> Record:
         "command": list(command),
         "status": status,
         "model": {
-            "sector_bytes": model.SECTOR_BYTES,
-            "banks": model.BANKS,
-            "bank_bytes": model.BANK_BYTES,
+            "sector_bytes": vkscope.SECTOR_BYTES,
+            "banks": vkscope.BANKS,
+            "bank_bytes": vkscope.BANK_BYTES,
         },
         "counts": total(kernels),
         "kernels": kernels,

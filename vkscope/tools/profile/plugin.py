@@ -64,16 +64,11 @@ class Profiler(vkscope.Plugin):
             self._file, self._counters = records.map_counters(self._folder, count)
             self._used = 0
         first, self._used = self._used, self._used + counting.size
-        counting.counters = self._counters[first : self._used]
-        self._launches[shader] = counting.counters[counting.launches :]
+        shader.count(counters := self._counters[first : self._used], counting.counts)
+        self._launches[shader] = counters[counting.launches :]
         description = _describe(shader, counting) | {"counters": [self._file, first]}
         self._records.append(description)
 
     def dispatch_begin(self, dispatch: vkscope.Dispatch) -> None:
         if launches := self._launches.get(dispatch.shader):
             launches[0] += 1
-
-    def batch_begin(self, batch: vkscope.Batch) -> None:
-        if launches := self._launches.get(batch.dispatch.shader):
-            launches[1] += batch.workgroups
-            launches[2] += batch.lanes.count

@@ -6,10 +6,11 @@ from vkscope.tools.profile import merging
 from vkscope.tools.profile.plugin import Profiler
 
 
-@pytest.fixture
-def profile(tmp_path, monkeypatch):
+@pytest.fixture(params=["interpreter", "native"])
+def profile(request, tmp_path, monkeypatch):
     """Profiles one dispatch of a shader in this process."""
     monkeypatch.setenv("VKSCOPE_RUN_FOLDER", str(tmp_path))
+    monkeypatch.setenv("VKSCOPE_ENGINE", request.param)
 
     def run(source, groups=1, arrays=None, push=None, plugins=(), **options):
         with vkscope.Kernel(source, plugins=[Profiler(), *plugins], **options) as kernel:

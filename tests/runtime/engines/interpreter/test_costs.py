@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vkscope.tools.profile import model
+from vkscope.runtime.engines.interpreter import costs
 
 
 def by_the_book(addresses, size):
@@ -29,6 +29,6 @@ def test_costs_agree_with_counting_bytes_whatever_the_shape(seed, size, is_far):
     expected = np.sum([by_the_book(each, size) for each in requests], axis=0).tolist()
     arguments = offsets, base, size, (int(rows), int(width)), starts
     assert [
-        *model.cost(model.sectors, *arguments),
-        *model.cost(model.bank_passes, *arguments),
+        *costs.cost(costs.sectors, *arguments),
+        *costs.cost(costs.bank_passes, *arguments),
     ] == expected

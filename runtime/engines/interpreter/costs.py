@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-SECTOR_BYTES = 32
-BANKS = 32
-BANK_BYTES = 4
+from vkscope.runtime.compiler.ir.details import BANK_BYTES, BANKS, SECTOR_BYTES
+
 _LONGEST_REMEMBERED = 1024  # lanes in a pattern
 
 Integers = NDArray[np.signedinteger[Any]]
