@@ -94,7 +94,6 @@ class Footprint:
     stage: PipelineStage
     access: AccessType
     is_atomic: bool = False  # An atomic that writes is taken to read as well.
-    is_exact: bool = True  # Otherwise it has accessed some of the bytes, and which is not known.
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Access:
 
     def remembered(self) -> Access:
         """Without spans that take much room and that nothing will ask for."""
-        if len(self.footprint.spans) == 1 or not self.footprint.is_exact:
+        if len(self.footprint.spans) == 1:
             return self
         return replace(self, footprint=replace(self.footprint, spans=Spans()))
 

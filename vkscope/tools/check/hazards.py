@@ -122,8 +122,7 @@ class Hazards:
         for source, history in self._memories[memory].items():
             if shared := history.after(self._order.host.get(source, 0), spans):
                 access, _ = history.first_of(shared)
-                if access.footprint.is_exact:
-                    yield access, shared
+                yield access, shared
 
     def hidden_from_host(
         self, memory: vkscope.Memory, spans: Spans
@@ -186,9 +185,7 @@ class Hazards:
         for _ in range(_MOST_REPORTED):
             earlier, shared = history.first_of(exposed)
             pair = earlier.command.id, later.command.id, later.footprint.memory
-            # Of an inexact footprint, only the whole is sure to hold a byte that was accessed.
-            inexact = (x.footprint for x in (earlier, later) if not x.footprint.is_exact)
-            if pair not in self._blamed and not any(x.spans - exposed for x in inexact):
+            if pair not in self._blamed:
                 self._blamed.add(pair)
                 self._reporter.on_host(describe(earlier, later, shared, is_ordered=is_ordered))
             if not (exposed := exposed - shared):

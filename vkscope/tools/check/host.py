@@ -77,7 +77,7 @@ class HostAccesses:
         """By the device, to memory that is not coherent."""
         memory, spans = access.footprint.memory, access.footprint.spans
         reads = access.footprint.is_atomic or not access.writes
-        if reads and access.footprint.is_exact and (shared := spans & self._unflushed[memory]):
+        if reads and (shared := spans & self._unflushed[memory]):
             self._report(
                 f"device read of {access.place(shared)} that the host did not flush",
                 (access.site(shared.start), Site("write", _POINTER)),

@@ -71,8 +71,7 @@ class Layouts:
         laid_out = [(use, use.layout) for use in uses if use.layout is not None]
         right = Spans.union(self._in(footprint.memory, y) & x.spans for x, y in laid_out)
         for use, layout in laid_out:
-            spans = (use.spans & footprint.spans) - right
-            if spans and (footprint.is_exact or not right):
+            if spans := (use.spans & footprint.spans) - right:
                 self.expect(use.image, spans, layout, access.site(spans.start))
 
     def expect(self, image: vkscope.Object, spans: Spans, layout: ImageLayout, site: Site) -> None:

@@ -52,7 +52,7 @@ class Ownership:
         footprint = access.footprint
         holders = self._memories[footprint.memory]
         is_shared = len(holders) > 1 or family not in holders
-        if is_shared and footprint.is_exact and (footprint.is_atomic or not access.writes):
+        if is_shared and (footprint.is_atomic or not access.writes):
             for holder, spans in list(holders.states(footprint.spans)):
                 if holder != family:
                     self._report(access, family, holder, spans)

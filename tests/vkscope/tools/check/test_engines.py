@@ -93,6 +93,31 @@ def test_native_code_follows_images_addresses_and_unwritten_memory():
         scenes.judge(test_shaders.SCENES[name], *results[name])
 
 
+def test_watching_dispatches_leaves_a_shader_native(monkeypatch):
+    class Watching(vkscope.Plugin):
+        def dispatch_complete(self, dispatch):
+            seen.append(result.tolist())
+
+    monkeypatch.setenv("VKSCOPE_ENGINE", "native")
+    source = "#version 460\nlayout(binding = 0) buffer B { uint x; }; void main() { x = 7; }"
+    result, seen, compiled = np.zeros(1, np.uint32), [], choice.census["native"]
+    vkscope.Kernel(vulkan.compile_glsl(source), plugins=[Watching()]).dispatch(result)
+    assert (seen, choice.census["native"]) == ([[7]], compiled + 1)
+
+
+@pytest.mark.parametrize("groups", [1500, 3000])  # few enough for the interpreter to repeat, or not
+def test_a_race_between_threads_is_found_and_its_dispatch_takes_effect_once(monkeypatch, groups):
+    body = f"result[me] += 1; if (me == 0) x = result[{groups * WIDTH - 1}]; }}"
+    code = vulkan.compile_glsl("\n".join([*HEAD, body]), "vulkan1.2", "-g")
+    runs = [report(code, "native", monkeypatch, groups, groups * WIDTH) for _ in range(3)]
+    for findings, texts, result in runs:
+        assert ([(each.kind, each.count) for each in findings], texts) == (
+            [("data-race", 1)],
+            runs[0][1],
+        )
+        assert (result == 1).all()
+
+
 # Each step's access and barrier come from a table, so one shader runs any number of programs.
 PUPPET = """#version 460
 #extension GL_KHR_shader_subgroup_basic : require

@@ -66,6 +66,15 @@ def unwritten_buffer(device, bug):
     return buffer.descriptor()
 
 
+def half_written_texture(device, bug):
+    made = Image(device, "R32_SFLOAT", (2, 1), vk.VK_IMAGE_USAGE_SAMPLED_BIT)
+    source, region = Buffer(device, np.ones(1, np.float32)), made.region(0)
+    region.imageExtent.width = 1
+    with device.execute() as commands:
+        vk.vkCmdCopyBufferToImage(commands, source.handle, made.handle, 1, 1, [region])
+    return made.descriptor(vulkan.resources.Sampler(device))
+
+
 def address(device, free):
     buffer = Buffer(device, np.zeros(128, np.uint32))
     pushed = np.uint64(buffer.address).tobytes()
@@ -450,6 +459,25 @@ unwritten_texel = shader(
     top=IMAGE,
     extra=lambda device, bug: Image(device, "R32_UINT", (64, 2)).descriptor(),
 )
+
+sampled_texel = shader(
+    UNINITIALIZED,
+    "from image picture",
+    "data[ME] = uint(textureLod(picture, vec2(BUG ? 0.75 : 0.25), 0).x); // <- here",
+    top="layout(binding = 1) uniform sampler2D picture;",
+    extra=half_written_texture,
+)
+
+
+@scenes.scene(UNINITIALIZED, "from push-constant second")
+def push_constant_that_was_never_set(device, bug):
+    source = "layout(push_constant) uniform Push { uint first, second; };"
+    source += "void main() { data[ME] = first + second; }"
+    bindings = {0: Buffer(device, 256).descriptor()}
+    pipeline = Pipeline(device, compiled(PRELUDE + source), bindings, push_size=8)
+    with device.execute() as commands:
+        pipeline.dispatch(commands, push=bytes(4 if bug else 8))
+
 
 barrier_in_an_uneven_loop = shader(
     DIVERGENCE,
