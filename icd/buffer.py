@@ -1,11 +1,16 @@
 """Buffers, and the commands that copy, fill and update them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.memory import size_or_rest
-from vkscope.runtime.base.errors import InvalidUsageError, OutOfDeviceMemoryError, UnsupportedError
+from vkscope.runtime.base.errors import (
+    DriverError,
+    InvalidUsageError,
+    OutOfDeviceMemoryError,
+    UnsupportedError,
+)
 from vkscope.runtime.capabilities.heap import MAX_ALLOCATION_SIZE
 from vkscope.runtime.capabilities.limits import BUFFER_ALIGNMENT
 from vkscope.runtime.commands.command_buffer import CommandBuffer
@@ -46,7 +51,8 @@ def vkCreateBuffer(device: Device, info: Struct) -> Buffer:
             f"a buffer of {info.size} bytes, and the limit is {MAX_ALLOCATION_SIZE}"
         )
     is_concurrent = info.sharingMode == constants.VK_SHARING_MODE_CONCURRENT
-    return Buffer(info.size, info.usage, is_concurrent=is_concurrent)
+    wider = info.find("VkBufferUsageFlags2CreateInfo")
+    return Buffer(info.size, (wider or info).usage, is_concurrent=is_concurrent)
 
 
 @entry_point
@@ -71,8 +77,23 @@ def vkBindBufferMemory(device: Device, buffer: Buffer, memory: Memory, offset: i
 
 @entry_point
 def vkBindBufferMemory2(device: Device, infos: Sequence[Struct]) -> None:
+    bind_each(infos, lambda info: info.buffer.bind(info.memory, info.memoryOffset))
+
+
+def bind_each(infos: Sequence[Struct], bind: Callable[[Struct], None]) -> None:
+    """Every one is tried, since each may ask for a status of its own."""
+    errors = []
     for info in infos:
-        info.buffer.bind(info.memory, info.memoryOffset)
+        result = "VK_SUCCESS"
+        try:
+            bind(info)
+        except DriverError as error:
+            errors.append(error)
+            result = error.result
+        if status := info.find("VkBindMemoryStatus"):
+            status.write("pResult", [constants.value_of(result)])
+    if errors:
+        raise errors[0]
 
 
 @entry_point

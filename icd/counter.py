@@ -25,7 +25,7 @@ class _Slot(ctypes.Structure):
 
 _VALUE, _OBSERVED = 0, 8  # their offsets
 
-_raise = shim.function("vkscope_raise", "void(*)(uintptr_t, uint64_t)")
+raise_to = shim.function("vkscope_raise", "void(*)(uintptr_t, uint64_t)")
 _notify = shim.function("vkscope_notify", "void(*)(void)")
 _sleep = shim.function("vkscope_sleep", "bool(*)(uint32_t, uint64_t)")
 _locate = shim.function("vkscope_locate_counters", "uint32_t *(*)(uintptr_t *)")
@@ -77,11 +77,15 @@ class NativeCounter:
     def target(self, value: int) -> None:
         self._slot.target = value
 
+    def leave_to_python(self) -> None:
+        """From now on the shim passes every call with this handle on."""
+        self._slot.lost = 0
+
     def advance(self, value: int) -> None:
-        _raise(self.address + _VALUE, value)
+        raise_to(self.address + _VALUE, value)
 
     def observe(self, value: int) -> None:
-        _raise(self.address + _OBSERVED, value)
+        raise_to(self.address + _OBSERVED, value)
 
 
 class _LastPause(threading.local):

@@ -24,6 +24,22 @@ _UPDATABLE = (
     | constants.VK_DESCRIPTOR_BINDING_UPDATE_UNUSED_WHILE_PENDING_BIT
 )
 
+_BIND_POINTS = {
+    constants.VK_PIPELINE_BIND_POINT_GRAPHICS: constants.VK_SHADER_STAGE_ALL_GRAPHICS,
+    constants.VK_PIPELINE_BIND_POINT_COMPUTE: constants.VK_SHADER_STAGE_COMPUTE_BIT,
+}
+
+
+def bind_points_of(info: Struct) -> list[int]:
+    """The second generation's commands name stages in place of a bind point."""
+    return [point for point, stages in _BIND_POINTS.items() if info.stageFlags & stages]
+
+
+def layout_of(info: Struct) -> PipelineLayout:
+    if not isinstance(layout := info.layout, PipelineLayout):
+        raise InvalidUsageError(f"{info.type_name}.layout is VK_NULL_HANDLE")
+    return layout
+
 
 @functools.cache
 def descriptor_type(value: int) -> DescriptorType:
@@ -137,3 +153,17 @@ def vkCmdPushConstants(
     command_buffer: CommandBuffer, layout: PipelineLayout, stages: int, offset: int, values: bytes
 ) -> None:
     command_buffer.push(offset, values)
+
+
+@entry_point
+def vkCmdBindDescriptorSets2(command_buffer: CommandBuffer, info: Struct) -> None:
+    sets, offsets = info.pDescriptorSets, info.pDynamicOffsets
+    for point in bind_points_of(info):
+        vkCmdBindDescriptorSets(
+            command_buffer, point, layout_of(info), info.firstSet, sets, offsets
+        )
+
+
+@entry_point
+def vkCmdPushConstants2(command_buffer: CommandBuffer, info: Struct) -> None:
+    command_buffer.push(info.offset, info.pValues)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vkscope.icd.boundary import Struct, bytes_at, entry_point, handle_at, memo
-from vkscope.icd.descriptor_set import descriptor_type
+from vkscope.icd.descriptor_set import bind_points_of, descriptor_type, layout_of
 from vkscope.icd.memory import size_or_rest
 from vkscope.runtime.base.errors import InvalidUsageError, LimitError
 from vkscope.runtime.base.named import Named
@@ -206,3 +206,18 @@ def vkCmdPushDescriptorSetWithTemplate(
 ) -> None:
     pushed = command_buffer.push_set(template.bind_point, index, layout.set_layout(index))
     template.apply(pushed, data)
+
+
+@entry_point
+def vkCmdPushDescriptorSet2(command_buffer: CommandBuffer, info: Struct) -> None:
+    for point in bind_points_of(info):
+        vkCmdPushDescriptorSet(
+            command_buffer, point, layout_of(info), info.set, info.pDescriptorWrites
+        )
+
+
+@entry_point
+def vkCmdPushDescriptorSetWithTemplate2(command_buffer: CommandBuffer, info: Struct) -> None:
+    vkCmdPushDescriptorSetWithTemplate(
+        command_buffer, info.descriptorUpdateTemplate, layout_of(info), info.set, info.pData
+    )

@@ -35,12 +35,17 @@ def vkCreateDevice(physical_device: PhysicalDevice, info: Struct) -> Device:
         _check_queues(description, queues.queueFamilyIndex, queues.queueCount)
     environment.refresh()  # for the plugins, which load now
     device = Device(
-        physical_device.settings, wanted, monitor=NativeMonitor(), description=description
+        physical_device.settings,
+        wanted,
+        monitor=NativeMonitor(),
+        description=description,
+        extensions=frozenset(info.ppEnabledExtensionNames),
     )
+    physical_device.devices.add(device)
     if description.profile or device.events.plugins.wants("limit_exceeded"):
         from vkscope.icd import limits
 
-        limits.watch(device, info.ppEnabledExtensionNames)
+        limits.watch(device)
     return device
 
 

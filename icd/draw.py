@@ -23,11 +23,17 @@ _INDEX_SIZES = {
 def vkCmdBindIndexBuffer(
     recorder: CommandBuffer, buffer: Buffer | None, offset: int, type: int
 ) -> None:
+    vkCmdBindIndexBuffer2(recorder, buffer, offset, constants.VK_WHOLE_SIZE, type)
+
+
+@entry_point
+def vkCmdBindIndexBuffer2(
+    recorder: CommandBuffer, buffer: Buffer | None, offset: int, size: int, type: int
+) -> None:
     if type not in _INDEX_SIZES:
         raise InvalidUsageError(f"indices cannot be {constants.name_of('VkIndexType', type)}")
-    recorder.index_buffer = (
-        IndexBuffer(buffer.range(offset), _INDEX_SIZES[type]) if buffer else None
-    )
+    indices = buffer_range(buffer, offset, size) if buffer else None
+    recorder.index_buffer = IndexBuffer(indices, _INDEX_SIZES[type])
 
 
 @entry_point

@@ -74,6 +74,7 @@ _COMMANDS: dict[str, tuple[str, Callable[..., Any]]] = {
     "VIEWPORT_WITH_COUNT": ("viewport", viewport_of),
     "SCISSOR_WITH_COUNT": ("scissor", scissor_of),
     "LINE_WIDTH": ("line_width", float),
+    "LINE_STIPPLE": ("line_stipple", lambda factor, pattern: (factor, pattern)),
     "DEPTH_BIAS": ("depth_bias", DepthBias),
     "DEPTH_BIAS_ENABLE": ("depth_bias_enable", bool),
     "BLEND_CONSTANTS": ("blend_constants", tuple),

@@ -51,6 +51,8 @@ def state_of(info: Struct, dynamic: Container[str]) -> FixedState:
         fields |= _depth_stencil(depth_stencil)
     if has_color:
         fields |= _blending(_required(info, "pColorBlendState"))
+        if not info.renderPass and (mapping := info.find("VkRenderingAttachmentLocationInfo")):
+            fields["locations"] = mapping.pColorAttachmentLocations
     return FixedState(**fields)
 
 
@@ -76,6 +78,8 @@ def _attachments(info: Struct) -> tuple[bool, bool]:
 
 def _input(vertices: Struct, assembly: Struct) -> Fields:
     bindings = {each.binding: each for each in vertices.pVertexBindingDescriptions}
+    listed = vertices.find("VkPipelineVertexInputDivisorStateCreateInfo")
+    divisors = {x.binding: x.divisor for x in listed.pVertexBindingDivisors} if listed else {}
     attributes = {}
     for each in vertices.pVertexAttributeDescriptions:
         format = format_of(each.format)
@@ -84,7 +88,9 @@ def _input(vertices: Struct, assembly: Struct) -> Fields:
         if each.binding not in bindings:
             raise InvalidUsageError(f"vertex binding {each.binding} is not described")
         per_instance = bindings[each.binding].inputRate == constants.VK_VERTEX_INPUT_RATE_INSTANCE
-        attributes[each.location] = Attribute(each.binding, format, each.offset, per_instance)
+        attributes[each.location] = Attribute(
+            each.binding, format, each.offset, per_instance, divisors.get(each.binding, 1)
+        )
     return {
         "attributes": attributes,
         "strides": {number: each.stride for number, each in bindings.items()},
@@ -93,8 +99,22 @@ def _input(vertices: Struct, assembly: Struct) -> Fields:
     }
 
 
+def _has_bresenham_lines(info: Struct) -> bool:
+    if not (lines := info.find("VkPipelineRasterizationLineStateCreateInfo")):
+        return False
+    if lines.stippledLineEnable:
+        raise UnsupportedError("stippled lines are not supported")
+    mode: int = lines.lineRasterizationMode
+    is_bresenham = mode == constants.VK_LINE_RASTERIZATION_MODE_BRESENHAM
+    if not is_bresenham and mode != constants.VK_LINE_RASTERIZATION_MODE_DEFAULT:
+        name = constants.name_of("VkLineRasterizationMode", mode)
+        raise UnsupportedError(f"{name} is not supported")
+    return is_bresenham
+
+
 def _rasterization(info: Struct) -> Fields:
     return {
+        "has_bresenham_lines": _has_bresenham_lines(info),
         "depth_clamp": bool(info.depthClampEnable),
         "rasterizer_discard": bool(info.rasterizerDiscardEnable),
         "polygon_mode": member_of(PolygonMode, "VkPolygonMode", info.polygonMode),

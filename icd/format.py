@@ -88,7 +88,7 @@ def reported_limits(
     side = record[dimension_limit(type, flags)]
     return allowed | {
         "maxExtent": tuple(side if each > 1 else 1 for each in allowed["maxExtent"]),
-        "maxMipLevels": side.bit_length(),
+        "maxMipLevels": side.bit_length() if allowed["maxMipLevels"] > 1 else 1,
         "maxArrayLayers": record["maxImageArrayLayers"] if allowed["maxArrayLayers"] > 1 else 1,
     }
 
@@ -125,13 +125,19 @@ def image_limits(
     if type not in _MAX_EXTENTS or (is_cube and not is_2d):
         kind = "a cube" if is_cube else "an image"
         raise FormatNotSupportedError(f"{kind} cannot be {constants.name_of('VkImageType', type)}")
+    if format.is_planar and (is_cube or not is_2d):
+        raise FormatNotSupportedError(f"an image of {format} must be 2D, and no cube")
+    is_single = format.is_planar
     has_samples = is_optimal and is_2d and not is_cube and format.image_features & _ATTACHMENT
     return {
         "maxExtent": _MAX_EXTENTS[type],
-        "maxMipLevels": _MAX_EXTENTS[type][0].bit_length(),
-        "maxArrayLayers": 1 if type == constants.VK_IMAGE_TYPE_3D else limits.MAX_LAYERS,
+        "maxMipLevels": 1 if is_single else _MAX_EXTENTS[type][0].bit_length(),
+        "maxArrayLayers": 1
+        if is_single or type == constants.VK_IMAGE_TYPE_3D
+        else limits.MAX_LAYERS,
         "sampleCounts": limits.SAMPLE_COUNTS if has_samples else 1,
         "maxResourceSize": limits.MAX_RESOURCE_SIZE,
+        "combinedImageSamplerDescriptorCount": 1,
     }
 
 
@@ -139,7 +145,10 @@ def image_limits(
 def _usages(format: Format, flags: int) -> int:
     """With extended usage, an image may have any usage that one of its views could."""
     features = format.image_features
-    if flags & constants.VK_IMAGE_CREATE_EXTENDED_USAGE_BIT and format.aspects is Aspect.COLOR:
+    is_extended = flags & constants.VK_IMAGE_CREATE_EXTENDED_USAGE_BIT
+    if is_extended and format.is_planar:
+        return _usages(format.parts[0], flags)
+    if is_extended and format.aspects is Aspect.COLOR:
         by_block = flags & constants.VK_IMAGE_CREATE_BLOCK_TEXEL_VIEW_COMPATIBLE_BIT
         for other in FORMATS.values():
             is_alike = (other.aspects, other.size) == (format.aspects, format.size)
@@ -184,11 +193,14 @@ def vkGetPhysicalDeviceImageFormatProperties2(
     physical_device: PhysicalDevice, info: Struct
 ) -> Record | Result:
     external = info.find("VkPhysicalDeviceExternalImageFormatInfo")
-    if external and external.handleType:
+    handle_type = external.handleType if external else 0
+    sharing = physical_device.external_memory(handle_type) if handle_type else {}
+    if handle_type and not sharing["externalMemoryFeatures"]:
         return _REFUSAL
-    return _query(
+    answer = _query(
         physical_device, info.format, info.type, info.tiling, info.usage, info.flags, info
     )
+    return answer if isinstance(answer, Result) else {**answer, **sharing}
 
 
 @entry_point

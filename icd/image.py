@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.icd.buffer import buffer_range
+from vkscope.icd.buffer import bind_each, buffer_range
 from vkscope.icd.format import Record, dimension_limit, format_of, image_limits
+from vkscope.icd.sampler import YcbcrConversion, swizzle_of
 from vkscope.runtime.base.errors import (
     FormatNotSupportedError,
     InvalidUsageError,
@@ -16,7 +17,14 @@ from vkscope.runtime.capabilities import limits
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.resources.images.formats import Aspect, Feature
 from vkscope.runtime.resources.images.image import Image, Subresources, Triple
-from vkscope.runtime.resources.images.view import ImageView, Swizzle, TexelBufferView, ViewType
+from vkscope.runtime.resources.images.sampler import Conversion
+from vkscope.runtime.resources.images.view import (
+    IDENTITY,
+    ImageView,
+    PlanarView,
+    TexelBufferView,
+    ViewType,
+)
 from vkscope.runtime.resources.memory.allocation import Memory
 
 
@@ -33,9 +41,10 @@ def subresources_of(info: Struct, image: Image, layers: int | None = None) -> Su
     """From a VkImageSubresourceRange. `layers` is how many there are, if not the image's."""
     first, count = info.baseMipLevel, info.levelCount
     end = image.levels if count == constants.VK_REMAINING_MIP_LEVELS else first + count
-    return Subresources(
-        Aspect(info.aspectMask), range(first, end), layers_of(info, layers or image.layers)
-    )
+    aspects = Aspect(info.aspectMask)
+    if image.format.is_planar and Aspect.COLOR in aspects:
+        aspects = image.format.aspects
+    return Subresources(aspects, range(first, end), layers_of(info, layers or image.layers))
 
 
 def _describe(info: Struct) -> Image:
@@ -51,11 +60,15 @@ def _describe(info: Struct) -> Image:
         )
     for member, value, limit in (
         *zip(("width", "height", "depth"), extent, allowed["maxExtent"], strict=True),
-        ("mipLevels", info.mipLevels, max(extent).bit_length()),
+        ("mipLevels", info.mipLevels, min(max(extent).bit_length(), allowed["maxMipLevels"])),
         ("arrayLayers", info.arrayLayers, allowed["maxArrayLayers"]),
     ):
         if not 1 <= value <= limit:
             raise InvalidUsageError(f"the image's {member} is {value}, not from 1 to {limit}")
+    if format.is_planar and (extent[0] % 2 or extent[1] % 2):
+        raise InvalidUsageError(
+            f"an image of {format} needs even sides, not {extent[0]}x{extent[1]}"
+        )
     if info.samples.bit_count() != 1 or not info.samples & allowed["sampleCounts"]:
         raise FormatNotSupportedError(f"this image of {format} cannot have {info.samples} samples")
     return Image(
@@ -120,14 +133,17 @@ def vkBindImageMemory(device: Device, image: Image, memory: Memory, offset: int)
 
 @entry_point
 def vkBindImageMemory2(device: Device, infos: Sequence[Struct]) -> None:
-    for info in infos:
-        presentable = info.find("VkBindImageMemorySwapchainInfoKHR")
-        if presentable and presentable.swapchain:
-            presentable.swapchain.alias(info.image, presentable.imageIndex)
-        elif info.memory is None:
-            raise InvalidUsageError(f"{info.image} cannot be bound to VK_NULL_HANDLE")
-        else:
-            info.image.bind(info.memory, info.memoryOffset)
+    bind_each(infos, _bind)
+
+
+def _bind(info: Struct) -> None:
+    presentable = info.find("VkBindImageMemorySwapchainInfoKHR")
+    if presentable and presentable.swapchain:
+        presentable.swapchain.alias(info.image, presentable.imageIndex)
+    elif info.memory is None:
+        raise InvalidUsageError(f"{info.image} cannot be bound to VK_NULL_HANDLE")
+    else:
+        info.image.bind(info.memory, info.memoryOffset)
 
 
 @entry_point
@@ -144,8 +160,22 @@ def vkGetImageSubresourceLayout(device: Device, image: Image, subresource: Struc
 
 
 @entry_point
+def vkGetImageSubresourceLayout2(device: Device, image: Image, subresource: Struct) -> Record:
+    return vkGetImageSubresourceLayout(device, image, subresource.imageSubresource)
+
+
+@entry_point
+def vkGetDeviceImageSubresourceLayout(device: Device, info: Struct) -> Record:
+    return vkGetImageSubresourceLayout2(device, _describe(info.pCreateInfo), info.pSubresource)
+
+
+@entry_point
 def vkCreateImageView(device: Device, info: Struct) -> ImageView:
     image, span, components = info.image, info.subresourceRange, info.components
+    if image.format.is_planar and span.aspectMask == Aspect.COLOR:
+        chained = info.find("VkSamplerYcbcrConversionInfo")
+        ycbcr = chained.conversion if chained else YcbcrConversion(Conversion(), IDENTITY)
+        return PlanarView(image, ViewType(info.viewType), ycbcr.swizzle, ycbcr.state)
     # In a 2D view of a 3D image, the layers are the depth slices of its one level.
     slices = max(image.extent[2] >> span.baseMipLevel, image.layers)
     return ImageView(
@@ -153,7 +183,7 @@ def vkCreateImageView(device: Device, info: Struct) -> ImageView:
         ViewType(info.viewType),
         format_of(info.format),
         subresources_of(span, image, slices),
-        tuple(Swizzle(getattr(components, name)) for name in "rgba"),
+        swizzle_of(components),
     )
 
 

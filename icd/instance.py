@@ -2,7 +2,10 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from typing import Any
+from weakref import WeakSet
 
+from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point, environment, registry, results
 from vkscope.runtime.base import messages
 from vkscope.runtime.base.errors import DriverError, ExtensionNotPresentError, failure_of, notice_of
@@ -29,6 +32,21 @@ class PhysicalDevice(Named):
         self.description = describe(settings)
         self.record = self.description.record
         self.settings = replace(settings, subgroup_size=self.record["subgroupSize"])
+        self.devices: WeakSet[Any] = WeakSet()  # whose allocations count against the budget
+
+    def external_memory(self, handle_type: int) -> Record:
+        """VkExternalMemoryProperties. A handle type is always compatible with itself."""
+        is_opaque = handle_type == constants.VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
+        is_shared = is_opaque and "VK_KHR_external_memory_fd" in self.description.extensions
+        both_ways = (
+            constants.VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT
+            | constants.VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT
+        )
+        return {
+            "externalMemoryFeatures": both_ways if is_shared else 0,
+            "exportFromImportedHandleTypes": handle_type if is_shared else 0,
+            "compatibleHandleTypes": handle_type,
+        }
 
 
 class Instance(Named):

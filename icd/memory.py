@@ -1,5 +1,6 @@
 """Device memory: allocating, mapping, flushing and invalidating."""
 
+import os
 from collections.abc import Sequence
 
 from vkscope.icd import constants
@@ -25,14 +26,24 @@ def vkAllocateMemory(device: Device, info: Struct) -> Memory:
     flags = flags_info.flags if flags_info else 0
     if flags & constants.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_CAPTURE_REPLAY_BIT:
         raise UnsupportedError("bufferDeviceAddressCaptureReplay is not supported")
-    # VkExportMemoryAllocateInfo has no effect, since no command that exports is offered. Some
-    # frameworks chain it to every allocation without asking what is supported.
-    return Memory(
+    file, imported = None, info.find("VkImportMemoryFdInfoKHR")
+    is_imported = bool(imported and imported.handleType)
+    # Some frameworks ask to export every allocation, without asking what is supported.
+    if is_imported or "VK_KHR_external_memory_fd" in device.extensions:
+        from vkscope.icd import external
+
+        file = external.file_for(info)
+    memory = Memory(
         device,
         info.allocationSize,
         types[info.memoryTypeIndex],
         addressable=bool(flags & constants.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT),
+        file=file,
+        is_shared=is_imported,
     )
+    if imported and is_imported:
+        os.close(imported.fd)
+    return memory
 
 
 @entry_point

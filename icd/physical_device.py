@@ -5,6 +5,12 @@ from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.instance import PhysicalDevice, Record, extension_properties
 from vkscope.runtime.capabilities.heap import MemoryType
 
+# Any is granted, and changes nothing.
+_PRIORITIES = [
+    constants.value_of(f"VK_QUEUE_GLOBAL_PRIORITY_{name}")
+    for name in ("LOW", "MEDIUM", "HIGH", "REALTIME")
+]
+
 
 @entry_point
 def vkGetPhysicalDeviceFeatures2(physical_device: PhysicalDevice) -> Record:
@@ -38,7 +44,13 @@ def _property_flags(memory_type: MemoryType) -> int:
 @entry_point
 def vkGetPhysicalDeviceMemoryProperties2(physical_device: PhysicalDevice) -> Record:
     description, local = physical_device.description, constants.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT
+    used = [0] * len(description.heaps)
+    for device in list(physical_device.devices):
+        for memory in device.addresses.allocations():
+            used[memory.type.heap] += memory.size
     return {
+        "heapUsage": used,
+        "heapBudget": [heap.size for heap in description.heaps],
         "memoryTypes": [
             {"propertyFlags": _property_flags(memory_type), "heapIndex": memory_type.heap}
             for memory_type in description.memory_types
@@ -63,6 +75,7 @@ def vkGetPhysicalDeviceQueueFamilyProperties2(physical_device: PhysicalDevice) -
             "queueCount": family.count,
             "timestampValidBits": 64,
             "minImageTransferGranularity": (1, 1, 1),
+            "priorities": _PRIORITIES,
         }
         for family in physical_device.description.queue_families
     ]
@@ -95,5 +108,4 @@ def vkGetPhysicalDeviceToolProperties(physical_device: PhysicalDevice) -> list[R
 def vkGetPhysicalDeviceExternalBufferProperties(
     physical_device: PhysicalDevice, info: Struct
 ) -> Record:
-    """Nothing can be imported or exported, but a handle type is always compatible with itself."""
-    return {"compatibleHandleTypes": info.handleType}
+    return physical_device.external_memory(info.handleType)

@@ -6,6 +6,7 @@ The engine is imported on first use, so a program that only lists devices never 
 from __future__ import annotations
 
 import functools
+import itertools
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
@@ -30,6 +31,7 @@ from vkscope.runtime.pipelines.cache import PipelineCache
 from vkscope.runtime.resources.memory.buffer import Buffer
 
 if TYPE_CHECKING:
+    from vkscope.runtime.compiler.spirv.module import Module
     from vkscope.runtime.pipelines.compute import ComputePipeline
     from vkscope.runtime.pipelines.graphics import GraphicsPipeline
 
@@ -37,6 +39,10 @@ Pipeline = TypeVar("Pipeline")
 _GRAPHICS_STAGES = {
     constants.VK_SHADER_STAGE_VERTEX_BIT: Stage.VERTEX,
     constants.VK_SHADER_STAGE_FRAGMENT_BIT: Stage.FRAGMENT,
+}
+_ROBUST_MEMBERS: dict[str, tuple[str, ...]] = {
+    "Buffer": ("storageBuffers", "uniformBuffers", "vertexInputs"),
+    "Image": ("images",),
 }
 
 
@@ -108,18 +114,50 @@ def _create_each(
     outcomes: list[Pipeline | DriverError | None] = [None] * len(infos)
     for index, info in enumerate(infos):
         started = time.monotonic_ns()
+        flags = (info.find("VkPipelineCreateFlags2CreateInfo") or info).flags
         try:
-            if info.flags & constants.VK_PIPELINE_CREATE_FAIL_ON_PIPELINE_COMPILE_REQUIRED_BIT:
+            if flags & constants.VK_PIPELINE_CREATE_FAIL_ON_PIPELINE_COMPILE_REQUIRED_BIT:
                 raise CompileRequiredError
             outcomes[index] = create(device, info)
         except DriverError as error:
             outcomes[index] = error
             _give_feedback(info, None)
-            if info.flags & constants.VK_PIPELINE_CREATE_EARLY_RETURN_ON_FAILURE_BIT:
+            if flags & constants.VK_PIPELINE_CREATE_EARLY_RETURN_ON_FAILURE_BIT:
                 break
         else:
             _give_feedback(info, time.monotonic_ns() - started)
     return outcomes
+
+
+def _module_of(stage: Struct) -> Module | None:
+    """A stage may bring its own code."""
+    made: ShaderModule | None = stage.module
+    if made is None and (inline := stage.find("VkShaderModuleCreateInfo")):
+        made = ShaderModule(inline.pCode)
+    return made.module if made else None
+
+
+def _features_for(device: Device, info: Struct, stages: Sequence[Struct]) -> frozenset[str] | None:
+    """The device's, with the robustness that the pipeline asks for. Of several, the most."""
+    name = "VkPipelineRobustnessCreateInfo"
+    requests = [stage.find(name) or info.find(name) for stage in stages]
+    if not any(requests):
+        return None
+    enabled = device.context.features
+    features = set(enabled)
+    for resource, members in _ROBUST_MEMBERS.items():
+        if len(stages) == 1 and stages[0].stage == constants.VK_SHADER_STAGE_COMPUTE_BIT:
+            members = tuple(each for each in members if each != "vertexInputs")
+        plain, second = f"robust{resource}Access", f"robust{resource}Access2"
+        # By the behaviour's number: the device's default, disabled, and the two robust kinds.
+        meanings = [enabled & {plain, second}, set(), {plain}, {plain, second}]
+        features -= {plain, second}
+        for request, member in itertools.product(requests, members):
+            behavior = getattr(request, member) if request else 0
+            if not 0 <= behavior < len(meanings):
+                raise InvalidUsageError(f"{behavior} is no robustness for {member}")
+            features.update(meanings[behavior])
+    return frozenset(features)
 
 
 def _graphics_pipeline(device: Device, info: Struct) -> GraphicsPipeline:
@@ -133,11 +171,11 @@ def _graphics_pipeline(device: Device, info: Struct) -> GraphicsPipeline:
         if stage.stage not in _GRAPHICS_STAGES:
             name = constants.name_of("VkShaderStageFlagBits", stage.stage)
             raise UnsupportedError(f"{name} is not supported in a graphics pipeline")
-        if stage.module is None:
+        if (module := _module_of(stage)) is None:
             raise InvalidUsageError("each stage of a graphics pipeline needs a shader module")
-        stage.module.module.require(_capabilities(settings))
+        module.require(_capabilities(settings))
         sources[_GRAPHICS_STAGES[stage.stage]] = StageSource(
-            stage.module.module, stage.pName, _specialization(stage.pSpecializationInfo)
+            module, stage.pName, _specialization(stage.pSpecializationInfo)
         )
     if Stage.VERTEX not in sources or info.layout is None:
         raise InvalidUsageError("a graphics pipeline needs a vertex shader and a layout")
@@ -146,6 +184,7 @@ def _graphics_pipeline(device: Device, info: Struct) -> GraphicsPipeline:
     pipeline = GraphicsPipeline(sources, state_of(info, dynamic), dynamic, settings)
     info.layout.check_covers(pipeline.bindings)
     pipeline.push_size = info.layout.push_size
+    pipeline.features = _features_for(device, info, info.pStages)
     return pipeline
 
 
@@ -153,16 +192,17 @@ def _compute_pipeline(device: Device, info: Struct) -> ComputePipeline:
     from vkscope.runtime.pipelines.compute import ComputePipeline
 
     settings, stage = device.settings, info.stage
-    if stage.module is None or info.layout is None:
+    if (module := _module_of(stage)) is None or info.layout is None:
         raise InvalidUsageError("a compute pipeline needs a shader module and a layout")
     pipeline = ComputePipeline(
-        stage.module.module,
+        module,
         stage.pName,
         specialization=_specialization(stage.pSpecializationInfo),
         settings=settings,
         subgroup_size=_required_subgroup_size(stage),
         capabilities=_capabilities(settings),
     )
+    pipeline.features = _features_for(device, info, [stage])
     reported = device.description.record["maxComputeWorkGroupCount"]
     pipeline.max_groups = tuple(map(max, pipeline.max_groups, reported))
     info.layout.check_covers(pipeline.bindings)

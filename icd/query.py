@@ -1,5 +1,8 @@
 """Timestamp and occlusion queries."""
 
+import time
+from collections.abc import Sequence
+
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
@@ -95,3 +98,26 @@ def vkCmdCopyQueryPoolResults(
 ) -> None:
     results = Results(Queries(pool, first, count), stride, ResultFlags(flags))
     command_buffer.record(CopyQueryPoolResults(results, buffer.range(offset, results.size)))
+
+
+_TIME_DOMAINS = {
+    constants.VK_TIME_DOMAIN_DEVICE_KHR: time.CLOCK_MONOTONIC,
+    constants.VK_TIME_DOMAIN_CLOCK_MONOTONIC_KHR: time.CLOCK_MONOTONIC,
+    constants.VK_TIME_DOMAIN_CLOCK_MONOTONIC_RAW_KHR: time.CLOCK_MONOTONIC_RAW,
+}
+
+
+@entry_point
+def vkGetPhysicalDeviceCalibrateableTimeDomainsKHR(physical_device: object) -> list[int]:
+    return list(_TIME_DOMAINS)
+
+
+@entry_point
+def vkGetCalibratedTimestampsKHR(device: Device, infos: Sequence[Struct]) -> tuple[list[int], int]:
+    domains = [info.timeDomain for info in infos]
+    if unknown := set(domains) - _TIME_DOMAINS.keys():
+        name = constants.name_of("VkTimeDomainKHR", min(unknown))
+        raise InvalidUsageError(f"{name} cannot be calibrated")
+    started = time.monotonic_ns()
+    stamps = [time.clock_gettime_ns(_TIME_DOMAINS[each]) for each in domains]
+    return stamps, time.monotonic_ns() - started + 1

@@ -22,10 +22,11 @@ class _Operation:
     value: int
     stages: int = PipelineStage.ALL_COMMANDS
 
-    def point(self, next_value: Callable[[BinarySemaphore], int]) -> Point:
+    def point(self, next_point: Callable[[BinarySemaphore, int], Point]) -> Point:
         semaphore = self.semaphore
-        value = next_value(semaphore) if isinstance(semaphore, BinarySemaphore) else self.value
-        return Point(semaphore, value, self.stages)
+        if isinstance(semaphore, BinarySemaphore):
+            return next_point(semaphore, self.stages)
+        return Point(semaphore, self.value, self.stages)
 
 
 class _Batch:

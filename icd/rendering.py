@@ -119,3 +119,18 @@ def vkCmdClearAttachments(
         for each in rects
     ]
     recorder.record(commands.ClearAttachments(cleared, rectangles))
+
+
+@entry_point
+def vkGetRenderingAreaGranularity(device: object, info: Struct) -> tuple[int, int]:
+    return 1, 1
+
+
+@entry_point
+def vkCmdSetRenderingAttachmentLocations(recorder: CommandBuffer, info: Struct) -> None:
+    """A pipeline that draws must have been created with the same, and is the one to keep them."""
+
+
+@entry_point
+def vkCmdSetRenderingInputAttachmentIndices(recorder: CommandBuffer, info: Struct) -> None:
+    """An input attachment is read through its descriptor, whatever its index."""

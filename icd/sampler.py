@@ -1,18 +1,23 @@
-"""Samplers."""
+"""Samplers, and their Y'CbCr conversions."""
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.format import format_of
 from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_ANISOTROPY
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.resources.images.sampler import (
     AddressMode,
+    ColorModel,
     Compare,
+    Conversion,
     Filter,
     Reduction,
     Sampler,
     SamplerState,
 )
+from vkscope.runtime.resources.images.view import Swizzle
 
 _BORDERS = {
     constants.value_of(f"VK_BORDER_COLOR_{kind}_{name}"): color
@@ -61,3 +66,29 @@ def vkCreateSampler(device: Device, info: Struct) -> Sampler:
         reduction=Reduction(reduction.reductionMode) if reduction else Reduction.WEIGHTED_AVERAGE,
     )
     return Sampler(state)
+
+
+class YcbcrConversion(Named):
+    kind = "sampler conversion"
+
+    def __init__(self, state: Conversion, swizzle: tuple[Swizzle, ...]) -> None:
+        super().__init__()
+        self.state, self.swizzle = state, swizzle
+
+
+def swizzle_of(components: Struct) -> tuple[Swizzle, ...]:
+    return tuple(Swizzle(getattr(components, name)) for name in "rgba")
+
+
+@entry_point
+def vkCreateSamplerYcbcrConversion(device: Device, info: Struct) -> YcbcrConversion:
+    if not (format := format_of(info.format)).is_planar:
+        raise InvalidUsageError(f"{format} has no chroma samples, and so can have no conversion")
+    midpoint = constants.VK_CHROMA_LOCATION_MIDPOINT
+    state = Conversion(
+        ColorModel(info.ycbcrModel),
+        is_narrow=info.ycbcrRange == constants.VK_SAMPLER_YCBCR_RANGE_ITU_NARROW,
+        is_midpoint=(info.xChromaOffset == midpoint, info.yChromaOffset == midpoint),
+        chroma_filter=filter_of(info.chromaFilter),
+    )
+    return YcbcrConversion(state, swizzle_of(info.components))

@@ -23,7 +23,7 @@ from vkscope.runtime.presentation.swapchain import (
     Swapchain,
 )
 from vkscope.runtime.resources.images.image import Image
-from vkscope.runtime.resources.sync import BinarySemaphore, Fence, Point
+from vkscope.runtime.resources.sync import BinarySemaphore, Fence
 
 _FOREVER = 2**64 - 1
 
@@ -101,7 +101,7 @@ def vkAcquireNextImageKHR(
     index = swapchain.acquire(None if timeout == _FOREVER else timeout / 1e9)
     if index is None:
         return Result(constants.VK_TIMEOUT if timeout else constants.VK_NOT_READY)
-    points = [Point(binary, binary.next_signal())] if binary else []
+    points = [binary.next_signal()] if binary else []
     if fence:
         points.append(fence.point)
     if ordering := device.events.ordering:
@@ -135,7 +135,7 @@ def vkQueuePresentKHR(queue: Queue, info: Struct) -> int:
     statuses = [_status(swapchain) for swapchain, _ in images]
     for swapchain, index in images:
         swapchain.release(index)
-    waits = [Point(semaphore, semaphore.next_wait()) for semaphore in semaphores]
+    waits = [semaphore.next_wait() for semaphore in semaphores]
     queue.submit(Submission([Present(images)], waits))
     info.write("pResults", statuses)
     lost = constants.value_of(SurfaceLostError.result)

@@ -5,11 +5,11 @@ lost device, and the main thread's long waits, which Ctrl-C must be able to end.
 """
 
 from collections.abc import Sequence
-from typing import cast
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.counter import NativeCounter
+from vkscope.icd.instance import PhysicalDevice
 from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.resources.sync import (
@@ -27,8 +27,8 @@ Semaphore = BinarySemaphore | TimelineSemaphore
 
 class _Native(Timeline):
     @property
-    def native_handle(self) -> int:
-        return cast(NativeCounter, self.counter).address
+    def native_handle(self) -> int | None:
+        return self.counter.address if isinstance(self.counter, NativeCounter) else None
 
 
 class _NativeFence(Fence, _Native):
@@ -89,11 +89,17 @@ def vkWaitForFences(device: Device, fences: Sequence[Fence], wait_all: int, time
 
 @entry_point
 def vkCreateSemaphore(device: Device, info: Struct) -> Semaphore:
-    _refuse_export(info.find("VkExportSemaphoreCreateInfo"))
+    semaphore: Semaphore
     kind = info.find("VkSemaphoreTypeCreateInfo")
     if kind and kind.semaphoreType == constants.VK_SEMAPHORE_TYPE_TIMELINE:
-        return _NativeSemaphore(device.monitor, kind.initialValue)
-    return BinarySemaphore(device.monitor)
+        semaphore = _NativeSemaphore(device.monitor, kind.initialValue)
+    else:
+        semaphore = BinarySemaphore(device.monitor)
+    if (export := info.find("VkExportSemaphoreCreateInfo")) and export.handleTypes:
+        from vkscope.icd import external
+
+        external.make_exportable(semaphore, export.handleTypes)
+    return semaphore
 
 
 @entry_point
@@ -126,9 +132,17 @@ def vkGetPhysicalDeviceExternalFenceProperties(physical: object, info: Struct) -
 
 @entry_point
 def vkGetPhysicalDeviceExternalSemaphoreProperties(
-    physical: object, info: Struct
+    physical: PhysicalDevice, info: Struct
 ) -> dict[str, int]:
-    return {"externalSemaphoreFeatures": 0}
+    is_opaque = info.handleType == constants.VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD_BIT
+    if not is_opaque or "VK_KHR_external_semaphore_fd" not in physical.description.extensions:
+        return {"externalSemaphoreFeatures": 0}
+    return {
+        "externalSemaphoreFeatures": constants.VK_EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT
+        | constants.VK_EXTERNAL_SEMAPHORE_FEATURE_IMPORTABLE_BIT,
+        "exportFromImportedHandleTypes": info.handleType,
+        "compatibleHandleTypes": info.handleType,
+    }
 
 
 @entry_point

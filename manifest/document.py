@@ -8,5 +8,5 @@ LIBRARY_NAME = "libvulkan_vkscope.so"
 
 
 def document(library_path: str = f"./{LIBRARY_NAME}") -> str:
-    driver = {"library_path": library_path, "api_version": "1.3.0"}
+    driver = {"library_path": library_path, "api_version": "1.4.0"}
     return json.dumps({"file_format_version": "1.0.0", "ICD": driver}, indent=2) + "\n"

@@ -8,6 +8,8 @@ from typing import Any
 from vkscope.cts_subset.harness.binding import vk
 from vkscope.cts_subset.harness.device import Device
 
+_MOST_PLANES = 3  # Each plane of a converted image may take a descriptor from the pool.
+
 
 @dataclass(frozen=True)
 class Descriptor:
@@ -17,6 +19,7 @@ class Descriptor:
     member: str
     info: Any
     dynamic_offset: int | None = None
+    immutable_sampler: Any = None
 
     @property
     def stages(self) -> int:
@@ -39,7 +42,11 @@ class DescriptorSets:
                 "DescriptorSetLayout",
                 pBindings=[
                     vk.VkDescriptorSetLayoutBinding(
-                        binding, array[0].type, len(array), array[0].stages
+                        binding,
+                        array[0].type,
+                        len(array),
+                        array[0].stages,
+                        array[0].immutable_sampler and [each.immutable_sampler for each in array],
                     )
                     for (owner, binding), array in table.items()
                     if owner == number
@@ -53,7 +60,9 @@ class DescriptorSets:
         if not table:
             return
         counts = Counter(descriptor.type for descriptor in ordered)
-        sizes = [vk.VkDescriptorPoolSize(*count) for count in counts.items()]
+        sizes = [
+            vk.VkDescriptorPoolSize(kind, _MOST_PLANES * count) for kind, count in counts.items()
+        ]
         pool = device.create("DescriptorPool", maxSets=len(self.layouts), pPoolSizes=sizes)
         info = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=self.layouts)
         self.handles = list(vk.vkAllocateDescriptorSets(device.handle, info))

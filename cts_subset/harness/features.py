@@ -76,6 +76,10 @@ FEATURE_STRUCTURES = (
     _known("CustomBorderColorFeaturesEXT", "VK_EXT_custom_border_color"),
     _known("DepthClampZeroOneFeaturesEXT", "VK_EXT_depth_clamp_zero_one"),
     _known("IndexTypeUint8FeaturesEXT", "VK_EXT_index_type_uint8"),
+    _known("LineRasterizationFeaturesEXT", "VK_EXT_line_rasterization"),
+    _known("MemoryPriorityFeaturesEXT", "VK_EXT_memory_priority"),
+    _known("PipelineRobustnessFeaturesEXT", "VK_EXT_pipeline_robustness"),
+    _known("Maintenance6FeaturesKHR", "VK_KHR_maintenance6"),
     _known("Maintenance5FeaturesKHR", "VK_KHR_maintenance5"),
     _known("PipelineExecutablePropertiesFeaturesKHR", "VK_KHR_pipeline_executable_properties"),
     _known("PrimitiveTopologyListRestartFeaturesEXT", "VK_EXT_primitive_topology_list_restart"),
@@ -88,6 +92,15 @@ FEATURE_STRUCTURES = (
         "ShaderSubgroupUniformControlFlowFeaturesKHR", "VK_KHR_shader_subgroup_uniform_control_flow"
     ),
     _known("WorkgroupMemoryExplicitLayoutFeaturesKHR", "VK_KHR_workgroup_memory_explicit_layout"),
+    # The binding has the next two, but with wrong structure types.
+    _newer("VK_KHR_global_priority", 1000388000, "globalPriorityQuery"),
+    _newer(
+        "VK_KHR_vertex_attribute_divisor",
+        1000190002,
+        "vertexAttributeInstanceRateDivisor",
+        "vertexAttributeInstanceRateZeroDivisor",
+    ),
+    _newer("VK_KHR_dynamic_rendering_local_read", 1000232000, "dynamicRenderingLocalRead"),
     _newer("VK_KHR_shader_expect_assume", 1000544000, "shaderExpectAssume"),
     _newer("VK_KHR_shader_float_controls2", 1000528000, "shaderFloatControls2"),
     _newer("VK_KHR_shader_maximal_reconvergence", 1000434000, "shaderMaximalReconvergence"),
@@ -109,6 +122,11 @@ PROPERTY_STRUCTURES = (
     ("VkPhysicalDeviceSubgroupSizeControlProperties", V1_3, "VK_EXT_subgroup_size_control"),
     ("VkPhysicalDevicePushDescriptorPropertiesKHR", None, "VK_KHR_push_descriptor"),
     ("VkPhysicalDeviceRobustness2PropertiesEXT", None, "VK_EXT_robustness2"),
+    (
+        "VkPhysicalDeviceVertexAttributeDivisorPropertiesKHR",
+        None,
+        "VK_KHR_vertex_attribute_divisor",
+    ),
 )
 
 # Extensions that a device need not list from this version on.

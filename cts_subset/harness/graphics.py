@@ -124,7 +124,8 @@ def bind_indices(commands: Any, indices: Buffer, width: int, offset: int = 0) ->
 class GraphicsPipeline(BasePipeline):
     """`stages` are by name, `attributes` by location, and `dynamic` ends `VkDynamicState` names.
 
-    `blends` overrides the state for single color locations.
+    `blends` overrides the state for single color locations. `chains` has a structure to chain to
+    each member of the create info that it names.
     """
 
     POINT = vk.VK_PIPELINE_BIND_POINT_GRAPHICS
@@ -143,6 +144,7 @@ class GraphicsPipeline(BasePipeline):
         scissor: Sequence[int] = (),
         dynamic: Sequence[str] = (),
         blends: Mapping[int, Mapping[str, Any]] | None = None,
+        chains: Mapping[str, Any] | None = None,
         **state: Any,
     ) -> None:
         device, targets = framebuffer.device, framebuffer.subpasses[subpass]
@@ -161,10 +163,16 @@ class GraphicsPipeline(BasePipeline):
         counted = "viewport_with_count" not in dynamic
         viewports = [vk.VkViewport(*(*(viewport or framebuffer.area), 0, 1)[:6])]
         states = [getattr(vk, f"VK_DYNAMIC_STATE_{name.upper()}") for name in dynamic]
+        members: dict[str, Any] = {
+            "pVertexInputState": _vertex_input(self.attributes),
+            **{member: _structure(name, state) for member, name in STRUCTURES.items()},
+            **framebuffer.pipeline_members(),
+        }
+        for member, link in (chains or {}).items():
+            members[member].pNext = ffi.addressof(link) if hasattr(link, "sType") else link
         self.handle = device.create(
             "GraphicsPipeline",
             pStages=[stage.create_info(device, name) for name, stage in stages.items()],
-            pVertexInputState=_vertex_input(self.attributes),
             pViewportState=vk.VkPipelineViewportStateCreateInfo(
                 pViewports=viewports if counted else None,
                 pScissors=[rectangle(*scissor or framebuffer.area)] if counted else None,
@@ -172,8 +180,7 @@ class GraphicsPipeline(BasePipeline):
             pDynamicState=vk.VkPipelineDynamicStateCreateInfo(pDynamicStates=states or None),
             layout=self.layout,
             subpass=subpass,
-            **{member: _structure(name, state) for member, name in STRUCTURES.items()},
-            **framebuffer.pipeline_members(),
+            **members,
         )
 
     def bind(self, commands: Any) -> None:

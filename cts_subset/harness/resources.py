@@ -208,11 +208,16 @@ class Image:
         view_type = getattr(vk, f"VK_IMAGE_VIEW_TYPE_{kind}")
         return self.device.create("ImageView", image=self.handle, viewType=view_type, **members)
 
-    def descriptor(self, kind: str | Sampler = "storage", view: Any = None) -> Descriptor:
+    def descriptor(
+        self, kind: str | Sampler = "storage", view: Any = None, *, immutable: bool = False
+    ) -> Descriptor:
         """A `storage`, `sampled` or `input` image or, given a sampler, a combined image sampler."""
         info = vk.VkDescriptorImageInfo(imageView=view or self.view(), imageLayout=GENERAL)
         if isinstance(kind, str):
             name = "input_attachment" if kind == "input" else f"{kind}_image"
             return Descriptor(_descriptor_type(name), "pImageInfo", info)
         info.sampler = kind.handle
-        return Descriptor(vk.VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, "pImageInfo", info)
+        fixed = kind.handle if immutable else None
+        return Descriptor(
+            vk.VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, "pImageInfo", info, None, fixed
+        )

@@ -25,7 +25,9 @@ FOR_LISTING = (
 FOR_DRAWING = frozenset(
     {"draw", "dynamic_state", "fixed_function", "render_pass", "rendering", "surface", "swapchain"}
 )
-ON_DEMAND = frozenset({"limits", "messenger", "profiles"})  # Most runs need none of these.
+ON_DEMAND = frozenset(
+    {"external", "limits", "messenger", "profiles"}
+)  # Most runs need none of these.
 THREADS = "OPENBLAS_NUM_THREADS"
 
 can_compute = False
@@ -60,7 +62,7 @@ def import_messenger() -> None:
 
 def import_all() -> None:
     import_for_computing()
-    for name in sorted(FOR_DRAWING):
+    for name in (*sorted(FOR_DRAWING), "external"):
         importlib.import_module(f"{icd.__name__}.{name}")
 
 

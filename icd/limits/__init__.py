@@ -5,8 +5,6 @@ follows its entry point, so a call that was refused is not reported twice, and t
 wherever we can do it.
 """
 
-from collections.abc import Collection
-
 from vkscope.icd.boundary import calls
 from vkscope.icd.limits import descriptors, features, resources, shaders
 from vkscope.icd.limits.inspection import INSPECTORS, Watch, watches
@@ -15,6 +13,6 @@ from vkscope.runtime.device.device import Device
 __all__ = ["descriptors", "features", "resources", "shaders", "watch"]
 
 
-def watch(device: Device, extensions: Collection[str]) -> None:
-    watches[device] = Watch(device, extensions)
+def watch(device: Device) -> None:
+    watches[device] = Watch(device)
     calls.inspect_with(INSPECTORS)

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -27,7 +27,8 @@ _ENABLED_BY = {
 class Watch:
     """What one device reported, what was enabled on it, and what has been said."""
 
-    def __init__(self, device: Device, extensions: Collection[str]) -> None:
+    def __init__(self, device: Device) -> None:
+        extensions = device.extensions
         self.description, self.record = device.description, device.description.record
         self.features = device.context.features.union(
             feature for name, feature in _ENABLED_BY.items() if name in extensions

@@ -62,11 +62,12 @@ def _buffer_view(call: Inspection, view: TexelBufferView, device: object, info: 
     if "texelBufferAlignment" not in call.watch.features and record["apiVersion"] >> 12 & 0x3FF < 3:
         call.aligned(info.offset, "minTexelBufferOffsetAlignment", what)
         return
+    usage = (info.find("VkBufferUsageFlags2CreateInfo") or buffer).usage
     texel = format.size // 3 if format.size % 3 == 0 else format.size
     for use, bit in _TEXEL_USES.items():
         is_on_a_texel = info.offset % texel == 0
         is_allowed = is_on_a_texel and record[f"{use}TexelBufferOffsetSingleTexelAlignment"]
-        if buffer.usage & bit and not is_allowed:
+        if usage & bit and not is_allowed:
             call.aligned(info.offset, f"{use}TexelBufferOffsetAlignmentBytes", what)
 
 

@@ -57,8 +57,9 @@ def read(source: str) -> Profile:
 def _unique(members: list[tuple[str, Any]]) -> Json:
     merged: Json = {}
     for name, value in members:
-        if merged.setdefault(name, value) != value:
+        if name in merged and merged[name] != value:
             raise ProfileError(f"{shown(name)} comes twice with different values: keep one device")
+        merged[name] = value
     return merged
 
 

@@ -109,7 +109,7 @@ class _Imitation:
         offered = self._features(extensions)
         record = {**self._properties(), **{name: name in offered for name in features.FEATURES}}
         memory_types, heaps = self._memory()
-        self.omissions.counted["unknown member"] = self._stated.unknown
+        self.omissions.counted["unknown name"] = self._stated.unknown
         return Description(
             record,
             extensions,

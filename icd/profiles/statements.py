@@ -21,6 +21,14 @@ _WRAPPERS = {
     "VkFormatProperties2": "formatProperties",
     "VkQueueFamilyProperties2": "queueFamilyProperties",
 }
+_SECTIONS = {
+    "extensions",
+    "features",
+    "formats",
+    "properties",
+    "queueFamiliesProperties",
+    "videoProfiles",
+}
 _MATRIX = "VkCooperativeMatrixPropertiesKHR"
 _FLATTENED = ("limits", "sparseProperties")
 _RANGES = {
@@ -48,12 +56,13 @@ class Statements:
     queue_families: list[Json] = field(default_factory=list)
     memory: Json = field(default_factory=dict)
     matrix_shapes: list[Json] = field(default_factory=list)
-    unknown: set[str] = field(default_factory=set)  # members that their structure does not have
+    unknown: set[str] = field(default_factory=set)  # misspelt, or newer than our registry
 
     @classmethod
     def of(cls, profile: Profile) -> "Statements":
         stated = cls()
         for block in profile.blocks:
+            stated.unknown.update(block.keys() - _SECTIONS)
             stated.extensions.update(expect(block.get("extensions", {}), dict, '"extensions"'))
             for name, members in _structures(block.get("features", {}), '"features"'):
                 stated._add_features(name, members)
@@ -79,6 +88,8 @@ class Statements:
             self.memory = self._typed(type_name, members)
         elif _is_offered(type_name):
             self._merge(type_name, self._typed(type_name, members))
+        elif type_name not in registry.STRUCTS:
+            self.unknown.add(type_name)
 
     def _merge(self, type_name: str, values: Json) -> None:
         """A later block raises a limit, or adds to a set of bits."""

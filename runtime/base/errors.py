@@ -82,6 +82,15 @@ class OutOfDeviceMemoryError(DriverError):
     result = "VK_ERROR_OUT_OF_DEVICE_MEMORY"
 
 
+class TooManyObjectsError(DriverError):
+    result = "VK_ERROR_TOO_MANY_OBJECTS"
+
+
+class InvalidExternalHandleError(DriverError):
+    result = "VK_ERROR_INVALID_EXTERNAL_HANDLE"
+    cause = Cause.INVALID
+
+
 class MemoryMapError(DriverError):
     result = "VK_ERROR_MEMORY_MAP_FAILED"
     cause = Cause.INVALID

@@ -60,6 +60,7 @@ class Monitor:
         self._changed = threading.Condition()
         self._generation = 0
         self.lost = self.closed = False
+        self.poll_seconds = SIGNAL_POLL_SECONDS  # Less, if another process may change a counter.
         self._stalls: list[Callable[[], bool]] = []
 
     def check(self) -> None:
@@ -87,7 +88,7 @@ class Monitor:
             remaining = deadline - time.monotonic()
             if remaining <= 0:
                 return False
-            self.sleep(generation, min(remaining, SIGNAL_POLL_SECONDS))
+            self.sleep(generation, min(remaining, self.poll_seconds))
 
     def stall(self, ready: Callable[[], bool]) -> None:
         """A queue's wait, for the host or for another queue."""

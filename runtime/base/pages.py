@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from vkscope.runtime.base.rounding import round_up
 
 PAGE_SIZE = mmap.PAGESIZE
-_MAP_NORESERVE = 0x4000
+_MAP_FIXED, _MAP_NORESERVE = 0x10, 0x4000
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.mmap.restype = ctypes.c_ssize_t
@@ -52,14 +52,16 @@ class Pages:
         }
 
     @classmethod
-    def twice(cls, size: int) -> "tuple[Pages, Pages]":
+    def twice(cls, size: int, file: int | None = None) -> "tuple[Pages, Pages]":
         """The same bytes at two addresses, each with page table entries of its own."""
-        file = os.memfd_create("vkscope")
-        try:
-            os.ftruncate(file, round_up(size, PAGE_SIZE))
-            views = cls(size, file), cls(size, file)
-        finally:
-            os.close(file)
+        if file is None:
+            own = os.memfd_create("vkscope")
+            try:
+                os.ftruncate(own, round_up(size, PAGE_SIZE))
+                return cls.twice(size, own)
+            finally:
+                os.close(own)
+        views = cls(size, file), cls(size, file)
         for view in views:  # One entry for a huge page would say too little. Failure means none.
             libc.madvise(view.address, view.size, mmap.MADV_NOHUGEPAGE)
         return views
@@ -76,6 +78,12 @@ class Pages:
         libc.madvise(
             self.address, self.size, mmap.MADV_REMOVE if self._shared else mmap.MADV_DONTNEED
         )
+        self.unmap_when_unreachable()
+
+    def detach(self) -> None:
+        """As `release`, but others keep the file's contents. Here zeros take their place."""
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE | _MAP_FIXED
+        checked(libc.mmap(self.address, self.size, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0))
         self.unmap_when_unreachable()
 
     def unmap_when_unreachable(self) -> None:

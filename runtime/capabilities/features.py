@@ -33,7 +33,7 @@ def version(major: int, minor: int, patch: int) -> int:
     return major << 22 | minor << 12 | patch
 
 
-API_VERSION = version(1, 3, 296)
+API_VERSION = version(1, 4, 305)
 VENDOR_ID = 0  # Khronos has assigned none
 DEVICE_ID = 0
 # No claim of conformance: wgpu hides a device whose major version is 0, and this is the least that
@@ -59,7 +59,7 @@ _PROMOTED_TO_1_1 = _names("""
     VK_KHR_descriptor_update_template VK_KHR_device_group VK_KHR_external_fence
     VK_KHR_external_memory VK_KHR_external_semaphore VK_KHR_get_memory_requirements2
     VK_KHR_maintenance1 VK_KHR_maintenance2 VK_KHR_maintenance3 VK_KHR_relaxed_block_layout
-    VK_KHR_storage_buffer_storage_class VK_KHR_variable_pointers
+    VK_KHR_sampler_ycbcr_conversion VK_KHR_storage_buffer_storage_class VK_KHR_variable_pointers
 """)
 _PROMOTED_TO_1_2 = _names("""
     VK_EXT_descriptor_indexing VK_EXT_host_query_reset VK_EXT_sampler_filter_minmax
@@ -77,11 +77,22 @@ _PROMOTED_TO_1_3 = _names("""
     VK_KHR_shader_integer_dot_product VK_KHR_shader_non_semantic_info VK_KHR_synchronization2
     VK_KHR_zero_initialize_workgroup_memory
 """)
-_BEYOND_1_3 = _names("""
+_PROMOTED_TO_1_4 = _names("""
+    VK_EXT_global_priority VK_EXT_global_priority_query VK_EXT_line_rasterization
+    VK_EXT_load_store_op_none VK_EXT_pipeline_robustness VK_EXT_vertex_attribute_divisor
+    VK_KHR_dynamic_rendering_local_read VK_KHR_global_priority VK_KHR_line_rasterization
+    VK_KHR_load_store_op_none VK_KHR_maintenance5 VK_KHR_maintenance6 VK_KHR_map_memory2
+    VK_KHR_push_descriptor VK_KHR_shader_expect_assume VK_KHR_shader_float_controls2
+    VK_KHR_shader_subgroup_rotate VK_KHR_vertex_attribute_divisor
+""")
+_WITH_THE_HOST = _names("""
+    VK_EXT_calibrated_timestamps VK_EXT_memory_budget VK_EXT_memory_priority
+    VK_KHR_calibrated_timestamps VK_KHR_external_memory_fd VK_KHR_external_semaphore_fd
+""")
+_BEYOND_CORE = _names("""
     VK_EXT_custom_border_color VK_EXT_image_2d_view_of_3d VK_EXT_robustness2
     VK_EXT_shader_atomic_float VK_EXT_shader_atomic_float2 VK_EXT_shader_image_atomic_int64
-    VK_KHR_map_memory2 VK_KHR_push_descriptor VK_KHR_shader_expect_assume
-    VK_KHR_shader_maximal_reconvergence VK_KHR_shader_subgroup_rotate
+    VK_KHR_shader_maximal_reconvergence
     VK_KHR_shader_subgroup_uniform_control_flow VK_KHR_workgroup_memory_explicit_layout
     VK_KHR_pipeline_executable_properties
 """)
@@ -97,16 +108,24 @@ _DRAWING = _names("""
     VK_KHR_shader_terminate_invocation
 """)
 DEVICE_EXTENSIONS = (
-    _PROMOTED_TO_1_1 | _PROMOTED_TO_1_2 | _PROMOTED_TO_1_3 | _BEYOND_1_3 | _PRESENTATION | _DRAWING
+    _PROMOTED_TO_1_1
+    | _PROMOTED_TO_1_2
+    | _PROMOTED_TO_1_3
+    | _PROMOTED_TO_1_4
+    | _WITH_THE_HOST
+    | _BEYOND_CORE
+    | _PRESENTATION
+    | _DRAWING
 )
 
 _API = _names("""
     hostQueryReset maintenance4 pipelineCreationCacheControl privateData synchronization2
-    pipelineExecutableInfo timelineSemaphore
+    pipelineExecutableInfo timelineSemaphore globalPriorityQuery maintenance5 maintenance6
+    memoryPriority pipelineRobustness pushDescriptor
 """)
 _ARITHMETIC = _names("""
     shaderExpectAssume shaderFloat16 shaderFloat64 shaderInt8 shaderInt16 shaderInt64
-    shaderIntegerDotProduct
+    shaderFloatControls2 shaderIntegerDotProduct
 """)
 _MEMORY = _names("""
     bufferDeviceAddress robustBufferAccess robustBufferAccess2 scalarBlockLayout
@@ -152,7 +171,7 @@ _IMAGES = _names("""
     samplerAnisotropy samplerFilterMinmax samplerMirrorClampToEdge shaderImageGatherExtended
     shaderResourceMinLod shaderStorageImageExtendedFormats shaderStorageImageMultisample
     shaderStorageImageReadWithoutFormat shaderStorageImageWriteWithoutFormat texelBufferAlignment
-    textureCompressionBC
+    samplerYcbcrConversion textureCompressionBC
 """)
 _GRAPHICS = _names("""
     alphaToOne depthBiasClamp depthBounds depthClamp drawIndirectCount drawIndirectFirstInstance
@@ -163,7 +182,8 @@ _GRAPHICS = _names("""
     separateDepthStencilLayouts shaderClipDistance shaderCullDistance
     shaderDemoteToHelperInvocation shaderDrawParameters shaderTerminateInvocation
     shaderInputAttachmentArrayDynamicIndexing shaderInputAttachmentArrayNonUniformIndexing
-    vertexPipelineStoresAndAtomics wideLines
+    vertexPipelineStoresAndAtomics wideLines bresenhamLines dynamicRenderingLocalRead
+    vertexAttributeInstanceRateDivisor vertexAttributeInstanceRateZeroDivisor
 """)
 FEATURES = _API | _ARITHMETIC | _MEMORY | _ATOMICS | _SUBGROUPS | _DESCRIPTORS | _IMAGES | _GRAPHICS
 
@@ -232,6 +252,11 @@ _COMPUTE_LIMITS = {
 }
 
 _MEMORY_LIMITS = {
+    # Disabled: we are always robust, but the checker holds a program to what it asked for.
+    **{
+        f"defaultRobustness{use}": 1
+        for use in ("Images", "StorageBuffers", "UniformBuffers", "VertexInputs")
+    },
     "bufferImageGranularity": 1,
     "maxBufferSize": MAX_ALLOCATION_SIZE,
     "maxMemoryAllocationCount": 2**15,
@@ -280,6 +305,9 @@ _DESCRIPTOR_LIMITS = {
 }
 
 _IMAGE_LIMITS = {
+    "blockTexelViewCompatibleMultipleLayers": True,
+    "depthStencilSwizzleOneSupport": True,
+    "maxCombinedImageSamplerDescriptorCount": 1,
     "filterMinmaxImageComponentMapping": True,
     "filterMinmaxSingleComponentFormats": True,
     "maxCustomBorderColorSamplers": _MAX_SAMPLERS,
@@ -314,6 +342,14 @@ _IMAGE_LIMITS = {
 }
 
 _GRAPHICS_LIMITS = {
+    "dynamicRenderingLocalReadDepthStencilAttachments": True,
+    "dynamicRenderingLocalReadMultisampledAttachments": True,
+    "earlyFragmentMultisampleCoverageAfterSampleCounting": True,
+    "earlyFragmentSampleMaskTestBeforeSampleCounting": True,
+    "lineSubPixelPrecisionBits": limits.SUBPIXEL_BITS,
+    "maxVertexAttribDivisor": 2**32 - 1,
+    "polygonModePointSize": True,
+    "supportsNonZeroFirstInstance": True,
     "independentResolve": True,
     "independentResolveNone": True,
     "lineWidthGranularity": 2 / limits.PIXEL,

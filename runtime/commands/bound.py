@@ -100,7 +100,7 @@ class Bound(Generic[Pipeline]):
             self.push_constants,
             self.pipeline.push_size,
             context.addresses,
-            context.features,
+            context.features if self.pipeline.features is None else self.pipeline.features,
             context.monitor.checkpoint,
             pushed=self.pushed,
         )

@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import ChangeListener, Named, Revisable
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
@@ -57,11 +59,11 @@ class Bindings:
 
 @dataclass(frozen=True)
 class IndexBuffer:
-    range: MemoryRange
+    range: MemoryRange | None  # A null buffer gives zeros.
     index_size: int
 
     def indices(self) -> Array:
-        data = self.range.data
+        data = self.range.data if self.range else np.zeros(0, np.uint8)
         return data[: data.size - data.size % self.index_size].view(f"u{self.index_size}")
 
 

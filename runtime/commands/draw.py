@@ -129,11 +129,12 @@ class Draw(Command):
             )
             for call in self.source.calls(context.events):
                 watchdog.poll(None)
-                if self.index_buffer and call.instance_count and context.events.ordering:
-                    size = self.index_buffer.index_size
+                index_buffer, ordering = self.index_buffer, context.events.ordering
+                if index_buffer and index_buffer.range and call.instance_count and ordering:
+                    size = index_buffer.index_size
                     offsets = Spans.of(call.first_index * size, call.count * size)
-                    context.events.ordering.fetch(
-                        self.index_buffer.range, offsets, AccessType.INDEX_READ, context.features
+                    ordering.fetch(
+                        index_buffer.range, offsets, AccessType.INDEX_READ, context.features
                     )
                 context.occlusion.samples += drawing.draw(call)
 

@@ -36,9 +36,10 @@ class Device(Named):
         *,
         monitor: Monitor | None = None,
         description: Description | None = None,
+        extensions: frozenset[str] = frozenset(),
     ) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self.extensions = settings, extensions
         self.description = description or Description(describe(settings))
         self.monitor = monitor or Monitor()
         self.events = Events(settings)

@@ -27,10 +27,12 @@ Colors = Mapping[str, Array]
 
 
 class ColorWriter:
-    def __init__(self, state: FixedState, location: int, target: Target) -> None:
-        self._state, self._location, self._target = state, location, target
+    def __init__(self, state: FixedState, attachment: int, target: Target) -> None:
+        self._state, self._target = state, target
+        is_mapped = attachment < len(state.locations)
+        self._location = state.locations[attachment] if is_mapped else attachment
         self._format = format = target.format
-        blend = state.blends[location]
+        blend = state.blends[attachment]
         self._mask = _mask(format, blend.write_mask)
         # With a logical operation, a format that cannot have one is written as it is.
         has_logic = state.logic_operation is not None

@@ -78,8 +78,8 @@ class _Rasterizer:
         self._depth = self._target(subpass.depth)
         self._tests = DepthStencil(state, self._depth, self._target(subpass.stencil))
         self._colors = [
-            ColorWriter(state, location, target)
-            for location, (plane, blend) in enumerate(
+            ColorWriter(state, attachment, target)
+            for attachment, (plane, blend) in enumerate(
                 zip(subpass.colors, state.blends, strict=False)
             )
             if blend.write_mask and (target := self._target(plane))
@@ -123,7 +123,11 @@ class _Rasterizer:
             or shader.asks_for_early_tests
             or (shader.allows_early_tests and not state.alpha_to_coverage)
         )
-        for pixels in scan(scene.shapes.outline, bounds, state.samples, in_quads, watchdog):
+        # A Bresenham line has all of a pixel's samples, or none.
+        scanned = 1 if scene.shapes.are_lines and state.has_bresenham_lines else state.samples
+        for pixels in scan(scene.shapes.outline, bounds, scanned, in_quads, watchdog):
+            if scanned != state.samples:
+                pixels = replace(pixels, covered=pixels.covered.repeat(state.samples, axis=0))
             watchdog.poll(None)
             alive = pixels.covered
             alive &= _samples_in(state.sample_mask, state.samples)

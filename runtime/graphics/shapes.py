@@ -26,6 +26,7 @@ class Shapes:
     vertices: Array  # (vertices, shapes)
     is_front: Array
     point_size: Array | None = None
+    are_lines: bool = False
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ def _points(points: _Projected, vertices: Vertices) -> Shapes:
 
 
 def _lines(lines: _Projected, state: FixedState) -> Shapes:
-    """Parallelograms. With one sample, their ends move to where Bresenham's would be."""
+    """Parallelograms. With one sample, or on request, their ends move to where Bresenham's are."""
     ends, width = lines.points, np.fmin(np.fmax(state.line_width, 1), MAX_LINE_WIDTH)
     direction = ends[1] - ends[0]
     is_x_major = np.abs(direction[0]) >= np.abs(direction[1])
@@ -144,11 +145,12 @@ def _lines(lines: _Projected, state: FixedState) -> Shapes:
     length[length == 0] = np.inf
     slope = (lines.values[1] - lines.values[0]) / length
     planes = np.stack([lines.values[0], slope * major[0], slope * major[1]], axis=1)
-    if state.samples == 1:
+    if state.samples == 1 or state.has_bresenham_lines:
         ends = ends + _to_diamond_entry(ends, major, length)[:, None] * direction / length
         width = np.rint(width)
     side = ~major * width / 2
-    return _shapes(lines, np.concatenate([ends - side, ends[::-1] + side]), planes)
+    outline = np.concatenate([ends - side, ends[::-1] + side])
+    return replace(_shapes(lines, outline, planes), are_lines=True)
 
 
 def _to_diamond_entry(ends: Array, major: Array, length: Array) -> Array:

@@ -65,7 +65,15 @@ class Vertices:
                 yield buffer, Spans.joining(starts, starts + attribute.format.size)
 
     def _indices(self, attribute: Attribute) -> Array:
-        return self._part.instance_index if attribute.per_instance else self._part.vertex_index
+        if not attribute.per_instance:
+            return self._part.vertex_index
+        first = self._built_ins["BaseInstance"]
+        counted = self._part.instance_index - first
+        steps = (
+            counted // np.uint32(attribute.divisor) if attribute.divisor else np.zeros_like(counted)
+        )
+        indices: Array = first + steps
+        return indices
 
     def _fetch(self, attribute: Attribute) -> Array:
         format, buffer = attribute.format, self._buffers.get(attribute.binding)

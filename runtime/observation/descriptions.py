@@ -23,6 +23,8 @@ from vkscope.runtime.resources.memory import allocation
 from vkscope.runtime.resources.memory.buffer import Buffer
 from vkscope.runtime.resources.sync import Point
 
+_FIRST_SPECIAL_FAMILY = 2**32 - 3  # VK_QUEUE_FAMILY_FOREIGN_EXT, then EXTERNAL and IGNORED
+
 
 class Describer:
     def __init__(self, view_of: Callable[[allocation.Memory], Memory]) -> None:
@@ -38,7 +40,9 @@ class Describer:
         return Object(named.kind, named.serial, named.name, bound, named.is_concurrent)
 
     def signal(self, point: Point) -> Signal:
-        return Signal(self.object(point.timeline), point.value, point.stages)
+        return Signal(
+            self.object(point.timeline), point.value, point.stages, point.timeline.is_shared
+        )
 
     def dependency(self, dependency: barriers.Dependency) -> tuple[Barrier, ...]:
         described: list[Barrier] = []
@@ -96,16 +100,13 @@ class Describer:
             yield Barrier(*masks)
 
 
-_FIRST_SPECIAL_FAMILY = 2**32 - 3  # VK_QUEUE_FAMILY_FOREIGN_EXT, then EXTERNAL and IGNORED
-
-
 def _masks(barrier: barriers.Barrier) -> tuple[int, int, int, int]:
     source, destination = barrier.source, barrier.destination
     return source.stages, source.accesses, destination.stages, destination.accesses
 
 
 def _transfer(resource: Buffer | Image, families: tuple[int, int]) -> tuple[int, int] | None:
-    """Nothing is shared with another device or API, so only our own families count."""
+    """Only between our own families can both halves be seen."""
     is_transfer = families[0] != families[1] and max(families) < _FIRST_SPECIAL_FAMILY
     return families if is_transfer and not resource.is_concurrent else None
 

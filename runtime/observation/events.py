@@ -146,10 +146,17 @@ class Events:
     def memory_allocated(self, memory: Memory) -> None:
         if self.is_active:
             with self._lock:
-                if self.tracks_mappings and memory.type.host_visible:
+                if self.tracks_mappings and memory.type.host_visible and not memory.is_shared:
                     table = choose_page_table(enabled=self._page_tracking)
                     self._trackers[memory] = Tracker(memory.data, memory.host_pages, table)
                 self._views[memory] = MemoryView(memory)
+
+    def memory_shared(self, memory: Memory) -> None:
+        """Tracking ends, since another's stores would be taken for this application's."""
+        with self._lock:
+            self._look(memory)
+            if tracker := self._trackers.pop(memory, None):
+                tracker.shadow.release()
 
     def memory_freed(self, memory: Memory) -> None:
         if self.is_active:

@@ -81,6 +81,7 @@ class Attribute:
     format: Format
     offset: int
     per_instance: bool
+    divisor: int = 1  # instances that share an element; 0 is all of them
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,7 @@ class FixedState:
     depth_bias_enable: bool = False
     depth_bias: DepthBias = DepthBias()
     line_width: float = 1.0
+    has_bresenham_lines: bool = False
 
     samples: int = 1
     sample_shading: bool = False
@@ -189,4 +191,9 @@ class FixedState:
 
     logic_operation: int | None = None  # VkLogicOp
     blends: Sequence[Blend] = ()
+    locations: Sequence[int] = ()  # of the output for each colour attachment, if not its index
+    line_stipple: tuple[int, int] = (
+        1,
+        0xFFFF,
+    )  # It may be set, though stippling cannot be enabled.
     blend_constants: Sequence[float] = (0.0,) * 4

@@ -20,6 +20,7 @@ class Pipeline(Named):
     kind = "pipeline"
     bind_point: ClassVar[BindPoint]
     push_size: int | None = None  # that of its layout, if it has one
+    features: frozenset[str] | None = None  # in place of the device's, for its own robustness
     max_groups: Sequence[int] = MAX_WORKGROUP_COUNT  # A device profile may raise it.
     inspect_indirect: Callable[[Sequence[int]], None] | None = None  # sees the workgroup counts
     stages: Sequence[ShaderStage]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.monitor import Monitor
@@ -10,6 +11,8 @@ from vkscope.runtime.resources.barriers import PipelineStage
 
 
 class Timeline(Named):
+    is_shared = False  # Another device or process may signal it.
+
     def __init__(self, monitor: Monitor) -> None:
         super().__init__()
         self.monitor = monitor
@@ -50,6 +53,17 @@ class TimelineSemaphore(Timeline):
         self.monitor.notify()
 
 
+class Pairing(Protocol):
+    """How many of each have been submitted."""
+
+    signals: int
+    waits: int
+
+
+class _OwnPairing:
+    signals = waits = 0
+
+
 class BinarySemaphore(Timeline):
     """Signals and waits pair up in the order of their submission."""
 
@@ -57,15 +71,18 @@ class BinarySemaphore(Timeline):
 
     def __init__(self, monitor: Monitor) -> None:
         super().__init__(monitor)
-        self._signals = self._waits = 0
+        self.pairing: Pairing = _OwnPairing()
+        self.temporary: BinarySemaphore | None = None  # an import that lasts until the next wait
 
-    def next_signal(self) -> int:
-        self._signals += 1
-        return self._signals
+    def next_signal(self, stages: int = PipelineStage.ALL_COMMANDS) -> Point:
+        payload = self.temporary or self
+        payload.pairing.signals += 1
+        return Point(payload, payload.pairing.signals, stages)
 
-    def next_wait(self) -> int:
-        self._waits += 1
-        return self._waits
+    def next_wait(self, stages: int = PipelineStage.ALL_COMMANDS) -> Point:
+        payload, self.temporary = self.temporary or self, None
+        payload.pairing.waits += 1
+        return Point(payload, payload.pairing.waits, stages)
 
 
 class Fence(Timeline):

@@ -26,7 +26,7 @@ def test_vulkaninfo_describes_the_device():
     done = harness.run("vulkaninfo")
     assert "vkscope:" not in done.stderr
     assert re.search(r"deviceName\s+= vkscope", done.stdout)
-    assert re.search(r"apiVersion\s+= 1\.3\.", done.stdout)
+    assert re.search(r"apiVersion\s+= 1\.4\.", done.stdout)
     assert "PHYSICAL_DEVICE_TYPE_OTHER" in done.stdout
 
 
@@ -62,12 +62,16 @@ def test_the_record_agrees_with_the_registry():
         for member in struct.members
     }
     assert set(features.describe(Settings())) <= members
+    for name, source in (registry.versions | registry.extensions).items():
+        if name in offered or name in registry.versions:
+            for required in source.featureRequirement:
+                assert required.depends or features.FEATURES & {*required.field.split(",")}, name
     for name in offered:
         extension = registry.extensions[name]
         assert extension.instance == (name in features.INSTANCE_EXTENSIONS)
         needs = re.sub(
             r"[\w:]+",
-            lambda word: str(word[0] in offered or bool(re.match("VK_VERSION_1_[0-3]", word[0]))),
+            lambda word: str(word[0] in offered or bool(re.match("VK_VERSION_1_[0-4]", word[0]))),
             extension.depends or "VK_VERSION_1_0",
         )
         assert eval(needs.replace("+", " and ").replace(",", " or ")), name

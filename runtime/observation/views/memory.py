@@ -90,6 +90,11 @@ class Memory:
         return bool(self.id) and self._memory.freed
 
     @property
+    def is_shared(self) -> bool:
+        """It was imported, or has been exported: others may change it, and no event tells."""
+        return bool(self.id) and self._memory.is_shared
+
+    @property
     def fill(self) -> int | None:
         """What a mapped byte holds until it is written. None unless every store is reported."""
         return self._memory.events.fill_of(self._memory) if self.id else None

@@ -50,6 +50,7 @@ class Signal:
     object: Object
     value: int
     stages: int
+    is_shared: bool = False  # Another device or process may give it, after anything at all.
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ NumPy arrays or emitted as IR, with the same bits.
     packing, compressed, bptc           between a texel's bits and its components
     texture                             what the rules need of a view
     access, sampling, footprint, cube   the image instructions
+    ycbcr                               what sampling adds for planar formats
     texels, arrays                      the rules on arrays: for the interpreter, draws and copies
     region, transfers                   the transfer commands
 """

@@ -54,7 +54,7 @@ def _read(texture: Texture, operands: Operands) -> Numbers:
 
 def _write(texture: Texture, operands: Operands) -> Numbers:
     format = texture.format
-    if not format.compression:  # never a storage image
+    if not (format.compression or format.is_planar):  # never a storage image
         texel = [_as(format.texel_scalar, each) for each in operands.texel]
         texel += [texel[0].like(0)] * (format.components - len(texel))
         words = packing.pack(format, texel[: format.components], texture.word)

@@ -32,7 +32,8 @@ class ArrayTexture(Texture):
 
     def fetch(self, grid: Grid[Number], at: Position, is_inside: Number | None = None) -> Numbers:
         may_miss = is_inside is not None and not is_inside.held.all()
-        if may_miss or self.format.components == 1 or not texels.is_uniform(self.format):
+        is_special = self.format.components == 1 or self.format.is_planar
+        if may_miss or is_special or not texels.is_uniform(self.format):
             return super().fetch(grid, at, is_inside)
         blocks = self._view.blocks.take(self.index(grid, at).held, mode="clip")
         values = texels.decode(self.format, blocks.reshape(-1))

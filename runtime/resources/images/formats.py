@@ -24,6 +24,9 @@ class Aspect(enum.IntFlag):
     COLOR = 1
     DEPTH = 2
     STENCIL = 4
+    PLANE_0 = 0x10
+    PLANE_1 = 0x20
+    PLANE_2 = 0x40
 
 
 class Numeric(enum.Enum):
@@ -56,12 +59,30 @@ class Feature(enum.IntFlag):
     TRANSFER_SRC = 1 << 14
     TRANSFER_DST = 1 << 15
     SAMPLED_IMAGE_FILTER_MINMAX = 1 << 16
+    MIDPOINT_CHROMA_SAMPLES = 1 << 17
+    SAMPLED_IMAGE_YCBCR_CONVERSION_LINEAR_FILTER = 1 << 18
+    SAMPLED_IMAGE_YCBCR_CONVERSION_SEPARATE_RECONSTRUCTION_FILTER = 1 << 19
+    SAMPLED_IMAGE_YCBCR_CONVERSION_CHROMA_RECONSTRUCTION_EXPLICIT = 1 << 20
+    SAMPLED_IMAGE_YCBCR_CONVERSION_CHROMA_RECONSTRUCTION_EXPLICIT_FORCEABLE = 1 << 21
+    COSITED_CHROMA_SAMPLES = 1 << 23
     STORAGE_READ_WITHOUT_FORMAT = 1 << 31
     STORAGE_WRITE_WITHOUT_FORMAT = 1 << 32
     SAMPLED_IMAGE_DEPTH_COMPARISON = 1 << 33
 
 
 _WITHOUT_FORMAT = Feature.STORAGE_READ_WITHOUT_FORMAT | Feature.STORAGE_WRITE_WITHOUT_FORMAT
+_OF_PLANAR = (
+    Feature.SAMPLED_IMAGE
+    | Feature.SAMPLED_IMAGE_FILTER_LINEAR
+    | Feature.TRANSFER_SRC
+    | Feature.TRANSFER_DST
+    | Feature.MIDPOINT_CHROMA_SAMPLES
+    | Feature.COSITED_CHROMA_SAMPLES
+    | Feature.SAMPLED_IMAGE_YCBCR_CONVERSION_LINEAR_FILTER
+    | Feature.SAMPLED_IMAGE_YCBCR_CONVERSION_SEPARATE_RECONSTRUCTION_FILTER
+    | Feature.SAMPLED_IMAGE_YCBCR_CONVERSION_CHROMA_RECONSTRUCTION_EXPLICIT
+    | Feature.SAMPLED_IMAGE_YCBCR_CONVERSION_CHROMA_RECONSTRUCTION_EXPLICIT_FORCEABLE
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +103,7 @@ class Format:
     aspects: Aspect = Aspect.COLOR
     exponent: Field | None = None  # shared by all the fields
     compression: str | None = None  # "BC1" to "BC7"
-    parts: tuple[Format, ...] = ()  # of a combined depth/stencil format
+    parts: tuple[Format, ...] = ()  # of a combined depth/stencil format, or a planar one
 
     def __repr__(self) -> str:
         return f"VK_FORMAT_{self.name}"
@@ -94,7 +115,14 @@ class Format:
 
     @property
     def planes(self) -> dict[Aspect, Format]:
+        if self.is_planar:
+            return dict(zip(self.aspects, self.parts, strict=True))
         return {part.aspects: part for part in self.parts or (self,)}
+
+    @property
+    def is_planar(self) -> bool:
+        """Its chroma planes have half the width and height, and its texel block is one byte."""
+        return Aspect.PLANE_0 in self.aspects
 
     @property
     def is_integer(self) -> bool:
@@ -152,6 +180,8 @@ class Format:
     @cached_property
     def image_features(self) -> Feature:
         """With either tiling, since both have the same layout."""
+        if self.is_planar:
+            return _OF_PLANAR
         features = Feature.SAMPLED_IMAGE | Feature.TRANSFER_SRC | Feature.TRANSFER_DST
         if not self.is_integer:
             features |= Feature.SAMPLED_IMAGE_FILTER_LINEAR | Feature.SAMPLED_IMAGE_FILTER_MINMAX
@@ -238,7 +268,16 @@ def _depth_stencil(name: str) -> Format:
     return Format(name, depth.numeric, depth.size + stencil.size, 1, aspects=aspects, parts=parts)
 
 
+def _planar(name: str) -> Format:
+    luma = _uncompressed("R8_UNORM")
+    parts = (luma, _uncompressed("R8G8_UNORM")) if "2PLANE" in name else (luma,) * 3
+    aspects = Aspect(sum((Aspect.PLANE_0, Aspect.PLANE_1, Aspect.PLANE_2)[: len(parts)]))
+    return Format(name, luma.numeric, luma.size, 3, luma.fields, aspects, parts=parts)
+
+
 def _parse(name: str) -> Format:
+    if "PLANE" in name:
+        return _planar(name)
     if name.endswith("_BLOCK"):
         return _compressed(name)
     return _depth_stencil(name) if name.endswith("_S8_UINT") else _uncompressed(name)

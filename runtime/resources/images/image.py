@@ -81,8 +81,9 @@ class Image(Named):
         self._range: MemoryRange | None = None
         self._levels: dict[tuple[Aspect, int], Level] = {}
         for aspect, plane in format.planes.items():
+            halvings = 1 if aspect in (Aspect.PLANE_1, Aspect.PLANE_2) else 0
             for index in range(levels):
-                width, height, depth = (max(side >> index, 1) for side in extent)
+                width, height, depth = (max(side >> index + halvings, 1) for side in extent)
                 level = Level(plane, (width, height, depth), depth * layers, samples, self.size)
                 self._levels[aspect, index] = level
                 self.size += level.slices * level.slice_pitch

@@ -42,7 +42,7 @@ _BY_VALUE = {int(layout): layout for layout in ImageLayout}
 
 
 def layout_of(value: int, aspect: Aspect) -> ImageLayout:
-    """A layout of an extension that the device lacks is taken for the general one."""
+    """RENDERING_LOCAL_READ, and any of an extension that we lack, is taken for the general one."""
     if value in _DEPTH_AND_STENCIL:
         depth, stencil = _DEPTH_AND_STENCIL[value]
         return stencil if aspect is Aspect.STENCIL else depth

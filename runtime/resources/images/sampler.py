@@ -38,6 +38,26 @@ class Reduction(enum.Enum):
     MAX = 2
 
 
+class ColorModel(enum.Enum):
+    """VkSamplerYcbcrModelConversion."""
+
+    RGB_IDENTITY = 0
+    YCBCR_IDENTITY = 1
+    BT_709 = 2
+    BT_601 = 3
+    BT_2020 = 4
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """A sampler Y'CbCr conversion. A view has the same as its sampler, and keeps it."""
+
+    model: ColorModel = ColorModel.RGB_IDENTITY
+    is_narrow: bool = False
+    is_midpoint: tuple[bool, bool] = False, False  # in x and in y; or else cosited
+    chroma_filter: Filter = Filter.NEAREST
+
+
 @dataclass(frozen=True)
 class SamplerState:
     mag_filter: Filter = Filter.NEAREST

@@ -8,7 +8,7 @@ import numpy as np
 
 from vkscope.runtime.compiler.ir.numbers import Calculator, Number, Numbers
 from vkscope.runtime.compiler.ir.scalars import F32, I32, Scalar
-from vkscope.runtime.resources.images import compressed, packing
+from vkscope.runtime.resources.images import compressed, packing, ycbcr
 from vkscope.runtime.resources.images.formats import Format
 from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.images.view import Grid, Swizzle, ViewTraits
@@ -81,6 +81,8 @@ class Texture(ABC):
 
     def fetch(self, grid: Grid[Number], at: Position, is_inside: Number | None = None) -> Numbers:
         """A texel's stored components, `together`. Without `is_inside`, it must be in the grid."""
+        if self.traits.conversion:
+            return self.together(self._fetch_planar(grid, at, is_inside))
         format, words = self.format, self.load(self.index(grid, at), is_inside)
         if not format.compression:
             return self.together(packing.unpack(format, words))
@@ -91,6 +93,14 @@ class Texture(ABC):
         if is_inside is not None:
             components = [(~is_inside).select(0, each) for each in components]
         return self.together(components)
+
+    def _fetch_planar(self, grid: Grid[Number], at: Position, is_inside: Number | None) -> Numbers:
+        def load(index: Number) -> Number:
+            return packing.unpack(self.format.parts[0], self.load(index, is_inside))[0]
+
+        assert self.traits.conversion
+        size, place = (grid.width, grid.height), (at.x, self.integer(0) if at.y is None else at.y)
+        return ycbcr.reconstruct(self.format, self.traits.conversion, size, place, load)
 
     def together(self, components: Numbers) -> Numbers:
         """A texel in the form that is quickest for rules that treat all its components alike."""
@@ -103,12 +113,13 @@ class Texture(ABC):
         """A texel as a shader receives it: completed to four components, then swizzled."""
         components = self.apart(texel)
         constants = {Swizzle.ZERO: 0, Swizzle.ONE: 1}
-        return [
+        color = [
             components[0].like(constants[each])
             if each in constants
             else components[each - Swizzle.R]
             for each in self.traits.swizzle
         ]
+        return ycbcr.convert(self.traits.conversion, color) if self.traits.conversion else color
 
     def integer(self, number: int) -> Number:
         return self.calculator.constant(I32, number)

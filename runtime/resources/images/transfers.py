@@ -130,6 +130,8 @@ class Blit:
         filter: Filter,
     ) -> None:
         _require_uncompressed(destination.format, "blit to")
+        if source.image.format.is_planar or destination.image.format.is_planar:
+            raise InvalidUsageError("cannot blit from or to an image that has several planes")
         if source.format.texel_type != destination.format.texel_type:
             raise InvalidUsageError(f"cannot blit {source.format} to {destination.format}")
         self.source = _between(source, source_corners)

@@ -16,8 +16,9 @@ import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
-from vkscope.runtime.resources.images.formats import Format
+from vkscope.runtime.resources.images.formats import Aspect, Format
 from vkscope.runtime.resources.images.image import Image, Level, Subresources
+from vkscope.runtime.resources.images.sampler import Conversion
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ class ViewTraits:
     samples: int
     has_mipmaps: bool
     swizzle: tuple[Swizzle, ...]  # constants and stored components only
+    conversion: Conversion | None = None  # of a planar format
 
     @property
     def is_cube(self) -> bool:
@@ -100,10 +102,11 @@ class View(Named):
         grids: list[Grid[int]],
         samples: int = 1,
         swizzle: tuple[Swizzle, ...] = IDENTITY,
+        conversion: Conversion | None = None,
     ) -> None:
         super().__init__()
         self.format, self.grids = format, grids
-        self.traits = _traits(format, type, samples, len(grids) > 1, swizzle)
+        self.traits = _traits(format, type, samples, len(grids) > 1, swizzle, conversion)
 
     @cached_property
     def geometry(self) -> Array:
@@ -148,7 +151,7 @@ class ImageView(View):
         # A view of both depth and stencil is only for attachments, which go by `subresources`.
         aspect = next(iter(subresources.aspects), subresources.aspects)
         levels = [image.level(aspect, index) for index in subresources.levels]
-        plane = format.planes.get(aspect)
+        plane = format.planes.get(Aspect.COLOR if image.format.is_planar else aspect)
         stored = image.level(aspect, 0).format
         if plane is None or plane.size != stored.size or plane.block > stored.block:
             raise InvalidUsageError(f"{image} is {image.format} and cannot be viewed as {format}")
@@ -186,6 +189,18 @@ class ImageView(View):
         return Grid(width, height, len(slices), start)
 
 
+class PlanarView(ImageView):
+    """Of all the planes of an image at once."""
+
+    def __init__(
+        self, image: Image, type: ViewType, swizzle: tuple[Swizzle, ...], conversion: Conversion
+    ) -> None:
+        format = self.declared_format = image.format
+        self.image, self.subresources = image, Subresources(format.aspects)
+        self._span = 0, image.size
+        View.__init__(self, format, type, [Grid(*image.extent, 0)], 1, swizzle, conversion)
+
+
 class TexelBufferView(View):
     kind = "buffer view"
 
@@ -201,13 +216,18 @@ class TexelBufferView(View):
 
 @cache
 def _traits(
-    format: Format, type: ViewType, samples: int, has_mipmaps: bool, swizzle: tuple[Swizzle, ...]
+    format: Format,
+    type: ViewType,
+    samples: int,
+    has_mipmaps: bool,
+    swizzle: tuple[Swizzle, ...],
+    conversion: Conversion | None,
 ) -> ViewTraits:
     sources = tuple(
         _source(Swizzle(Swizzle.R + index) if chosen is Swizzle.IDENTITY else chosen, format)
         for index, chosen in enumerate(swizzle)
     )
-    return ViewTraits(format, type, samples, has_mipmaps, sources)
+    return ViewTraits(format, type, samples, has_mipmaps, sources, conversion)
 
 
 def _source(swizzle: Swizzle, format: Format) -> Swizzle:

@@ -45,6 +45,9 @@ class AddressSpace:
             self.used -= memory.size
             del self._live[self._index(memory.base)]
 
+    def allocations(self) -> list[Memory]:
+        return list(self._live)
+
     def release_all(self) -> None:
         """The device has gone. Tools hear of no freeing, since the application did none."""
         with self._lock:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,6 +21,9 @@ from vkscope.runtime.base.pages import Pages
 from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.capabilities.heap import MemoryType
 
+if TYPE_CHECKING:
+    from vkscope.runtime.resources.memory.external import SharedFile
+
 
 class MemoryListener(Protocol):
     """Hears of each allocation's life, and of the accesses that are not a shader's."""
@@ -29,6 +32,7 @@ class MemoryListener(Protocol):
     watches_transfers: bool
 
     def memory_allocated(self, memory: Memory) -> None: ...
+    def memory_shared(self, memory: Memory) -> None: ...
     def memory_freed(self, memory: Memory) -> None: ...
     def memory_map(self, part: MemoryRange) -> None: ...
     def memory_unmap(self, memory: Memory) -> None: ...
@@ -75,7 +79,14 @@ class Memory(Named):
     base: int  # The first device address, which the address space assigns.
 
     def __init__(
-        self, device: Owner, size: int, memory_type: MemoryType, *, addressable: bool = False
+        self,
+        device: Owner,
+        size: int,
+        memory_type: MemoryType,
+        *,
+        addressable: bool = False,
+        file: SharedFile | None = None,
+        is_shared: bool = False,
     ) -> None:
         super().__init__()
         if size <= 0:
@@ -83,17 +94,20 @@ class Memory(Named):
         self.size = size
         self.type = memory_type
         self.addressable = addressable
+        self.file = file  # if it was imported, or may be exported
+        self.is_shared = is_shared  # Others may have it, and do what no tool here can see.
         self.events = device.events
         self.mapping: MemoryRange | None = None
         self.freed = False
         self.buffers: WeakKeyDictionary[Named, range] = WeakKeyDictionary()  # and their addresses
         self._addresses = device.addresses
         self._addresses.insert(self)
+        descriptor = file.descriptor if file else None
         try:
             if memory_type.host_visible and self.events.tracks_mappings:
-                self._device_pages, self.host_pages = Pages.twice(size)
+                self._device_pages, self.host_pages = Pages.twice(size, descriptor)
             else:
-                self._device_pages = self.host_pages = Pages(size)
+                self._device_pages = self.host_pages = Pages(size, descriptor)
             self.data, self.pointer = self._device_pages.array(), self._device_pages.address
             self.events.memory_allocated(self)
         except OSError as error:
@@ -140,7 +154,17 @@ class Memory(Named):
     def release(self) -> None:
         self.freed = True
         for pages in {self._device_pages, self.host_pages}:
-            pages.release()
+            if self.file:
+                pages.detach()
+            else:
+                pages.release()
+        if self.file:
+            self.file.close()
+
+    def share(self) -> None:
+        if not self.is_shared:
+            self.is_shared = True
+            self.events.memory_shared(self)
 
     def _mapped(self, offset: int, size: int | None) -> MemoryRange:
         if self.mapping is None:

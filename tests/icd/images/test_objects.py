@@ -72,7 +72,7 @@ def test_an_unsupported_image_is_a_silent_answer_of_zeros(device):
     assert ask("R8G8B8A8_UNORM", 1, storage, vk.VK_IMAGE_CREATE_SPARSE_BINDING_BIT) == refused
     assert ask("R8G8B8A8_SRGB", 1, storage) == refused
     assert ask("R8G8B8A8_SRGB", 1, storage, extended)[0] == 0
-    assert ask("G8_B8R8_2PLANE_420_UNORM", 1, vk.VK_IMAGE_USAGE_SAMPLED_BIT) == refused
+    assert ask("G8_B8R8_2PLANE_422_UNORM", 1, vk.VK_IMAGE_USAGE_SAMPLED_BIT) == refused
 
 
 @harness.hosted("maintenance4")

@@ -194,6 +194,7 @@ _ENTRY = PHONE["profiles"]["VP_TEST"]
         (document(features=[]), '"features" must be an object'),
         (with_limits(maxPushConstantsSize="big"), 'maxPushConstantsSize must be .*, not "big"'),
         (with_limits(maxPushConstantsSize=2**32), "from 0 to 4294967295, not 4294967296"),
+        (with_limits(maxSamplerLodBias=float("nan")), "must be a number, not NaN"),
         (with_limits(maxComputeWorkGroupSize=[1, 2]), "must have 3 elements, not 2"),
         (with_limits(minStorageBufferOffsetAlignment=0), "must be a power of two, not 0"),
     ],

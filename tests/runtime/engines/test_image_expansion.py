@@ -126,7 +126,7 @@ def one_of_each_layout(formats):
     return list(by_layout.values())
 
 
-PLAIN = [each for each in FORMATS.values() if each.fields]
+PLAIN = [each for each in FORMATS.values() if each.fields and not each.is_planar]
 
 
 def test_fetches_of_every_layout():

@@ -39,6 +39,8 @@ class Contents:
 
     def is_complete(self, address: int, size: int) -> bool:
         """Whether all of it is known to be written."""
+        if self._memory.is_shared:
+            self.write(Spans.of(self._memory.base, self._memory.size))
         if self._written.covers(address, size):
             return True
         self._is_used = True
@@ -60,11 +62,12 @@ class Contents:
 
         Mapped memory does not: the bytes would not hold the fill, so a store might not show.
         """
-        if not self._is_mapped:
-            self.states(address, size)
-            self._written -= Spans.of(address, size)
-            self._doubtful |= Spans.of(address, size)
-        return not self._is_mapped
+        if self._is_mapped or self._memory.is_shared:
+            return False
+        self.states(address, size)
+        self._written -= Spans.of(address, size)
+        self._doubtful |= Spans.of(address, size)
+        return True
 
     def discarded_by(self, spans: Spans) -> str | None:
         """What threw away the contents of any of these bytes, if anything did."""
@@ -95,7 +98,7 @@ class Contents:
 
     def discard(self, spans: Spans, cause: str | None) -> None:
         """Without a cause, they are only unwritten again."""
-        if not self._is_mapped:
+        if not (self._is_mapped or self._memory.is_shared):
             self._outdated |= spans & (self._written | self._doubtful)
             self._emptied |= spans
             self._written -= spans

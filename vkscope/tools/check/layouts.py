@@ -77,6 +77,8 @@ class Layouts:
     def expect(self, image: vkscope.Object, spans: Spans, layout: ImageLayout, site: Site) -> None:
         assert image.range
         memory = image.range.memory
+        if memory.is_shared:  # Its other owner may have made a transition.
+            return
         if wrong := spans - self._in(memory, layout):
             actual, _ = next(self._memories[memory].states(wrong), (ImageLayout.UNDEFINED, wrong))
             message = f"wrong layout: {image} is in {actual.name}, not {layout.name}"

@@ -152,6 +152,7 @@ class Order:
         self._events: dict[vkscope.Object, dict[int, Clock]] = {}  # by source stages
         self._unfinished: dict[vkscope.Submission, Clock] = {}  # and the host's when it was made
         self._in_use: Counter[vkscope.Object] = Counter()  # by unawaited submissions
+        self._sent: Clock = {}  # what precedes the signals of shared semaphores, so far
         self._waited: Clock = {}  # by the submission that began last
 
     @property
@@ -202,6 +203,9 @@ class Order:
         if signal.object.kind == "event":
             self._events[signal.object] = {PipelineStage.HOST: clock}
             return
+        if signal.is_shared:
+            self._sent = dict(self._sent)
+            join(self._sent, clock)
         signals, settled = self._signals.setdefault(signal.object, _Signals()), self.settled
         while signals.values and all(settled.get(x, 0) >= t for x, t in signals.clocks[0].items()):
             signals.forgotten = signals.values.popleft()
@@ -252,6 +256,8 @@ class Order:
                 self._in_use[each] = count - 1
 
     def _before(self, wait: vkscope.Signal) -> Clock:
+        if wait.is_shared:  # Its signaller may have waited for whatever has left this device.
+            return self._sent
         signals = self._signals.get(wait.object)
         return signals.clock(wait.value) if signals else {}
 

@@ -1,0 +1,107 @@
+"""Sharing between processes, and the checker's view of that and of Vulkan 1.4."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+from tests import harness
+from tests.icd.refusals import says
+from vkscope.cts_subset.case import discover
+from vkscope.cts_subset.cases.api import external, maintenance
+from vkscope.cts_subset.cases.api.external import MEMORY, SEMAPHORE, SIZE
+from vkscope.cts_subset.harness import Device, Instance, ffi, vk
+from vkscope.icd import constants
+
+
+def copy_second_half_to_first(memory, ready, done):
+    with Instance() as instance, Device(instance, MEMORY, SEMAPHORE) as device:
+        buffer, _ = external.shared_buffer(device, memory)
+        with device.record() as commands:
+            region = vk.VkBufferCopy(SIZE // 2, 0, SIZE // 2)
+            vk.vkCmdCopyBuffer(commands, buffer, buffer, 1, [region])
+        wait, signal = (external.semaphore(device, each) for each in (ready, done))
+        device.wait(external.submit(device, commands, wait=wait, signal=signal))
+
+
+def round_trip():
+    with Instance() as instance, Device(instance, MEMORY, SEMAPHORE) as device:
+        buffer, memory = external.shared_buffer(device)
+        ready, done = external.semaphore(device), external.semaphore(device)
+        shared = [external.export(device, "Semaphore", each) for each in (ready, done)]
+        shared.insert(0, external.export(device, "Memory", memory))
+        with device.record() as commands:
+            vk.vkCmdFillBuffer(commands, buffer, SIZE // 2, SIZE // 2, 31)
+        external.submit(device, commands, signal=ready)
+        command = harness.python_command(copy_second_half_to_first, *shared)
+        with subprocess.Popen(command, pass_fds=shared) as other:
+            # It waits before the other has signalled, which we allow and Vulkan does not.
+            assert np.all(external.copied_out(device, buffer, done) == 31)
+        assert other.returncode == 0
+
+
+def check(program, *arguments):
+    command = harness.python_command(program, *arguments)
+    return harness.run(sys.executable, "-m", "vkscope", "check", "--", *command, check=False)
+
+
+def test_another_process_takes_its_turn_and_the_checker_raises_no_alarm():
+    done = check(round_trip)
+    assert done.returncode == 0, done.stderr
+    assert "in 2 processes" in done.stderr
+
+
+@harness.hosted(MEMORY, SEMAPHORE)
+def test_an_import_takes_only_our_own_descriptors_and_closes_them(device):
+    def open_now():
+        return len(os.listdir("/proc/self/fd"))  # noqa: PTH208
+
+    before = open_now()
+    of_semaphore = external.export(device, "Semaphore", made := external.semaphore(device))
+    chain = vk.VkImportMemoryFdInfoKHR(handleType=external.OPAQUE, fd=of_semaphore)
+    info = vk.VkMemoryAllocateInfo(pNext=chain, allocationSize=SIZE)
+    with says("is no memory of vkscope's"):
+        arguments = device.handle, info, ffi.NULL, ffi.new("VkDeviceMemory *")
+        result = maintenance.call(device, "vkAllocateMemory", *arguments)
+    assert result == constants.VK_ERROR_INVALID_EXTERNAL_HANDLE
+    os.close(of_semaphore)  # A failed import leaves it to the application.
+    device.destroy(made)
+    _, memory = external.shared_buffer(device)
+    _, imported = external.shared_buffer(device, external.export(device, "Memory", memory))
+    device.destroy(memory)
+    device.destroy(imported)
+    assert open_now() == before
+
+
+def run_cases(*names):
+    with Instance() as instance:
+        for case in map(discover().__getitem__, names):
+            with Device(instance, *case.requirements) as device:
+                case.run(device)
+
+
+def test_the_checker_passes_planar_images_and_a_pipelines_own_robustness():
+    done = check(
+        run_cases,
+        "image.ycbcr.linear_chroma_and_swizzle.three.midpoint",
+        "image.ycbcr.view_of_one_plane",
+        "api.maintenance.pipeline_robustness",
+        "draw.vulkan_1_4.remapped_outputs_and_a_local_read",
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def opt_out_of_robustness():
+    with (
+        Instance() as instance,
+        Device(instance, "pipelineRobustness", "robustBufferAccess2") as device,
+    ):
+        disabled = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT
+        maintenance.read_past_the_end(device, disabled)
+
+
+def test_a_pipeline_that_opts_out_of_robustness_is_held_to_that():
+    done = check(opt_out_of_robustness)
+    assert done.returncode == 1
+    assert "out-of-bounds read of b[64]" in done.stderr
