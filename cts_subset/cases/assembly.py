@@ -12,6 +12,7 @@ Capabilities follow from the types, and the device's requirements from the capab
 import re
 from collections import defaultdict
 
+from vkscope.cts_subset.cases.recent import for_any_assembler
 from vkscope.cts_subset.harness import assemble
 
 # A capability's requirement, and the SPIR-V extension that declares it.
@@ -25,6 +26,11 @@ CAPABILITIES = {
     "StorageBuffer16BitAccess": ("storageBuffer16BitAccess", "KHR_16bit_storage"),
     "VariablePointers": ("variablePointers", "KHR_variable_pointers"),
     "PhysicalStorageBufferAddresses": ("bufferDeviceAddress", "KHR_physical_storage_buffer"),
+    "VulkanMemoryModel": ("vulkanMemoryModel", ""),
+    "CooperativeMatrixKHR": ("cooperativeMatrix", "KHR_cooperative_matrix"),
+    "BFloat16TypeKHR": ("shaderBFloat16Type", "KHR_bfloat16"),
+    "BFloat16DotProductKHR": ("shaderBFloat16DotProduct", "KHR_bfloat16"),
+    "BFloat16CooperativeMatrixKHR": ("shaderBFloat16CooperativeMatrix", "KHR_bfloat16"),
     "DotProduct": ("shaderIntegerDotProduct", "KHR_integer_dot_product"),
     "ExpectAssumeKHR": ("shaderExpectAssume", "KHR_expect_assume"),
     "Int64ImageEXT": ("shaderImageInt64Atomics", "EXT_shader_image_int64"),
@@ -77,6 +83,7 @@ FORMS = {
     r"u(\d+)": r"OpTypeInt \1 0",
     r"s(\d+)": r"OpTypeInt \1 1",
     r"f(\d+)": r"OpTypeFloat \1",
+    r"bf16": "OpTypeFloat 16 BFloat16KHR",
     r"([usf]\d+)_(\d+)": r"OpConstant %\1 \2",
     r"v(\d)(\w+)": r"OpTypeVector %\2 \1",
     r"m(\d)(v\w+)": r"OpTypeMatrix %\2 \1",
@@ -102,7 +109,7 @@ class Module:
     def __init__(self, target: str = "spv1.3", local_size: int | None = 64) -> None:
         self.target = target
         self.requirements = {VULKAN_VERSIONS.get(target, "vulkan1.1")}
-        self.addressing = "Logical"
+        self.addressing, self.memory_model = "Logical", "GLSL450"
         self._sections: defaultdict[str, list[str]] = defaultdict(list)
         self._defined: set[str] = set()
         self.add("%signature = OpTypeFunction %void")
@@ -155,6 +162,8 @@ class Module:
                     self.add(f"OpDecorate %{name} BuiltIn {name}")
             if re.fullmatch(r"[usf](8|16|64)", name):
                 self.capability(f"{'Float' if name[0] == 'f' else 'Int'}{name[1:]}")
+            elif name == "bf16":
+                self.capability("BFloat16TypeKHR")
 
     def assemble(self) -> bytes:
         sections = self._sections.copy()
@@ -162,11 +171,11 @@ class Module:
         variable = rf"(%\w+) = OpVariable \S+ {listed}"
         interface = " ".join(re.findall(variable, "\n".join(sections["declarations"])))
         sections["entry"] = [
-            f"OpMemoryModel {self.addressing} GLSL450",
+            f"OpMemoryModel {self.addressing} {self.memory_model}",
             f'OpEntryPoint GLCompute %main "main" {interface}',
         ]
         start = ["%main = OpFunction %void None %signature", "%entry = OpLabel"]
         sections["variables"] = start + sections["variables"]
         sections["body"] = [*sections["body"], "OpReturn", "OpFunctionEnd", *sections["functions"]]
-        text = "\n".join(line for name in SECTIONS for line in sections[name])
+        text = "\n".join(for_any_assembler(line) for name in SECTIONS for line in sections[name])
         return assemble(text, self.target)

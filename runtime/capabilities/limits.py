@@ -19,6 +19,7 @@ MAX_PRIVATE_BYTES = 1 << 30  # of a whole workgroup, which is the smallest batch
 MAX_INLINED_INSTRUCTIONS = 500_000
 MAX_COMPOSITE_SCALARS = 1 << 18
 MAX_GROUP_DECORATIONS = 1_000_000
+MATRIX_SIDES = (8, 16, 32)  # of cooperative ones
 MAX_TYPE_DEPTH = 128
 MAX_NESTING = 1023  # of constructs and calls together
 # A larger program is interpreted: LLVM's time grows faster than its input, and nothing stops it.

@@ -29,24 +29,35 @@ def _converted(value: object, dtype: np.dtype[Any], what: str) -> NDArray[Any]:
     raise InvalidUsageError(f"{what} is {wanted}, and cannot hold {value!r}")
 
 
+def _as_bfloat(value: object, shape: tuple[int, ...], what: str) -> NDArray[np.uint16]:
+    """The bits of numbers, rounded to nearest even."""
+    floats = _converted(value, np.dtype((np.float32, shape)), what)
+    bits = np.where(np.isnan(floats), np.float32("nan"), floats).view(np.uint32)
+    return np.asarray((bits + (bits >> 16 & 1) + 0x7FFF) >> 16, np.uint16)
+
+
 def specialization(module: Module, values: Mapping[Any, object]) -> dict[int, bytes]:
     """`values` are numbers or bytes, by constant_id or by name."""
     declarations = {each.result_id: each for each in module.declarations}
-    known: dict[object, tuple[int, np.dtype[Any]]] = {}
+    known: dict[object, tuple[int, np.dtype[Any], bool]] = {}
     for result_id, constant in declarations.items():
         spec_id = module.decorations.get(result_id, {}).get("SpecId")
         if spec_id and (of := declarations.get(constant.type_id)) and of.opname in _DTYPES:
             bits, is_signed, *_ = *of.operands, 0, 0
             code = "i{}" if of.opname == "OpTypeInt" and is_signed else _DTYPES[of.opname]
-            entry = spec_id[0], np.dtype(code.format(bits // 8))
+            is_bfloat = of.opname == "OpTypeFloat" and len(of.operands) > 1
+            entry = spec_id[0], np.dtype("u2" if is_bfloat else code.format(bits // 8)), is_bfloat
             known[spec_id[0]] = known[module.names.get(result_id) or spec_id[0]] = entry
     packed: dict[int, bytes] = {}
     for key, value in values.items():
         if key in known:
-            number, dtype = known[key]
+            number, dtype, is_bfloat = known[key]
             if number in packed:
                 raise InvalidUsageError(f"specialisation constant {number} is given twice")
-            packed[number] = _constant(value, dtype, f"specialisation constant {key!r}")
+            what = f"specialisation constant {key!r}"
+            if is_bfloat and not isinstance(value, bytes):
+                value = _as_bfloat(value, (), what)
+            packed[number] = _constant(value, dtype, what)
         elif isinstance(key, int) and isinstance(value, bytes):
             packed[key] = value  # Vulkan lets an application give ids that a module lacks.
         else:
@@ -81,6 +92,8 @@ def pack(of: Type, value: Any, what: str, address_of: Callable[[Type, Any, str],
     else:
         if of.kind == "pointer" and isinstance(value, np.ndarray):
             value = address_of(of, value, what)
+        if of.is_bfloat:
+            value = _as_bfloat(value, of.dtype.shape, what)
         return of.pack(_converted(value, of.dtype, what))
     data = bytearray(of.size)
     for offset, part, *rest in parts:

@@ -23,6 +23,7 @@ from vkscope.runtime.compiler.ir.details import Access, Atomic, Exchange, Region
 from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.program import Instruction, Program
 from vkscope.runtime.compiler.ir.scalars import I32, I64, Scalar
+from vkscope.runtime.compiler.lowering import matrices
 
 TRANSFERS = (op.LOAD, op.LOAD_INVARIANT, op.STORE, op.ATOMIC)
 DEVICE_SPACES = (Space.DESCRIPTOR, Space.DEVICE_ADDRESS)
@@ -69,6 +70,12 @@ class Transfer:
         if origin and origin.opname.startswith(_SAMPLED):
             return Role.SAMPLED_READ
         return Role.UNIFORM_READ if self.region.read_only else Role.READ
+
+    @property
+    def is_cooperative(self) -> bool:
+        """Any invocation of the subgroup might have made it, for a matrix."""
+        origin = self.instruction.origin
+        return bool(origin and origin.opname in (matrices.LOAD, matrices.STORE))
 
     @property
     def stores(self) -> bool:

@@ -27,7 +27,7 @@ from vkscope.runtime.compiler.ir.stages import HELPER, Stage, StageInput
 def check_accesses(
     program: Program, plan: Plan, facts: Facts, doubtful: set[Instruction]
 ) -> Program:
-    """`doubtful` are the barriers that only part of a workgroup may reach."""
+    """`doubtful` are the barriers that only part of their scope may reach."""
     writer, planes = Writer(program, plan), Planes(plan.needs.planes)
     own = {each.instruction: each for each in transfers(program)}
     ordering = Ordering(program, facts, plan.variant, doubtful)

@@ -10,6 +10,8 @@ GLSL450 model it orders any write after a read.
 
 import enum
 from collections.abc import Container
+from functools import reduce
+from operator import or_
 
 from vkscope.runtime.compiler.detection.accesses import (
     DEVICE_SPACES,
@@ -48,7 +50,7 @@ class Ordering:
     def __init__(
         self, program: Program, facts: Facts, variant: Variant, doubtful: Container[Instruction]
     ) -> None:
-        """`doubtful` are the barriers that only part of a workgroup may reach."""
+        """`doubtful` are the barriers that only part of their scope may reach."""
         # For each control barrier, the memory in which it orders writes.
         self.workgroup_barriers: dict[Instruction, Storage] = {}
         self.subgroup_barriers: dict[Instruction, Storage] = {}
@@ -62,7 +64,10 @@ class Ordering:
             self.inexact |= self._fenced_apart
         if self.subgroup_barriers:
             is_partial = any(each in doubtful for each in self.subgroup_barriers)
-            self.inexact |= _ALL if is_partial else _DEVICE
+            # They have no clock in device memory, where under GLSL450 any of them orders reads.
+            ordered = reduce(or_, self.subgroup_barriers.values())
+            unfollowed = ordered & _DEVICE if self.reads_need_semantics else _DEVICE
+            self.inexact |= _ALL if is_partial else unfollowed
         for each in transfers(program):
             if isinstance(atomic := each.instruction.detail, Atomic):
                 if atomic.semantics & _ORDERS or self._fenced_apart or self._fenced_widely:

@@ -66,7 +66,7 @@ def detection_passes(
     program: Program, plan: Plan, facts: Facts, expand_images: Callable[[Program], Program]
 ) -> Passes:
     """For a program that was lowered with `Notes`. `definedness` comes next, if there are tags."""
-    doubtful = doubtful_barriers(program)
+    doubtful = doubtful_barriers(program, facts.subgroup_size)
     passes: dict[str, Callable[[Program], Program]] = {
         "checks of values": partial(check_values, plan=plan),
         "images": expand_images,

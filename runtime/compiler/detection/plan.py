@@ -186,17 +186,25 @@ class Needs:
 
 @dataclass(frozen=True)
 class StampFormat:
-    """From the top: the workgroup (in device memory only), the time, the invocation, the site."""
+    """From the top: the workgroup (in device memory only), the time, the invocation, the site.
+
+    In a shader with cooperative matrices, a bit above the invocation marks their accesses.
+    """
 
     site_bits: int = 0
     invocation_bits: int = 0
+    matrix_bits: int = 0
 
     WORKGROUP_SHIFT = 36
     SUBGROUP_TIME_BITS = 20  # In shared memory, time's low bits count subgroup barriers.
 
     @property
     def time_shift(self) -> int:
-        return self.site_bits + self.invocation_bits
+        return self.site_bits + self.invocation_bits + self.matrix_bits
+
+    @property
+    def matrix_mark(self) -> int:
+        return self.matrix_bits << self.site_bits + self.invocation_bits
 
     @property
     def last_time(self) -> int:

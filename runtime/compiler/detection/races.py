@@ -8,6 +8,8 @@ displaces an unordered one keeps that as a *witness*: one for a stamp of another
 another subgroup's, and one for another workgroup's. If any read is unordered with a later write,
 then so is the latest or one of its witnesses. The same goes for atomics.
 
+A cooperative matrix's accesses count as another invocation's than any plain access.
+
 Shared memory is not followed between barriers where nothing could conflict. A stamp in device
 memory is from an earlier dispatch if it is below this one's first. Threads do not lock stamps, so
 they can miss each other's: `marks` shows where two threads have met.
@@ -169,7 +171,9 @@ class Races:
         if not self.contests:
             return
         plan = writer.plan
-        plan.stamps = StampFormat(len(self.contests).bit_length(), (facts.width - 1).bit_length())
+        matrix_bits = 1 if any(each.is_cooperative for each in self.contests) else 0
+        site_bits, invocation_bits = len(self.contests).bit_length(), (facts.width - 1).bit_length()
+        plan.stamps = StampFormat(site_bits, invocation_bits, matrix_bits)
         plan.needs.has_stamps = True
         self._local = writer.input(Input.LOCAL_INDEX)
         self._invocation = self._local.to(I64, signed=False) << plan.stamps.site_bits
@@ -206,6 +210,8 @@ class Races:
         stamp = self._clocks[storage].now.get() + self._invocation + len(plan.stamped)
         if storage is not Storage.SHARED:
             stamp += self._workgroup
+        if transfer.is_cooperative:
+            stamp += plan.stamps.matrix_mark
         plan.stamped.append(place.site(Event.RACE))
         others = {
             rival: [
@@ -220,7 +226,9 @@ class Races:
         if role is not Role.WRITE:
             self._keep_witnesses(place, stamp, before, after)
         for rival, stamps in others.items():
-            racing = [(self._is_unordered(x, stamp, rival, storage), x) for x in stamps]
+            # A matrix's load need not be the work of the invocation that stored the element.
+            is_apart = transfer.is_cooperative and role is not Role.WRITE
+            racing = [(self._is_unordered(x, stamp, rival, storage, is_apart), x) for x in stamps]
             if role is rival is Role.WRITE:
                 racing = [(races & ~is_unchanged, x) for races, x in racing]
                 racing += [(x.differs(stamp) & ~is_ours, x) for x in after]
@@ -243,20 +251,23 @@ class Races:
         local = (1 << stamps.invocation_bits) - 1
         if storage is Storage.SHARED:
             subgroups = [local & -self._subgroup_size] if ordering.subgroup_barriers else []
-            return [each << stamps.site_bits for each in (local, *subgroups)]
+            invocation = local << stamps.site_bits | stamps.matrix_mark
+            return [invocation, *(each << stamps.site_bits for each in subgroups)]
         workgroup = -1 << StampFormat.WORKGROUP_SHIFT
-        invocation = workgroup | local << stamps.site_bits
+        invocation = workgroup | local << stamps.site_bits | stamps.matrix_mark
         return [invocation, workgroup] if ordering.workgroup_barriers else [invocation]
 
     def _slots(self, role: Role, storage: Storage) -> range:
         return range(1 if role is Role.WRITE else 1 + len(self._masks(storage)))
 
-    def _is_unordered(self, other: Number, own: Number, role: Role, storage: Storage) -> Number:
+    def _is_unordered(
+        self, other: Number, own: Number, role: Role, storage: Storage, is_apart: bool = False
+    ) -> Number:
         """Whether `other`, in that role, is unordered with an access in this workgroup now."""
         needs_semantics = role.writes or self._ordering.reads_need_semantics
         floor, subgroup_floor = self._clocks[storage].floors(needs_semantics=needs_semantics)
         difference, masks = other.apply(op.XOR, own), self._masks(storage)
-        unordered = (difference & masks[0]).differs(0)
+        unordered = ~self._writer.false if is_apart else (difference & masks[0]).differs(0)
         if storage is Storage.SHARED:
             unordered &= other >= floor
             if len(masks) > 1:

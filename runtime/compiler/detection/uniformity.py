@@ -1,8 +1,8 @@
-"""Finds the barriers that a whole workgroup certainly reaches together, or not at all."""
+"""Finds the barriers that a whole workgroup, or subgroup, certainly reaches together, or not at all."""
 
 from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.details import Input, Region, Space
+from vkscope.runtime.compiler.ir.details import Barrier, Input, Region, Space
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
 
 _ALIKE = frozenset(
@@ -11,8 +11,29 @@ _ALIKE = frozenset(
 )
 
 
-def doubtful_barriers(program: Program) -> set[Instruction]:
+def doubtful_barriers(program: Program, subgroup_size: int) -> set[Instruction]:
     """The others. The input is freshly lowered, and loads are taken not to race."""
+    doubtful = _doubtful(program, set())
+    of_subgroups = {x for x in doubtful if x.detail_as(Barrier).execution_scope == "Subgroup"}
+    if of_subgroups:
+        doubtful -= of_subgroups - _doubtful(program, _subgroup_ids(program, subgroup_size))
+    return doubtful
+
+
+def _subgroup_ids(program: Program, subgroup_size: int) -> set[Instruction]:
+    indices = {x.results[0] for x in program.instructions if x.detail is Input.LOCAL_INDEX}
+    return {
+        each
+        for each in program.instructions
+        if each.operation is op.UDIV
+        and each.operands[0] in indices
+        and each.operands[1].constant == subgroup_size
+    }
+
+
+def _doubtful(program: Program, alike: set[Instruction]) -> set[Instruction]:
+    """The results of `alike` are the same in all that a barrier waits for."""
+    program = Program([x for x in program.instructions if x not in alike], program.constants)
     varying: set[Value | Region] = set()
     thinned_loops: set[Instruction] = set()  # whose lanes may not all come round
     while True:

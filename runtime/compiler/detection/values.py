@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import islice
 
-from vkscope.runtime.compiler.detection import pointers
+from vkscope.runtime.compiler.detection import cooperation, pointers
 from vkscope.runtime.compiler.detection.insertion import clearings
 from vkscope.runtime.compiler.detection.plan import EXPLAINED, Event, Plan, Role, Site, Stray
 from vkscope.runtime.compiler.detection.variation import varying_values
@@ -59,6 +59,8 @@ def check_values(program: Program, plan: Plan) -> Program:
         elif operation is SWITCH_NOTE:
             tag = writer.tag_of(*writer.numbers(instruction.operands))
             writer.report_use(tag, Site(Event.BRANCH, writer.position))
+        elif operation is cooperation.COOPERATION_NOTE:
+            cooperation.check(writer, instruction)
         elif operation is UNREACHABLE_NOTE:
             writer.report(~writer.false, Site(Event.BEHAVIOUR, writer.position), writer.zero)
         elif operation is pointers.ALIGNMENT_NOTE:

@@ -109,6 +109,11 @@ class Tracker:
         if operation is op.SUBGROUP_SCAN and tags[0] is not self._zero:
             detail = replace(instruction.detail_as(Scan), combiner=op.MAXIMUM)
             return [self._computed(self._emit(operation, tags, [I32], detail))]
+        if operation is op.MATRIX_MULTIPLY_ADD:
+            worst = self._emit(
+                operation, tags, [I32] * len(instruction.results), instruction.detail
+            )
+            return [self._computed([each]) for each in worst]
         # A ballot is left defined: its bits are lanes' own, and a tag covers a whole word.
         return ()
 

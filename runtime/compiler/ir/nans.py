@@ -81,7 +81,7 @@ class _Flow:
 
     def add(self, instruction: Instruction) -> None:
         operation, results = instruction.operation, instruction.results
-        if operation.computes_nans or operation is op.SUBGROUP_SCAN:
+        if operation.computes_nans or operation in (op.SUBGROUP_SCAN, op.MATRIX_MULTIPLY_ADD):
             if results and results[0].type.is_float and instruction.operands[0].type.is_float:
                 self._loose += results
         elif operation is op.SELECT:

@@ -255,6 +255,7 @@ BARRIER = _writing("barrier")
 SUBGROUP_SCAN = _reading("subgroup_scan")
 SUBGROUP_BALLOT = _reading("subgroup_ballot")
 SUBGROUP_SHUFFLE = _reading("subgroup_shuffle")
+MATRIX_MULTIPLY_ADD = _reading("matrix_multiply_add")  # see `distribution`
 
 IMAGE_READ = _reading("image_read")
 IMAGE_SAMPLE = _reading("image_sample")
@@ -290,7 +291,9 @@ EXIT = _control("exit")
 
 OPENERS = frozenset({BLOCK, LOOP, IF})
 CLOSERS = frozenset({END_BLOCK, END_LOOP, END_IF})
-CROSS_LANE = frozenset({BARRIER, DERIVATIVE, SUBGROUP_SCAN, SUBGROUP_BALLOT, SUBGROUP_SHUFFLE})
+CROSS_LANE = frozenset(
+    {BARRIER, DERIVATIVE, SUBGROUP_SCAN, SUBGROUP_BALLOT, SUBGROUP_SHUFFLE, MATRIX_MULTIPLY_ADD}
+)
 
 
 @dataclass(frozen=True)

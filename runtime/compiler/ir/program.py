@@ -19,6 +19,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 from vkscope.runtime.compiler.ir import details, stages
+from vkscope.runtime.compiler.ir.distribution import Product
 from vkscope.runtime.compiler.ir.operations import Operation
 from vkscope.runtime.compiler.ir.scalars import Lanewise, Scalar
 from vkscope.runtime.compiler.spirv import instruction as spirv
@@ -48,7 +49,9 @@ class Label:
 
 
 # An `if` has a bool, UNDEFINED the id of its origin, and BUFFER_SIZE a region.
-Detail: TypeAlias = details.Detail | stages.Detail | details.Region | Label | bool | int | None
+Detail: TypeAlias = (
+    details.Detail | stages.Detail | Product | details.Region | Label | bool | int | None
+)
 _Kind = TypeVar("_Kind", bound=Detail)
 
 

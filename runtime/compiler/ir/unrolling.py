@@ -56,6 +56,8 @@ def _size(instruction: Instruction) -> int:
     operation = instruction.operation
     if isinstance(instruction.detail, Access):
         return _ACCESS_SIZES.get(instruction.detail.region.space, _COSTLY_SIZE)
+    if operation is op.MATRIX_MULTIPLY_ADD:
+        return _COSTLY_SIZE * len(instruction.operands)
     if operation.effect is op.Effect.CONTROL:
         return _BRANCH_SIZE if operation is op.IF else 0
     return 1 if operation.cheap else _COSTLY_SIZE

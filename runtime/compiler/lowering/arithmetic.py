@@ -198,7 +198,7 @@ lowers_values("OpUMulExtended", _pair(op.IMUL, _unsigned_high_product))
 lowers_values("OpSMulExtended", _pair(op.IMUL, _signed_high_product))
 
 
-def _saturating_sum(build: Builder, a: Value, b: Value, signed: bool) -> Value:
+def saturating_sum(build: Builder, a: Value, b: Value, signed: bool) -> Value:
     total = build(op.IADD, a, b)
     if not signed:
         return build(op.SELECT, build(op.LT, total, a), -1, total)
@@ -228,5 +228,5 @@ def _integer_dot(context: Context, instruction: Instruction) -> Scalars:
         vectors = _extended(build, first, signs[0], to), _extended(build, last, signs[-1], to)
         total = fold(build, op.IADD, componentwise(op.IMUL)(build, *vectors))
     if instruction.opname.endswith("AccSat"):
-        total = _saturating_sum(build, total, context.scalar(instruction.operands[2]), signs != "U")
+        total = saturating_sum(build, total, context.scalar(instruction.operands[2]), signs != "U")
     return [total]

@@ -6,7 +6,7 @@ from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import Builder, OperandError
 from vkscope.runtime.compiler.ir.program import Value
 from vkscope.runtime.compiler.lowering.context import Context, Item, Scalars, lowers, lowers_values
-from vkscope.runtime.compiler.lowering.types import Type
+from vkscope.runtime.compiler.lowering.types import CooperativeMatrixType, Type
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 
 _UNDEFINED_COMPONENT = 0xFFFFFFFF
@@ -41,7 +41,10 @@ def _assume(context: Context, instruction: Instruction) -> None:
 @lowers("OpCompositeConstruct", "OpConstantComposite", "OpSpecConstantComposite")
 def _construct(context: Context, instruction: Instruction) -> Scalars:
     constituents = [context.scalars(operand) for operand in instruction.operands]
-    if sum(map(len, constituents)) != len(context.type(instruction.type_id).leaves):
+    declared = context.type(instruction.type_id)
+    if isinstance(declared, CooperativeMatrixType):
+        constituents *= declared.length
+    if sum(map(len, constituents)) != len(declared.leaves):
         raise OperandError("the constituents do not make up the declared type")
     return [each for constituent in constituents for each in constituent]
 

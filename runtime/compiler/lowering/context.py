@@ -133,6 +133,7 @@ class Context:
         self.region_numbers: dict[str, dict[Region, int]] = {}
         self.local_index = self.subgroup_lane = self.zero
         self.has_shared_blocks = False  # explicitly laid out ones
+        self.puns_shared_memory = False  # A matrix is kept there in an array of another type.
         # Of a vertex or fragment shader: where an invocation ends, and its inputs by variable.
         self.end = Label()
         self.has_helpers = False

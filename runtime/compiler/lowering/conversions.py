@@ -4,6 +4,7 @@ from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import Builder
 from vkscope.runtime.compiler.ir.program import Value
 from vkscope.runtime.compiler.ir.scalars import F16, F32, INTEGERS, Scalar
+from vkscope.runtime.compiler.lowering import bfloat
 from vkscope.runtime.compiler.lowering.context import (
     Context,
     Scalars,
@@ -71,12 +72,16 @@ def _round_directed(build: Builder, exact: Value, nearest: Value, mode: str) -> 
 
 @lowers(*_CONVERSIONS)
 def _convert(context: Context, instruction: Instruction) -> Scalars:
-    build, to = context.builder, context.type(instruction.type_id).scalar
-    operation, values = _CONVERSIONS[instruction.opname], context.scalars(instruction.operands[0])
+    build, declared = context.builder, context.type(instruction.type_id)
+    operation, to = _CONVERSIONS[instruction.opname], F32 if declared.is_bfloat else declared.scalar
+    values = bfloat.decoded(context, instruction.operands[0])
     results = [build(operation, each, to=to) for each in values]
     rounding = context.module.decorations[instruction.result_id].get("FPRoundingMode")
-    if operation is op.FCONVERT and rounding and (mode := ROUNDING_MODES[rounding[0]]) != "RTE":
-        return [_round_directed(build, a, b, mode) for a, b in zip(values, results, strict=True)]
+    mode = ROUNDING_MODES[rounding[0]] if rounding and operation is op.FCONVERT else "RTE"
+    if mode != "RTE":
+        results = [_round_directed(build, a, b, mode) for a, b in zip(values, results, strict=True)]
+    if declared.is_bfloat:
+        return [bfloat.encoded(build, each, mode) for each in results]
     return results
 
 

@@ -5,20 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
 from vkscope.runtime.base.rounding import round_up
-from vkscope.runtime.capabilities.limits import MAX_TYPE_DEPTH
+from vkscope.runtime.capabilities.limits import MATRIX_SIDES, MAX_TYPE_DEPTH
 from vkscope.runtime.compiler.ir.builder import OperandError
 from vkscope.runtime.compiler.ir.program import Value
-from vkscope.runtime.compiler.ir.scalars import BOOL, FLOATS, INTEGERS
+from vkscope.runtime.compiler.ir.scalars import BOOL, FLOATS, I16, INTEGERS
 from vkscope.runtime.compiler.lowering import types
-from vkscope.runtime.compiler.lowering.context import Context
+from vkscope.runtime.compiler.lowering.context import Context, expect
 from vkscope.runtime.compiler.lowering.instructions import lower_instruction, unsupported
 from vkscope.runtime.compiler.spirv import grammar
 from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError, Instruction
 from vkscope.runtime.compiler.spirv.module import enumerant
 
 COHERENT = frozenset({"Coherent", "Volatile"})
+_BFLOAT_ENCODING = 0
 
 
 def declare(
@@ -74,6 +75,10 @@ def _type(context: Context, instruction: Instruction) -> types.Type:
             return types.ScalarType(INTEGERS[operands[0]], bool(operands[1]))
         case "OpTypeFloat" if operands[0] in FLOATS and len(operands) == 1:
             return types.ScalarType(FLOATS[operands[0]])
+        case "OpTypeFloat" if operands == (16, _BFLOAT_ENCODING):
+            return types.ScalarType(I16, is_bfloat=True)
+        case "OpTypeCooperativeMatrixKHR":
+            return _cooperative_matrix(context, instruction)
         case "OpTypeVector" | "OpTypeMatrix" if 2 <= operands[1] <= 4:
             element = context.type(operands[0])
             kind = instruction.opname.removeprefix("OpType").lower()
@@ -100,6 +105,19 @@ def _type(context: Context, instruction: Instruction) -> types.Type:
         case "OpTypeSampledImage":
             return context.type(operands[0])
     raise unsupported(instruction)
+
+
+def _cooperative_matrix(context: Context, instruction: Instruction) -> types.Type:
+    component = expect(types.ScalarType, context.type(instruction.operands[0]), "a scalar type")
+    scope, rows, columns, use = map(context.integer, instruction.operands[1:])
+    if (name := enumerant(grammar.SCOPES, scope, "scope")) != "Subgroup":
+        raise UnsupportedError(f"cooperative matrices of {name} scope are not supported")
+    share = rows * columns // context.subgroup_size
+    if not (share and rows in MATRIX_SIDES and columns in MATRIX_SIDES):
+        raise UnsupportedError(f"cooperative matrices of {rows}x{columns} are not supported")
+    return types.CooperativeMatrixType(
+        component, share, component.size, "cooperative matrix", rows, columns, types.MatrixUse(use)
+    )
 
 
 def _structure(context: Context, instruction: Instruction) -> types.StructType:

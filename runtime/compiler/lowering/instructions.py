@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from vkscope.runtime.base.errors import UnsupportedError
-from vkscope.runtime.compiler.lowering import atomics, glsl, printf, subgroups  # noqa: F401
+from vkscope.runtime.compiler.lowering import atomics, glsl, matrices, printf, subgroups  # noqa: F401
 from vkscope.runtime.compiler.lowering.context import HANDLERS, Context, lowers
 from vkscope.runtime.compiler.spirv.grammar import GLSL_INSTRUCTIONS
 from vkscope.runtime.compiler.spirv.instruction import Instruction

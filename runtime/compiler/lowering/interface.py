@@ -73,6 +73,7 @@ class Interface:
             self._context.module.name_of(variable.result_id),
             Space.SHARED,
             of.size,
+            aliased=self._context.puns_shared_memory,
             variable_id=variable.result_id,
             starts_undefined=not variable.operands[1:],
         )

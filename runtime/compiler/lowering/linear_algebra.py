@@ -6,6 +6,7 @@ from math import isqrt
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import Builder
 from vkscope.runtime.compiler.ir.program import Value
+from vkscope.runtime.compiler.lowering import bfloat
 from vkscope.runtime.compiler.lowering.arithmetic import fold
 from vkscope.runtime.compiler.lowering.context import (
     Context,
@@ -40,9 +41,22 @@ def scale(build: Builder, values: Scalars, factor: Value) -> Scalars:
     return [build(op.FMUL, each, factor) for each in values]
 
 
-lowers_values("OpDot", lambda build, a, b: [dot(build, a, b)])
+@lowers("OpDot")
+def _dot(context: Context, instruction: Instruction) -> Scalars:
+    build, (a, b) = context.builder, instruction.operands
+    total = dot(build, bfloat.decoded(context, a), bfloat.decoded(context, b))
+    return [bfloat.encoded(build, total) if context.type(instruction.type_id).is_bfloat else total]
+
+
+@lowers("OpMatrixTimesScalar")
+def _matrix_times_scalar(context: Context, instruction: Instruction) -> Scalars:
+    """A cooperative matrix may hold integers."""
+    build, (matrix, factor) = context.builder, map(context.scalars, instruction.operands)
+    is_integer = factor[0].type.is_integer and not context.type(instruction.type_id).is_bfloat
+    return [build(op.IMUL if is_integer else op.FMUL, each, *factor) for each in matrix]
+
+
 lowers_values("OpVectorTimesScalar", lambda build, a, b: scale(build, a, *b))
-lowers_values("OpMatrixTimesScalar", lambda build, a, b: scale(build, a, *b))
 lowers_values("OpOuterProduct", lambda build, a, b: [x for y in b for x in scale(build, a, y)])
 lowers_values(
     "OpVectorTimesMatrix", lambda build, v, m: [dot(build, v, c) for c in _columns(m, len(v))]

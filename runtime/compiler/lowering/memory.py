@@ -31,9 +31,7 @@ from vkscope.runtime.compiler.lowering.types import (
 from vkscope.runtime.compiler.spirv.grammar import MEMORY_OPERANDS
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 
-_AWAITABLE = sum(
-    bit for bit, name in MEMORY_OPERANDS.items() if name in ("Volatile", "MakePointerVisible")
-)
+FARTHEST_FIELD = 1 << 16  # bytes, for accesses that lowering puts together
 
 
 def new_variable(context: Context, name: str, of: Type, variable_id: int = 0) -> Pointer:
@@ -49,7 +47,7 @@ def exposing(context: Context, region: Region) -> Region:
     return context.exposed.setdefault(region.variable_id, exposed)
 
 
-def _advance(base: Pointer, index: Value, stride: int, to: Type, length: int = 0) -> Pointer:
+def advance(base: Pointer, index: Value, stride: int, to: Type, length: int = 0) -> Pointer:
     offset, indices, bounded = base.offset, base.indices, base.bounded
     if length and (index.constant is None or index.constant >= length):
         bounded += ((index, length),)
@@ -77,7 +75,7 @@ def _step(context: Context, base: Pointer, index_id: int) -> Pointer:
     to_type = I64 if base.region is DEVICE_MEMORY or index.type is I64 else I32
     if index.type is not to_type:
         index = context.builder(op.SCONVERT, index, to=to_type)
-    return _advance(base, index, array.stride, array.element, array.length)
+    return advance(base, index, array.stride, array.element, array.length)
 
 
 @lowers("OpAccessChain", "OpInBoundsAccessChain", "OpPtrAccessChain")
@@ -86,7 +84,7 @@ def _access_chain(context: Context, instruction: Instruction) -> Pointer:
     pointer = context.pointer(base_id)
     if instruction.opname == "OpPtrAccessChain":
         element = context.builder(op.SCONVERT, context.scalar(indices.pop(0)), to=I64)
-        pointer = _advance(pointer, element, _stride(context, base_id), pointer.pointee)
+        pointer = advance(pointer, element, _stride(context, base_id), pointer.pointee)
     for index_id in indices:
         pointer = _step(context, pointer, index_id)
     return pointer
@@ -187,6 +185,15 @@ def _function_variable(context: Context, instruction: Instruction) -> Pointer:
     return pointer
 
 
+def is_awaitable(context: Context, pointer_id: int, memory_operands: Sequence[int]) -> bool:
+    """Under the Vulkan memory model every load of shared memory makes its pointer visible."""
+    mask = memory_operands[0] if memory_operands else 0
+    flags = [name for bit, name in MEMORY_OPERANDS.items() if mask & bit] if mask else []
+    declared = context.item_types[pointer_id]
+    is_shared = isinstance(declared, PointerType) and declared.storage_class == "Workgroup"
+    return "Volatile" in flags or ("MakePointerVisible" in flags and not is_shared)
+
+
 @lowers("OpLoad")
 def _load(context: Context, instruction: Instruction) -> Item:
     pointer_id, *options = instruction.operands
@@ -194,7 +201,7 @@ def _load(context: Context, instruction: Instruction) -> Item:
     declared = context.item_types[pointer_id]
     if isinstance(declared, PointerType) and declared.storage_class == "UniformConstant":
         return Handle(pointer, pointer)
-    return load(context, pointer, coherent=bool(options and options[0] & _AWAITABLE))
+    return load(context, pointer, is_awaitable(context, pointer_id, options))
 
 
 @lowers("OpStore")

@@ -18,6 +18,7 @@ from vkscope.runtime.compiler.ir.builder import OperandError
 from vkscope.runtime.compiler.ir.details import Region
 from vkscope.runtime.compiler.ir.program import Program
 from vkscope.runtime.compiler.ir.stages import Stage
+from vkscope.runtime.compiler.lowering import matrices
 from vkscope.runtime.compiler.lowering.call_tree import reachable_functions, used_ids
 from vkscope.runtime.compiler.lowering.context import Context, Item, Probes
 from vkscope.runtime.compiler.lowering.control import lower_entry_point
@@ -99,6 +100,7 @@ def _lower(context: Context, entry_point: str, specialization: Mapping[int, byte
             declare(context, instruction, specialization)
     validate(context, functions)
     local_size = _local_size(context, function_id)
+    matrices.survey(context, functions, math.prod(local_size))
     interface = (Interface if context.stage is Stage.COMPUTE else StageInterface)(
         context, local_size
     )

@@ -1,11 +1,13 @@
 """SPIR-V's types, each with one layout: the decorated one, or else a natural one."""
 
+import enum
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.capabilities.limits import MAX_COMPOSITE_SCALARS
 from vkscope.runtime.compiler.ir.builder import OperandError
+from vkscope.runtime.compiler.ir.distribution import Distribution
 from vkscope.runtime.compiler.ir.scalars import I32, I64, Scalar
 from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError
 
@@ -21,6 +23,7 @@ class Type:
     alignment = 1
     depth = 0
     scalar_count = 0
+    is_bfloat = False  # Its scalars are 16-bit integers that stand for bfloat16.
 
     @cached_property
     def leaves(self) -> Leaves:
@@ -71,6 +74,7 @@ class Type:
 class ScalarType(Type):
     kind: Scalar
     is_signed: bool = False
+    is_bfloat: bool = False
 
     def __post_init__(self) -> None:
         self.size = self.alignment = self.kind.size
@@ -87,12 +91,13 @@ class ArrayType(Type):
     element: Type
     length: int
     stride: int
-    kind: str  # "vector", "matrix" or "array"
+    kind: str  # "vector", "matrix", "array" or "cooperative matrix"
 
     def __post_init__(self) -> None:
         self.size = self.length * self.stride
         self.scalar_count = self.length * self.element.scalar_count
         self.depth, self.alignment = self.element.depth + 1, self.element.alignment
+        self.is_bfloat = self.element.is_bfloat
 
     def _leaves(self) -> Leaves:
         if not self.scalar_count:
@@ -104,6 +109,28 @@ class ArrayType(Type):
         if index >= self.length:
             raise OperandError(f"index {index} is past the composite's {self.length} parts")
         return index * self.element.scalar_count, self.element
+
+
+class MatrixUse(enum.Enum):
+    A = 0
+    B = 1
+    ACCUMULATOR = 2
+
+
+@dataclass(eq=False)
+class CooperativeMatrixType(ArrayType):
+    """As an array, the share of one invocation."""
+
+    rows: int
+    columns: int
+    use: MatrixUse
+
+    @property
+    def distribution(self) -> Distribution:
+        lanes = self.rows * self.columns // self.length
+        if self.use is MatrixUse.B:
+            return Distribution(self.columns, self.rows, lanes)
+        return Distribution(self.rows, self.columns, lanes)
 
 
 @dataclass(eq=False)

@@ -10,6 +10,7 @@ from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import Lanewise
 from vkscope.runtime.engines.interpreter import (
     images,
+    matrices,
     measuring,
     memory,
     printing,
@@ -41,6 +42,7 @@ _PERFORMERS: dict[op.Operation, Perform] = {
     op.SUBGROUP_SCAN: subgroups.scan,
     op.SUBGROUP_BALLOT: subgroups.ballot,
     op.SUBGROUP_SHUFFLE: subgroups.shuffle,
+    op.MATRIX_MULTIPLY_ADD: matrices.multiply_add,
     op.PRINT: printing.print_lanes,
     op.REPORT: reporting.report,
     op.MEASURE: measuring.measure,

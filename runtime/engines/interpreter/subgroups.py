@@ -43,7 +43,7 @@ class _Table:
         return lanes.shaped(values.repeat(row_length))
 
 
-def _table(lanes: Lanes) -> _Table:
+def table_of(lanes: Lanes) -> _Table:
     batch = lanes.batch
     length = batch.dispatch.subgroup_size
     if lanes.count == batch.size and batch.width % length == 0:
@@ -87,7 +87,7 @@ def _scan_floats(detail: Scan, table: _Table, value: Lanewise) -> Lanewise:
 
 def scan(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> list[Lanewise]:
     detail = instruction.detail_as(Scan)
-    table, ufunc = _table(lanes), detail.combiner.ufunc
+    table, ufunc = table_of(lanes), detail.combiner.ufunc
     if operands[0].dtype.kind == "f":
         return [_scan_floats(detail, table, operands[0])]
     value = signed(operands[0]) if detail.combiner.is_signed else operands[0]
@@ -106,7 +106,7 @@ def scan(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -
 
 
 def ballot(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> list[Lanewise]:
-    table = _table(lanes)
+    table = table_of(lanes)
     packed = np.packbits(table.set_out(operands[0], False), axis=1, bitorder="little")
     words = np.zeros((len(packed), len(instruction.results)), np.uint32)
     words.view(np.uint8)[:, : packed.shape[1]] = packed
@@ -115,7 +115,7 @@ def ballot(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise])
 
 def shuffle(_: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> list[Lanewise]:
     """An inactive lane's value is undefined; it reads as zero."""
-    table, (source, *values) = _table(lanes), operands
+    table, (source, *values) = table_of(lanes), operands
     within = table.row_length - 1
     places = np.arange(lanes.count) if table.places is None else table.places
     sources = places & ~within | lanes.spread(source & within)

@@ -12,7 +12,7 @@ a gang leaves what it will need in its *frame*, and the next gang takes its turn
     gang, masks, control    values, masks and control flow
     places, addressing  where an access goes
     rows                between lanes' rows in memory and vectors in registers
-    arithmetic, exponents, memory, lanewise, atomics, subgroups      the instructions
+    arithmetic, exponents, memory, lanewise, atomics, subgroups, matrices    the instructions
     reporting, measuring    those that serve tools
     kernel              the loops over workgroups and gangs, and the calling convention
     compilation, jit    from a program, through LLVM, to a `binary`

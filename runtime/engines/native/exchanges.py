@@ -11,7 +11,7 @@ from vkscope.runtime.compiler.ir.details import Barrier, Input, Scan
 from vkscope.runtime.compiler.ir.indices import Indices
 from vkscope.runtime.compiler.ir.program import Instruction, Value
 
-ACROSS_LANES = (op.SUBGROUP_SCAN, op.SUBGROUP_BALLOT, op.SUBGROUP_SHUFFLE)
+ACROSS_LANES = (op.SUBGROUP_SCAN, op.SUBGROUP_BALLOT, op.SUBGROUP_SHUFFLE, op.MATRIX_MULTIPLY_ADD)
 
 
 def is_subgroup_wide(instruction: Instruction) -> bool:

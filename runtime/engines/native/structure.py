@@ -166,7 +166,7 @@ class Structure:
             uniform = detail.kind == "Reduce" and detail.cluster_size >= self.lanes
         elif operation is op.SUBGROUP_SHUFFLE:
             uniform = operands[0].is_uniform
-        elif operation is op.ATOMIC or (
+        elif operation in (op.ATOMIC, op.MATRIX_MULTIPLY_ADD) or (
             operation is op.LOAD and instruction.access.region.space is Space.PRIVATE
         ):
             uniform = False

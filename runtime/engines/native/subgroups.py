@@ -12,6 +12,7 @@ from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Scan
 from vkscope.runtime.compiler.ir.program import Instruction, Value
 from vkscope.runtime.compiler.ir.scalars import BOOL, Scalar
+from vkscope.runtime.engines.native import matrices
 from vkscope.runtime.engines.native.arithmetic import combine, held_as
 from vkscope.runtime.engines.native.code import POINTER, WORD, Term, Type
 from vkscope.runtime.engines.native.exchanges import flipped_bits, posted
@@ -126,6 +127,8 @@ class Subgroup:
             return self._from_board(instruction)
         if operation is op.SUBGROUP_SCAN:
             return [fold(gang, instruction.detail_as(Scan), instruction.operands[0])]
+        if operation is op.MATRIX_MULTIPLY_ADD:
+            return matrices.multiply_add_in_gang(gang, instruction)
         if operation is op.SUBGROUP_SHUFFLE:
             return _shuffle(gang, instruction)
         bits = gang.vector(instruction.operands[0]).packed() & gang.mask()
@@ -138,6 +141,9 @@ class Subgroup:
             self._board(is_posting=False).at(offset).at(first * _cell(value).size)
             for value, offset in zip(values, self._offsets[instruction], strict=True)
         ]
+        if instruction.operation is op.MATRIX_MULTIPLY_ADD:
+            pitch = _cell(values[0]).size * gang.structure.width
+            return matrices.multiply_add(gang, instruction, starts[0], pitch)
         if instruction.operation is op.SUBGROUP_SHUFFLE:
             pairs = zip(starts, values, strict=True)
             return [self._picked(instruction, start, value) for start, value in pairs]

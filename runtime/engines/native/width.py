@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access
 from vkscope.runtime.compiler.ir.program import Instruction, Program
-from vkscope.runtime.engines.native.exchanges import is_subgroup_wide
+from vkscope.runtime.engines.native.exchanges import holds_workgroup, is_subgroup_wide
 from vkscope.runtime.engines.native.structure import Structure
 
 _ONE_REGISTER, _TWO_REGISTERS = 8, 16  # lanes of 32 bits
 _INSTRUCTIONS_FOR_EACH_EXCHANGE = 150  # that must run, for it to be worth its cost
+_INSTRUCTIONS_IN_A_PRODUCT = 400  # of matrices, for one gang
 _LIKELY_PASSES = 8  # of a loop that is not counted
 
 
@@ -58,15 +59,22 @@ def _is_worthwhile(narrow: Structure) -> bool:
         elif instruction.operation is op.END_LOOP:
             repeats.pop()
         instructions += repeats[-1]
+        if instruction.operation is op.MATRIX_MULTIPLY_ADD:
+            instructions += repeats[-1] * _INSTRUCTIONS_IN_A_PRODUCT
         if instruction in narrow.exchanges:
             exchanges += repeats[-1]
     return exchanges * _INSTRUCTIONS_FOR_EACH_EXCHANGE <= instructions
 
 
 def _where_lanes_are_missing(wide: Structure) -> Iterator[Instruction]:
+    """A shader with matrices is taken at its word that all lanes come to them and to barriers."""
+    is_trusted = any(each.operation is op.MATRIX_MULTIPLY_ADD for each in wide.instructions)
     is_missing, outer = False, []
     for instruction in wide.instructions:
-        if instruction.operation in op.OPENERS:
+        is_product = instruction.operation is op.MATRIX_MULTIPLY_ADD
+        if is_product or (is_trusted and holds_workgroup(instruction)):
+            is_missing = False
+        elif instruction.operation in op.OPENERS:
             construct = wide.constructs[instruction]
             outer.append((construct, is_missing))
             if instruction.operation is op.IF:

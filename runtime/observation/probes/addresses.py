@@ -7,7 +7,7 @@ from vkscope.runtime.compiler.ir.details import Region, Space
 from vkscope.runtime.compiler.ir.numbers import EVALUATOR
 from vkscope.runtime.compiler.ir.program import Value
 from vkscope.runtime.compiler.ir.scalars import I32, Lanewise, signed
-from vkscope.runtime.compiler.lowering import images
+from vkscope.runtime.compiler.lowering import images, matrices
 from vkscope.runtime.compiler.lowering.context import (
     Context,
     Handle,
@@ -127,6 +127,8 @@ class AddressCapture:
 def _pointer_and_place(
     context: Context, argument: AddressOf, instruction: Instruction
 ) -> tuple[Pointer, images.Arguments]:
+    if argument.type:
+        return matrices.piece(context, matrices.Transfer.of(instruction), argument.piece), {}
     item = context.item(argument.id)
     if isinstance(item, TexelPointer):
         return item.image, {"coordinates": item.coordinates, "sample": [item.sample]}

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from vkscope.runtime.observation.views.types import Type
+
 
 class Argument(enum.Enum):
     """Facts about the active lanes. All but the first and last are attributes of `Lanes`."""
@@ -68,6 +70,9 @@ class AddressOf:
 
     id: int
     kind: str | None = None  # in `Instruction.addresses`: "load", "store", "atomic" or "sample"
+    # Of a cooperative matrix: which of each invocation's accesses it is, and what that moves.
+    piece: int = 0
+    type: Type | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
+from vkscope.runtime.compiler.lowering import matrices
 from vkscope.runtime.compiler.lowering.declarations import COHERENT
-from vkscope.runtime.compiler.lowering.types import ArrayType, StructType
+from vkscope.runtime.compiler.lowering.types import ArrayType, CooperativeMatrixType, StructType
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 from vkscope.runtime.compiler.spirv.module import Function
 from vkscope.runtime.observation.views import operands
@@ -27,8 +28,8 @@ class Category(StrEnum):
 
 
 _BY_NAME = {
-    "OpLoad": Category.LOAD,
-    **dict.fromkeys(("OpStore", "OpCopyMemory"), Category.STORE),
+    **dict.fromkeys(("OpLoad", matrices.LOAD), Category.LOAD),
+    **dict.fromkeys(("OpStore", "OpCopyMemory", matrices.STORE), Category.STORE),
     **dict.fromkeys(("OpBranch", "OpBranchConditional", "OpSwitch"), Category.BRANCH),
     **dict.fromkeys(("OpFunctionCall", "OpReturn", "OpReturnValue"), Category.CALL),
 }
@@ -61,6 +62,8 @@ _COHERENT_OPERANDS = frozenset(
 def addresses(shader: Reflection, instruction: Instruction) -> tuple[AddressOf, ...]:
     """An argument for each memory access that it makes."""
     opname, words = instruction.opname, instruction.operands
+    if opname in (matrices.LOAD, matrices.STORE):
+        return _pieces(shader, instruction)
     found = _ADDRESSES.get(shader.name(instruction), ())
     if opname.startswith("OpAtomic"):
         found = ((0, "atomic"),)
@@ -69,6 +72,16 @@ def addresses(shader: Reflection, instruction: Instruction) -> tuple[AddressOf, 
     elif opname == "OpLoad" and shader.segment_of(words[0]) is Segment.IMAGE:
         found = ()  # it only names the image
     return tuple(AddressOf(words[position], kind) for position, kind in found)
+
+
+def _pieces(shader: Reflection, instruction: Instruction) -> tuple[AddressOf, ...]:
+    transfer = matrices.Transfer.of(instruction)
+    matrix = shader.lowered_type(transfer.matrix_id)
+    assert isinstance(matrix, CooperativeMatrixType)
+    piece = matrices.piece_type(matrix, int(shader.constant(transfer.layout_id)))
+    kind = "load" if instruction.opname == matrices.LOAD else "store"
+    numbers, moved = range(matrix.length // piece.scalar_count), shader.public(piece)
+    return tuple(AddressOf(transfer.pointer_id, kind, number, moved) for number in numbers)
 
 
 def category(shader: Reflection, instruction: Instruction) -> Category:
@@ -104,7 +117,7 @@ def destinations(shader: Reflection, instruction: Instruction) -> tuple[int, ...
     """Its result's id, and those of the pointers and images that it writes through."""
     writes = ("store",) if instruction.opname == "OpAtomicLoad" else ("store", "atomic")
     written = [each.id for each in addresses(shader, instruction) if each.kind in writes]
-    return tuple(filter(None, (instruction.result_id, *written)))
+    return tuple(filter(None, (instruction.result_id, *dict.fromkeys(written))))
 
 
 def float_width(shader: Reflection, instruction: Instruction) -> int | None:
@@ -115,7 +128,7 @@ def float_width(shader: Reflection, instruction: Instruction) -> int | None:
 
 def _float_width(declared: Type) -> int:
     if declared.kind == "scalar":
-        return 8 * declared.size if declared.dtype.kind == "f" else 0
+        return 8 * declared.size if declared.dtype.kind == "f" or declared.is_bfloat else 0
     parts = [declared.element] if declared.element else [each.type for each in declared.members]
     return max(map(_float_width, parts), default=0)
 

@@ -173,6 +173,8 @@ class Instruction:
                 raise ValueError(f"%{argument.id} is not {what} of function {self.function.name}")
             declared = shader.type_of(argument.id)
             if isinstance(argument, AddressOf):
+                if argument.type and argument not in self.addresses:
+                    raise ValueError(f"that piece of a matrix is not one that {self} accesses")
                 if declared.kind not in ("pointer", "image"):
                     raise TypeError(f"%{argument.id} is {declared}, which has no address")
             elif (writable or not isinstance(argument, DefinednessOf)) and not shader.is_data(

@@ -31,7 +31,7 @@ class Type:
 
     @property
     def kind(self) -> str:
-        """One of scalar, vector, matrix, array, struct, pointer, image and opaque."""
+        """Scalar, vector, matrix, cooperative matrix, array, struct, pointer, image or opaque."""
         if isinstance(self._type, types.ArrayType):
             return self._type.kind
         return type(self._type).__name__.removesuffix("Type").lower() or "opaque"
@@ -55,6 +55,11 @@ class Type:
     @property
     def stride(self) -> int:
         return self._type.stride if isinstance(self._type, types.ArrayType) else 0
+
+    @property
+    def is_bfloat(self) -> bool:
+        """Its scalars are bfloat16. NumPy has no such type, so `dtype` holds their bits."""
+        return self._type.is_bfloat
 
     @property
     def pointee_id(self) -> int | None:
@@ -108,6 +113,10 @@ class Type:
         """`unpack` for each row of bytes."""
         return np.ndarray(len(rows), self.dtype, rows.take(self._memory_bytes, axis=1))
 
+    def as_numbers(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Values of `dtype` to compute with: bfloat16 as floats, and any other as they are."""
+        return (values.astype(np.uint32) << 16).view(np.float32) if self.is_bfloat else values
+
     def pack(self, value: Any) -> bytes:
         """The inverse of `unpack`. Padding is zero."""
         data = np.zeros(self.size, np.uint8)
@@ -133,11 +142,15 @@ class Type:
     def __str__(self) -> str:
         if isinstance(self._type, types.StructType):
             return self._module.name_of(self._type.type_id)
+        if isinstance(matrix := self._type, types.CooperativeMatrixType):
+            return f"coopmat<{self.element}, {matrix.rows}x{matrix.columns}, {matrix.use.name}>"
         if self.element:
             base, bracket, rest = str(self.element).partition("[")
             if self.kind == "array":
                 return f"{base}[{self.length or ''}]{bracket}{rest}"
             return f"{base}x{self.length}"
+        if self.is_bfloat:
+            return "bfloat16"
         return self.dtype.name if self.kind == "scalar" else self.kind
 
     def __repr__(self) -> str:

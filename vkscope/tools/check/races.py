@@ -30,6 +30,7 @@ def describe(race: vkscope.Race) -> Finding:
     places = (race.workgroup, race.local_index), (race.other_workgroup, race.other_local_index)
     hierarchy = Hierarchy(math.prod(size), dispatch.shader.subgroup_size)
     distance = hierarchy.distance(*(group * hierarchy.width + index for group, index in places))
+    distance = max(distance, Scope.SUBGROUP)  # A matrix's access can race with its own holder's.
     actors = [f"invocation {wording.triple(index, size)}" for _, index in places]
     context = wording.scene(race)
     if distance is Scope.DEVICE:

@@ -21,9 +21,10 @@ class AccessSite:
         self.shader = shader = instruction.function.shader
         self.segment = shader.segment_of(address.id)
         self.writes = self.kind in ("store", "atomic") and instruction.opname != "OpAtomicLoad"
+        self.is_cooperative = address.type is not None
         is_texel = self.segment is Segment.IMAGE
         # The offset and size of each scalar. A texel's size is known only as it runs.
-        self.fields = () if is_texel else shader.pointee_of(address.id).fields
+        self.fields = () if is_texel else (address.type or shader.pointee_of(address.id)).fields
         self.unit = min((size for _, size in self.fields), default=_WIDEST_UNIT)
 
     @cached_property
@@ -35,7 +36,8 @@ class AccessSite:
     @cached_property
     def is_in_bounds(self) -> bool:
         """Whatever it is given, it stays within a variable of the shader's own."""
-        return self.segment.scope != "device" and self._is_fixed(self.address.id)
+        is_own = self.segment.scope != "device" and not self.is_cooperative
+        return is_own and self._is_fixed(self.address.id)
 
     @cached_property
     def path(self) -> str:

@@ -71,14 +71,15 @@ class Frame:
         if symbol := shader.symbols.get(result_id):
             return Place(recording.batch, self.lanes, symbol, symbol.type, np.zeros(1, np.int64))
         if (constant := shader.constant(result_id)) is not None:
-            return np.asarray(constant)[None]
+            return shader.type_of(result_id).as_numbers(np.asarray(constant)[None])
         for function, call in recording.callers.items():
             if result_id in function.parameters:
                 return self.result(call.operands[1 + function.parameters.index(result_id)])
         if not (definition := shader.definition(result_id)):
             raise CommandError(f"%{result_id} has no value here.")
         if shader.is_data(result_id):
-            return np.asarray(recording.result(result_id, self.lanes))
+            recorded = np.asarray(recording.result(result_id, self.lanes))
+            return shader.type_of(result_id).as_numbers(recorded)
         if definition.opname not in ("OpAccessChain", "OpInBoundsAccessChain", "OpCopyObject"):
             raise CommandError(f"The result of {definition.opname} cannot be shown.")
         value = self.result(definition.operands[0])

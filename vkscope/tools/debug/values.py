@@ -131,10 +131,12 @@ class Place:
         try:
             if owners is None:
                 data = self._range.memory.read(self._range.address + first, end - first)
-                return self.type.unpack_rows(np.frombuffer(data, np.uint8)[columns - first])
-            return self.type.unpack_rows(self.batch.contents(self.symbol)[owners[:, None], columns])
+                rows = np.frombuffer(data, np.uint8)[columns - first]
+            else:
+                rows = self.batch.contents(self.symbol)[owners[:, None], columns]
         except ValueError as error:
             raise CommandError(f"Cannot read {self.symbol}: {error}.") from None
+        return self.type.as_numbers(self.type.unpack_rows(rows))
 
 
 def loaded(value: Value) -> Array:

@@ -66,7 +66,9 @@ class Watch:
             return np.asarray(self.place.load())
         assert memory
         data = np.frombuffer(memory.read(self.address, self.size), np.uint8)
-        return self.place.type.unpack_rows(data[None]) if self.place else data.view(np.uint32)
+        if not self.place:
+            return data.view(np.uint32)
+        return self.place.type.as_numbers(self.place.type.unpack_rows(data[None]))
 
 
 @dataclass(frozen=True)

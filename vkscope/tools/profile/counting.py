@@ -87,8 +87,8 @@ class Counting:
             terms["samples"] = terms["executed"]
         elif segment is Segment.IMAGE:  # the view's format decides the size
             terms[moved] = self._count(instruction, Counted.TEXEL_BYTES, self._allot(1), address), 1
-        elif size := self._shader.pointee_of(address.id).size:
-            terms[moved] = terms["executed"][0], size
+        elif size := (address.type or self._shader.pointee_of(address.id)).size:
+            terms[moved] = terms["executed"][0], size * (address.piece + 1)  # the pieces so far
             if segment in _COSTS:
                 counted, name = _COSTS[segment]
                 if name not in terms:  # a copy has two addresses

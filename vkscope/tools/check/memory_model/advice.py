@@ -59,6 +59,7 @@ _SPELLINGS = {
 }
 _SCOPES = {Scope.SUBGROUP: "Subgroup", Scope.WORKGROUP: "Workgroup", Scope.DEVICE: "QueueFamily"}
 _AVAILABLE, _VISIBLE = "MakeAvailable to the release", "MakeVisible to the acquire"
+_ANY_INVOCATION = "any invocation of the subgroup may access an element of a cooperative matrix"
 _NO_WAY_IN_WGSL = (
     "WGSL orders only atomics between invocations that share no barrier: "
     "keep the data itself in atomics, or use a dispatch for each step"
@@ -76,6 +77,13 @@ class Advice:
         )
 
     def on(self, gaps: Sequence[Gap]) -> str:
+        ends = self._earlier, self._later
+        has_matrix = any(x.type for each in ends for x in each.instruction.addresses)
+        if has_matrix and self._distance <= Scope.SUBGROUP:
+            return f"{_ANY_INVOCATION}: {self._on_all(gaps)}"
+        return self._on_all(gaps)
+
+    def _on_all(self, gaps: Sequence[Gap]) -> str:
         places: dict[Link, list[vkscope.Instruction]] = {}
         for gap in gaps:
             places.setdefault(gap.link, []).extend([gap.at] if gap.at else [])

@@ -19,7 +19,7 @@ from vkscope.tools.check.memory_model.advice import Advice, End
 from vkscope.tools.check.memory_model.diagnosis import diagnose
 from vkscope.tools.check.memory_model.history import History
 from vkscope.tools.check.memory_model.locations import MOST_COUNTED, Locations, Race
-from vkscope.tools.check.memory_model.operations import Form, Hierarchy, Manner, Operation
+from vkscope.tools.check.memory_model.operations import Form, Hierarchy, Manner, Operation, Part
 from vkscope.tools.check.memory_model.order import Event, Order
 from vkscope.tools.check.memory_model.sites import Call, Layout, Plan, Rows, Site, agents_of
 from vkscope.tools.check.reporter import Reporter
@@ -95,6 +95,11 @@ class DispatchRaces:
         self._sites += [None] * (call.time - len(self._sites)) + [site]
         if races := locations.visit(call, manner, self._counted_out[site], self._absent):
             self._report(call, manner, races)
+        if site.is_cooperative:
+            call, manner = call.by_neighbours(), manner._replace(part=Part.NEIGHBOUR)
+            more = locations.visit(call, manner, self._counted_out[site], self._absent)
+            if more and not races:
+                self._report(call, manner, more)
         if locations.is_inexact:
             locations.is_inexact = False
             self._note_thinning(call)

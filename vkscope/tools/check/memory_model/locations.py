@@ -17,7 +17,7 @@ from vkscope import Scope
 from vkscope.tools.check.memory_model.accesses import Accesses, Listing, Visit
 from vkscope.tools.check.memory_model.history import Cells, Numbers
 from vkscope.tools.check.memory_model.knowledge import Knowledge
-from vkscope.tools.check.memory_model.operations import Manner
+from vkscope.tools.check.memory_model.operations import Manner, Part
 from vkscope.tools.check.memory_model.order import Event, Order
 from vkscope.tools.check.shadow import sparse_zeros
 
@@ -52,11 +52,13 @@ class Locations:
             keeps_values = manner.is_plain_write and self._ignore_same_value
             self._accesses[manner] = Accesses(self._size, keeps_values=keeps_values)
         rivals = [x for x in self._accesses if _conflict(x, manner) and x not in ignored]
+        rivals = [each for each in rivals if not manner.may_follow(each)]
         if not manner.is_plain_write:
             self._accesses[manner].add(visit)
         races = [x for rival in rivals for x in self._races(visit, manner, rival, absent)]
         if manner.is_plain_write:
-            self._supersede(visit, manner, races)
+            if manner.part is Part.OWN:
+                self._supersede(visit, manner, races)
             self._accesses[manner].add(visit)
             if manner in rivals and not visit.is_ascending:
                 races += self._races(visit, manner, manner, absent)
@@ -187,7 +189,10 @@ class Locations:
                     assert workgroup
                     for each in listing.by(workgroup):
                         between = Event(manner, each.agent, each.time)
-                        if each.time >= write.time and between not in (write, later):
+                        is_an_end = between in (write, later) or (
+                            manner.part is not Part.OWN and each.time in (write.time, later.time)
+                        )
+                        if each.time >= write.time and not is_an_end:
                             yield between
 
 

@@ -47,6 +47,18 @@ class Operation:
     is_heeded: bool = False  # the shader uses what it read
 
 
+class Part(enum.Enum):
+    """Any invocation of the subgroup may access an element of a cooperative matrix.
+
+    So each such access counts twice: as its holder's, and as a neighbour's. One of the two differs
+    from any agent. Only a store of a matrix is left to follow its own holder's accesses of one.
+    """
+
+    OWN = enum.auto()
+    HOLDER = enum.auto()
+    NEIGHBOUR = enum.auto()
+
+
 class Manner(NamedTuple):
     """All that the model asks about an access, apart from its agent, time and location."""
 
@@ -58,6 +70,13 @@ class Manner(NamedTuple):
     is_private: bool
     atomic_size: int = 0
     classes: StorageClasses = frozenset()  # in an atomic's semantics
+    part: Part = Part.OWN
+
+    def may_follow(self, earlier: Manner) -> bool:
+        """Whether there is no need to compare the two, which are both of matrices."""
+        if self.part is Part.NEIGHBOUR:
+            return earlier.part is not Part.OWN
+        return self.part is Part.HOLDER and self.writes and earlier.part is Part.NEIGHBOUR
 
     @property
     def is_plain_write(self) -> bool:

@@ -14,7 +14,7 @@ import vkscope
 from vkscope import Segment
 from vkscope.tools.check.memory_model import operations
 from vkscope.tools.check.memory_model.history import Cells, Numbers
-from vkscope.tools.check.memory_model.operations import Manner, Operation
+from vkscope.tools.check.memory_model.operations import Manner, Operation, Part
 from vkscope.tools.check.sites import AccessSite
 
 Rows = NDArray[np.intp]
@@ -45,6 +45,7 @@ class Site(AccessSite):
             is_private=self._coherence.is_private,
             atomic_size=size if atomic else 0,
             classes=atomic.classes if atomic else frozenset(),
+            part=Part.HOLDER if self.is_cooperative else Part.OWN,
         )
 
 
@@ -133,6 +134,11 @@ class Call:
     def only(self, chosen: NDArray[np.bool_]) -> Call:
         rows = np.flatnonzero(chosen) if self._rows is None else self._rows[chosen]
         return Call(self.site, self.access, rows, self.layout, self._stored)
+
+    def by_neighbours(self) -> Call:
+        call = Call(self.site, self.access, self._rows, self.layout, self._stored)
+        call.time, call.lane_agents = self.time, self.lane_agents ^ 1
+        return call
 
     def pick(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a row for each active lane, to one for each that counts."""
