@@ -11,7 +11,7 @@ from vkscope.runtime.base import messages
 from vkscope.runtime.base.errors import DriverError, ExtensionNotPresentError, failure_of, notice_of
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
-from vkscope.runtime.capabilities import features
+from vkscope.runtime.capabilities import features, matrices
 
 Record = Mapping[str, object]
 
@@ -21,7 +21,7 @@ def describe(settings: Settings) -> features.Description:
         from vkscope.icd.profiles import imitation
 
         return imitation.describe(settings)
-    return features.Description(features.describe(settings))
+    return matrices.with_shapes(features.Description(features.describe(settings)))
 
 
 class PhysicalDevice(Named):

@@ -87,6 +87,13 @@ def vkGetPhysicalDeviceQueueFamilyProperties(physical_device: PhysicalDevice) ->
 
 
 @entry_point
+def vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR(
+    physical_device: PhysicalDevice,
+) -> list[Record]:
+    return list(physical_device.description.matrix_shapes or ())
+
+
+@entry_point
 def vkEnumerateDeviceExtensionProperties(
     physical_device: PhysicalDevice, layer: str | None
 ) -> list[Record]:

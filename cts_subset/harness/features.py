@@ -101,6 +101,11 @@ FEATURE_STRUCTURES = (
         "vertexAttributeInstanceRateZeroDivisor",
     ),
     _newer("VK_KHR_dynamic_rendering_local_read", 1000232000, "dynamicRenderingLocalRead"),
+    _newer(
+        "VK_KHR_shader_bfloat16",
+        1000141000,
+        *(f"shaderBFloat16{each}" for each in ("Type", "DotProduct", "CooperativeMatrix")),
+    ),
     _newer("VK_KHR_shader_expect_assume", 1000544000, "shaderExpectAssume"),
     _newer("VK_KHR_shader_float_controls2", 1000528000, "shaderFloatControls2"),
     _newer("VK_KHR_shader_maximal_reconvergence", 1000434000, "shaderMaximalReconvergence"),

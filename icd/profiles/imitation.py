@@ -17,7 +17,7 @@ from vkscope.icd.profiles.statements import SYNONYMS, Statements
 from vkscope.runtime.base import messages
 from vkscope.runtime.base.errors import InitializationError
 from vkscope.runtime.base.settings import MINIMUM_PROFILE, SUBGROUP_SIZES, Settings
-from vkscope.runtime.capabilities import features, heap
+from vkscope.runtime.capabilities import features, heap, matrices
 from vkscope.runtime.capabilities.features import Description, QueueFamily, QueueFlags
 from vkscope.runtime.capabilities.formats import FORMAT_NAMES
 
@@ -110,7 +110,7 @@ class _Imitation:
         record = {**self._properties(), **{name: name in offered for name in features.FEATURES}}
         memory_types, heaps = self._memory()
         self.omissions.counted["unknown name"] = self._stated.unknown
-        return Description(
+        stated = Description(
             record,
             extensions,
             self._queue_families(),
@@ -120,6 +120,14 @@ class _Imitation:
             matrix_shapes=tuple(self._stated.matrix_shapes) or None,
             profile=self._settings.device_profile,
         )
+        settled = matrices.with_shapes(stated)
+        self.omissions.counted["matrix shape"] = [
+            "x".join(str(each.get(f"{side}Size", 0)) for side in "MNK")
+            for each in stated.matrix_shapes or ()
+            if each not in (settled.matrix_shapes or ())
+        ]
+        self.omissions.others += sorted(stated.extensions - settled.extensions)
+        return settled
 
     def _extensions(self) -> frozenset[str]:
         stated = self._stated.extensions

@@ -107,6 +107,7 @@ _DRAWING = _names("""
     VK_KHR_draw_indirect_count VK_KHR_index_type_uint8 VK_KHR_shader_draw_parameters
     VK_KHR_shader_terminate_invocation
 """)
+_MATRICES = _names("VK_KHR_cooperative_matrix VK_KHR_shader_bfloat16")
 DEVICE_EXTENSIONS = (
     _PROMOTED_TO_1_1
     | _PROMOTED_TO_1_2
@@ -116,6 +117,7 @@ DEVICE_EXTENSIONS = (
     | _BEYOND_CORE
     | _PRESENTATION
     | _DRAWING
+    | _MATRICES
 )
 
 _API = _names("""
@@ -125,7 +127,8 @@ _API = _names("""
 """)
 _ARITHMETIC = _names("""
     shaderExpectAssume shaderFloat16 shaderFloat64 shaderInt8 shaderInt16 shaderInt64
-    shaderFloatControls2 shaderIntegerDotProduct
+    shaderFloatControls2 shaderIntegerDotProduct shaderBFloat16DotProduct shaderBFloat16Type
+    cooperativeMatrix cooperativeMatrixRobustBufferAccess shaderBFloat16CooperativeMatrix
 """)
 _MEMORY = _names("""
     bufferDeviceAddress robustBufferAccess robustBufferAccess2 scalarBlockLayout
@@ -226,6 +229,7 @@ _MAX_SAMPLERS = 2**20
 _RESOLVE_SAMPLE_ZERO = 1
 
 _COMPUTE_LIMITS = {
+    "cooperativeMatrixSupportedStages": COMPUTE_STAGE,
     "maxComputeSharedMemorySize": limits.MAX_SHARED_BYTES,
     "maxComputeWorkGroupCount": limits.MAX_WORKGROUP_COUNT,
     "maxComputeWorkGroupInvocations": limits.MAX_WORKGROUP_INVOCATIONS,
@@ -414,7 +418,7 @@ class Description(NamedTuple):
     heaps: tuple[Heap, ...] = HEAPS
     # The features that each VkFormat keeps, by VkFormatProperties' members. None keeps them all.
     formats: Mapping[int, Mapping[str, int]] | None = None
-    matrix_shapes: tuple[Mapping[str, int], ...] | None = None  # a profile's, if it lists any
+    matrix_shapes: tuple[Mapping[str, int], ...] | None = None  # None until `matrices` settles them
     profile: str | None = None
 
     @property

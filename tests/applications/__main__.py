@@ -53,10 +53,11 @@ def _check(application, drivers, repeat, cache):
     with display_for(application) as variables:
         for flags in application.flags:
             label = " ".join((application.name, *flags))
+            able = drivers[:1] if flags in application.beyond_lavapipe else drivers
             try:
                 # The drivers take turns, so that a change in the machine's load touches both.
                 rounds = [
-                    [run(program, flags, driver, **variables) for driver in drivers]
+                    [run(program, flags, driver, **variables) for driver in able]
                     for _ in range(repeat)
                 ]
             except RunError as error:

@@ -17,6 +17,7 @@ class Application:
     flags: tuple[tuple[str, ...], ...] = ((), ("--alt",))
     needs_display: bool = False
     runs_on_lavapipe: bool = True
+    beyond_lavapipe: tuple[tuple[str, ...], ...] = ()  # among `flags`
     machines: tuple[str, ...] = ("x86_64", "aarch64")  # for which its packages are published
 
     @property
@@ -35,14 +36,17 @@ APPLICATIONS = {
         Application("glfw", ("glfw",), flags=((),), needs_display=True),
         Application("vkfft", libraries=("vulkan", "glslang", "spirv", "SPIRV-Tools")),
         # Its dependencies serve only its model zoo.
-        Application("ncnn", ("--no-deps", "ncnn==1.0.20261020")),
+        Application(
+            "ncnn", ("--no-deps", "ncnn==1.0.20261020"), flags=((), ("--alt",), ("--matrices",))
+        ),
         Application("wgpu", ("wgpu==0.33.0",), flags=((), ("--alt",), ("--draw",))),
         Application("taichi", ("taichi==1.7.4",), machines=_X86),
         Application("slangpy", ("slangpy==0.43.1",)),
         Application(
             "iree",
             ("iree-base-compiler==3.14.0", "iree-base-runtime==3.14.0"),
-            flags=((), ("--alt",), ("--cli",), ("--cli", "--alt")),
+            flags=((), ("--alt",), ("--cli",), ("--cli", "--alt"), ("--matrices",)),
+            beyond_lavapipe=(("--matrices",),),  # Its matrices are 8x8.
         ),
         Application(
             "ggml", conda=_LLAMA, libraries=("ggml-base", "ggml-cpu", "ggml-vulkan"), machines=_X86

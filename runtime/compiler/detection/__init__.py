@@ -11,7 +11,7 @@ records.
     pointers, variation   misaligned addresses, and descriptors that differ within a subgroup
     folding, insertion    undefined results of constants; fields put into a word that has no value
     not_finite            where NaNs and infinities come from
-    cooperation           the uniformity that cooperative matrices need
+    cooperation           the uniformity and alignment that cooperative matrices need
     memory                every access: `bounds`, `contents`, `marks` and `races`
     notes, passes         what lowering leaves for them, and their order
 """

@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from vkscope.runtime.compiler.detection import folding
-from vkscope.runtime.compiler.detection.cooperation import COOPERATION_NOTE
+from vkscope.runtime.compiler.detection import cooperation, folding
 from vkscope.runtime.compiler.detection.pointers import PointerNotes
 from vkscope.runtime.compiler.detection.values import COMPONENT_NOTE, SWITCH_NOTE, UNREACHABLE_NOTE
 from vkscope.runtime.compiler.lowering import matrices
@@ -29,8 +28,7 @@ class Notes(ProbesBeside):
         elif opname == "OpUnreachable" and self._has_tags:
             build.emit(UNREACHABLE_NOTE)
         elif opname in matrices.COOPERATIVE and self._has_tags:
-            uniform = matrices.uniform_operands(context, instruction)
-            build.emit(COOPERATION_NOTE, uniform, detail=context.subgroup_size)
+            cooperation.note(context, instruction)
         if self._has_tags:
             self._pointers.before(context, instruction)
             build.keeps = partial(folding.is_undefined, context.module, instruction)

@@ -1,4 +1,4 @@
-"""Finds the barriers that a whole workgroup, or subgroup, certainly reaches together, or not at all."""
+"""Finds the barriers that their whole scope certainly reaches together, or not at all."""
 
 from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.compiler.ir import operations as op

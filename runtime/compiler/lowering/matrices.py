@@ -20,7 +20,6 @@ from vkscope.runtime.compiler.lowering.context import (
     DEVICE_MEMORY,
     Context,
     Pointer,
-    RegionChoice,
     Scalars,
     expect,
     lowers,
@@ -120,14 +119,10 @@ def _accesses(context: Context, transfer: Transfer) -> list[Pointer]:
     return [first, *(piece(context, transfer, number) for number in range(1, count))]
 
 
-def uniform_operands(context: Context, instruction: Instruction) -> Scalars:
-    """What must be the same in all lanes."""
-    if instruction.opname == MULTIPLY_ADD:
-        return []
-    transfer = Transfer.of(instruction)
-    pointer = context.pointer(transfer.pointer_id)
-    choice = [pointer.region.number] if isinstance(pointer.region, RegionChoice) else []
-    return [*choice, *memory.address(pointer), context.scalar(transfer.stride_id)]
+def line_size(context: Context, transfer: Transfer) -> int:
+    """The bytes of a row or a column, whichever lies together."""
+    matrix, layout = _matrix(context, transfer.matrix_id), context.integer(transfer.layout_id)
+    return matrix.stride * (matrix.columns if layout == _ROW_MAJOR else matrix.rows)
 
 
 @lowers(LOAD)

@@ -29,6 +29,7 @@ from vkscope.runtime.compiler.ir.details import (
 )
 from vkscope.runtime.compiler.ir.program import Value
 from vkscope.runtime.compiler.ir.scalars import I32
+from vkscope.runtime.compiler.lowering import matrices
 from vkscope.runtime.compiler.lowering.context import (
     Context,
     Handle,
@@ -69,7 +70,12 @@ class Counting:
             counts += [replace(each, index=each.index + self._length) for each in its_counts]
             self._length += len(target)
         spelled = [
-            (x.position, x.counted, x.index, x.address and (x.address.id, x.address.kind))
+            (
+                x.position,
+                x.counted,
+                x.index,
+                x.address and (x.address.id, x.address.kind, x.address.piece),
+            )
             for x in counts
         ]
         self.key = "counting", self._length, *spelled
@@ -153,6 +159,9 @@ class Counters(ProbesBeside):
             case _:
                 assert count.address
                 pointer = context.pointer(count.address.id)
+                if count.address.type:
+                    transfer = matrices.Transfer.of(instruction)
+                    pointer = matrices.piece(context, transfer, count.address.piece)
                 quantity, value = _COSTS[count.counted], self._address(context, pointer)
                 size, end = (
                     self._reflection.public(pointer.pointee).size,

@@ -1,6 +1,7 @@
 """IREE: compile matmul + softmax for Vulkan and run it.  --alt: conv2d + ReLU.
 
 --cli runs the module in the stock iree-run-module binary instead of in this process.
+--matrices: an fp16 matmul, compiled for a GPU that has cooperative matrices.
 """
 
 import subprocess
@@ -31,10 +32,23 @@ func.func @main(%x: tensor<1x18x18x4xf32>, %w: tensor<3x3x4x8xf32>) -> tensor<1x
   %r = arith.maximumf %c, %zero : tensor<1x16x16x8xf32>
   return %r : tensor<1x16x16x8xf32>
 }"""
+HALVES = """
+func.func @main(%a: tensor<128x256xf16>, %b: tensor<256x128xf16>) -> tensor<128x128xf16> {
+  %zero = arith.constant dense<0.0> : tensor<128x128xf16>
+  %p = linalg.matmul ins(%a, %b : tensor<128x256xf16>, tensor<256x128xf16>)
+                     outs(%zero : tensor<128x128xf16>) -> tensor<128x128xf16>
+  return %p : tensor<128x128xf16>
+}"""
+MATRICES = "--matrices" in sys.argv
 rng = np.random.default_rng(5)
 shapes = [(1, 18, 18, 4), (3, 3, 4, 8)] if ALT else [(32, 48), (48, 64)]
 a, b = (rng.normal(size=shape).astype(np.float32) for shape in shapes)
-if ALT:
+title, source = ("conv+relu", CONV) if ALT else ("matmul+softmax", SOFTMAX)
+if MATRICES:
+    title, source = "fp16 matmul", HALVES
+    a, b = (rng.normal(size=shape).astype(np.float16) for shape in [(128, 256), (256, 128)])
+    want = a.astype(float) @ b
+elif ALT:
     want = np.maximum(
         sum(a[:, i : i + 16, j : j + 16] @ b[i, j] for i in range(3) for j in range(3)), 0
     )
@@ -79,8 +93,9 @@ def run_cli(binary):
         return sole_device_name(), np.load(Path(folder, "y.npy"))
 
 
-binary = iree.compiler.compile_str(CONV if ALT else SOFTMAX, target_backends=["vulkan-spirv"])
+target = ["--iree-vulkan-target=ampere"] if MATRICES else []
+binary = iree.compiler.compile_str(source, target_backends=["vulkan-spirv"], extra_args=target)
+if MATRICES and b"SPV_KHR_cooperative_matrix" not in binary:
+    sys.exit("IREE did not use cooperative matrices")
 name, got = run_cli(binary) if "--cli" in sys.argv else run_here(binary)
-finish(
-    "iree " + ("conv+relu" if ALT else "matmul+softmax"), name, {"output": error(got, want)}, 1e-4
-)
+finish(f"iree {title}", name, {"output": error(got, want)}, 1e-2 if MATRICES else 1e-4)

@@ -1,7 +1,8 @@
 """ncnn: a seeded conv net on the Vulkan path against the same net on the CPU path.
 
 Default: fp32 classifier.  --alt: a depthwise/residual/upsampling net with ncnn's
-default options (fp16 and so on when the device offers them).
+default options (fp16 and so on when the device offers them).  --matrices: wide
+convolutions in fp16, which ncnn runs on cooperative matrices.
 """
 
 import sys
@@ -12,6 +13,8 @@ import ncnn
 import numpy as np
 from appcheck import ALT, error, finish
 
+MATRICES = "--matrices" in sys.argv
+IS_HALF = ALT or MATRICES
 rng = np.random.default_rng(1)
 
 
@@ -21,7 +24,16 @@ def weights(outputs, fan_in):
     return bytes(4) + np.concatenate([w, rng.normal(0, 0.1, outputs)]).astype("<f4").tobytes()
 
 
-if ALT:
+if MATRICES:
+    layers = [
+        "Input in 0 1 x",
+        "Convolution stem 1 1 x a 0=32 1=3 3=2 4=1 5=1 6=864 9=1",
+        "Convolution winograd 1 1 a b 0=48 1=3 4=1 5=1 6=13824 9=1",
+        "Convolution pointwise 1 1 b c 0=64 1=1 5=1 6=3072 9=1",
+        "Convolution gemm 1 1 c y 0=32 1=3 3=2 5=1 6=18432",
+    ]
+    model = weights(32, 27) + weights(48, 288) + weights(64, 48) + weights(32, 576)
+elif ALT:
     layers = [
         "Input in 0 1 x",
         "Convolution stem 1 1 x a 0=8 1=3 3=2 4=1 5=1 6=216",
@@ -52,7 +64,7 @@ def infer(folder, gpu):
     net = ncnn.Net()
     net.opt.use_vulkan_compute = gpu
     net.opt.num_threads = 1
-    if not (gpu and ALT):
+    if not (gpu and IS_HALF):
         net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
     if net.load_param(f"{folder}/net.param") or net.load_model(f"{folder}/net.bin"):
         sys.exit("ncnn could not load the net")
@@ -79,4 +91,5 @@ with tempfile.TemporaryDirectory() as folder:
     errors = {"output": error(infer(folder, True), infer(folder, False))}
 # No destroy_gpu_instance(): like most ncnn users, leave that to ncnn's exit handler.
 name = ncnn.get_gpu_info(ncnn.get_default_gpu_index()).device_name()
-finish("ncnn " + ("residual net" if ALT else "classifier"), name, errors, 2e-2 if ALT else 1e-4)
+title = "wide net" if MATRICES else "residual net" if ALT else "classifier"
+finish(f"ncnn {title}", name, errors, 2e-2 if IS_HALF else 1e-4)

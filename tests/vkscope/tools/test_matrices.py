@@ -159,13 +159,20 @@ def test_an_unwritten_line_spoils_only_its_own_row_or_column(use, line, kinds):
     assert [kind for kind, _ in findings(scene)] == kinds
 
 
-def test_part_of_a_subgroup_and_a_pointer_for_each_invocation_are_reported():
-    parted, unequal = Scene(), Scene()
+def test_a_whole_subgroup_must_give_one_aligned_pointer_and_stride():
+    parted, unequal, odd_start, odd_stride = (Scene() for _ in range(4))
+    odd_start.get("data", start="%u32_4")
+    odd_stride.get("data", stride=20)
     parted.open_branch(parted.emit("bool", "OpULessThan %lane %u32_16"))
     parted.get("data")
     parted.close_branch()
     unequal.get("data", start="%lane")
-    for scene, message in ((parted, "only part of a subgroup"), (unequal, "different addresses")):
+    for scene, message in (
+        (parted, "only part of a subgroup"),
+        (unequal, "different addresses"),
+        (odd_start, "misaligned"),
+        (odd_stride, "misaligned"),
+    ):
         ((kind, text),) = findings(scene, 2 * ELEMENTS)
         assert kind == "undefined-result" and message in text
 
@@ -196,6 +203,7 @@ def test_the_profile_counts_each_matrix_once(profile):  # noqa: F811
     arrays = [np.zeros(ELEMENTS, np.float16) for _ in range(2)]
     (kernel,) = profile(transposing(), arrays=arrays)["kernels"]
     assert [kernel["counts"][f"storage_{x}_bytes"] for x in ("load", "store")] == [512, 512]
+    assert kernel["counts"]["sectors"] == 2 * 512 // 32
 
 
 def test_instructions_show_their_matrices():
