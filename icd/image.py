@@ -58,6 +58,12 @@ def _describe(info: Struct) -> Image:
             dimension_limit(info.imageType, info.flags),
             side,
         )
+    if info.arrayLayers > allowed["maxArrayLayers"] > 1:
+        raise LimitError(
+            f"the image's arrayLayers is {info.arrayLayers}, not from 1 to {limits.MAX_LAYERS}",
+            "maxImageArrayLayers",
+            info.arrayLayers,
+        )
     for member, value, limit in (
         *zip(("width", "height", "depth"), extent, allowed["maxExtent"], strict=True),
         ("mipLevels", info.mipLevels, min(max(extent).bit_length(), allowed["maxMipLevels"])),

@@ -21,6 +21,7 @@ CAPABILITIES = {
     "Int16": ("shaderInt16", ""),
     "Int64": ("shaderInt64", ""),
     "Float16": ("shaderFloat16", ""),
+    "ReplicatedCompositesEXT": ("shaderReplicatedComposites", "EXT_replicated_composites"),
     "Float64": ("shaderFloat64", ""),
     "StorageBuffer8BitAccess": ("storageBuffer8BitAccess", "KHR_8bit_storage"),
     "StorageBuffer16BitAccess": ("storageBuffer16BitAccess", "KHR_16bit_storage"),

@@ -9,17 +9,22 @@ import re
 
 _OPCODES = {
     "OpTypeFloat": 22,
+    "OpExtInstWithForwardRefsKHR": 4433,
     "OpTypeCooperativeMatrixKHR": 4456,
     "OpCooperativeMatrixLoadKHR": 4457,
     "OpCooperativeMatrixStoreKHR": 4458,
     "OpCooperativeMatrixMulAddKHR": 4459,
     "OpCooperativeMatrixLengthKHR": 4460,
+    "OpConstantCompositeReplicateEXT": 4461,
+    "OpSpecConstantCompositeReplicateEXT": 4462,
+    "OpCompositeConstructReplicateEXT": 4463,
 }
 _CAPABILITIES = {
     "BFloat16TypeKHR": 5116,
     "BFloat16DotProductKHR": 5117,
     "BFloat16CooperativeMatrixKHR": 5118,
     "CooperativeMatrixKHR": 6022,
+    "ReplicatedCompositesEXT": 6024,
 }
 _BFLOAT_ENCODING = "0"
 
@@ -27,7 +32,7 @@ _BFLOAT_ENCODING = "0"
 def for_any_assembler(line: str) -> str:
     if found := re.fullmatch(r"OpCapability (\w+)", line):
         return f"OpCapability !{_CAPABILITIES[found[1]]}" if found[1] in _CAPABILITIES else line
-    if "CooperativeMatrix" not in line and not line.endswith("BFloat16KHR"):
+    if not re.search("CooperativeMatrix|ReplicateEXT|ForwardRefsKHR|BFloat16KHR$", line):
         return line
     result, _, instruction = line.rpartition(" = ")
     opname, *operands = instruction.replace("BFloat16KHR", _BFLOAT_ENCODING).split()

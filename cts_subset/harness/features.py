@@ -106,6 +106,10 @@ FEATURE_STRUCTURES = (
         1000141000,
         *(f"shaderBFloat16{each}" for each in ("Type", "DotProduct", "CooperativeMatrix")),
     ),
+    _newer("VK_EXT_shader_replicated_composites", 1000564000, "shaderReplicatedComposites"),
+    _newer(
+        "VK_KHR_shader_relaxed_extended_instruction", 1000558000, "shaderRelaxedExtendedInstruction"
+    ),
     _newer("VK_KHR_shader_expect_assume", 1000544000, "shaderExpectAssume"),
     _newer("VK_KHR_shader_float_controls2", 1000528000, "shaderFloatControls2"),
     _newer("VK_KHR_shader_maximal_reconvergence", 1000434000, "shaderMaximalReconvergence"),

@@ -87,14 +87,15 @@ _PROMOTED_TO_1_4 = _names("""
 """)
 _WITH_THE_HOST = _names("""
     VK_EXT_calibrated_timestamps VK_EXT_memory_budget VK_EXT_memory_priority
+    VK_EXT_queue_family_foreign
     VK_KHR_calibrated_timestamps VK_KHR_external_memory_fd VK_KHR_external_semaphore_fd
 """)
 _BEYOND_CORE = _names("""
     VK_EXT_custom_border_color VK_EXT_image_2d_view_of_3d VK_EXT_robustness2
     VK_EXT_shader_atomic_float VK_EXT_shader_atomic_float2 VK_EXT_shader_image_atomic_int64
-    VK_KHR_shader_maximal_reconvergence
+    VK_EXT_shader_replicated_composites VK_KHR_robustness2 VK_KHR_shader_maximal_reconvergence
+    VK_KHR_pipeline_executable_properties VK_KHR_shader_relaxed_extended_instruction
     VK_KHR_shader_subgroup_uniform_control_flow VK_KHR_workgroup_memory_explicit_layout
-    VK_KHR_pipeline_executable_properties
 """)
 _PRESENTATION = _names("""
     VK_KHR_create_renderpass2 VK_KHR_depth_stencil_resolve VK_KHR_dynamic_rendering
@@ -127,7 +128,8 @@ _API = _names("""
 """)
 _ARITHMETIC = _names("""
     shaderExpectAssume shaderFloat16 shaderFloat64 shaderInt8 shaderInt16 shaderInt64
-    shaderFloatControls2 shaderIntegerDotProduct shaderBFloat16DotProduct shaderBFloat16Type
+    shaderFloatControls2 shaderIntegerDotProduct shaderRelaxedExtendedInstruction
+    shaderReplicatedComposites shaderBFloat16DotProduct shaderBFloat16Type
     cooperativeMatrix cooperativeMatrixRobustBufferAccess shaderBFloat16CooperativeMatrix
 """)
 _MEMORY = _names("""

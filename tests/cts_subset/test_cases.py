@@ -25,7 +25,7 @@ GROUPS = sorted({name.partition(".")[0] for name in discover()})
 
 # What the grammar would allow, and the specifications do not.
 NOT_ALLOWED = {
-    "needs an extension that we lack": r"OpExtInstWithForwardRefsKHR|Op.*AMD",
+    "needs an extension that we lack": r"Op.*AMD",
     "is reserved": r"IMix",
 }
 

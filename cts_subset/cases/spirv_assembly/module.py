@@ -79,6 +79,34 @@ def unknown_non_semantic_instructions(device: Device) -> None:
     shader.run(device)
 
 
+@case("shaderRelaxedExtendedInstruction", "VK_KHR_shader_non_semantic_info")
+def non_semantic_forward_references(device: Device) -> None:
+    shader = Shader()
+    shader.add("""
+        OpExtension "SPV_KHR_non_semantic_info"
+        OpExtension "SPV_KHR_relaxed_extended_instruction"
+        %notes = OpExtInstImport "NonSemantic.Unheard.Of"
+        %first = OpExtInstWithForwardRefsKHR %void %notes 77 %second
+        %second = OpExtInst %void %notes 78 %first
+    """)
+    shader.check("OpCopyObject %index", gives=EACH)
+    shader.run(device)
+
+
+@case()
+def replicated_composites(device: Device) -> None:
+    shader = Shader()
+    shader.capability("ReplicatedCompositesEXT")
+    shader.add("""
+        %pair = OpConstantCompositeReplicateEXT %v2u32 %u32_5
+        %pairs = OpSpecConstantCompositeReplicateEXT %a3v2u32 %pair
+        %mine = OpCompositeConstructReplicateEXT %v4u32 %index
+    """)
+    shader.check("OpCompositeExtract %pairs 2 1", gives=EACH * 0 + 5)
+    shader.check("OpCompositeExtract %mine 3", gives=EACH)
+    shader.run(device)
+
+
 @case()
 def expectations_are_only_hints(device: Device) -> None:
     shader, x, flags = Shader(), noise("v2u32"), noise("bool")

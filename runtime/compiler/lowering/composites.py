@@ -49,6 +49,21 @@ def _construct(context: Context, instruction: Instruction) -> Scalars:
     return [each for constituent in constituents for each in constituent]
 
 
+@lowers(
+    "OpCompositeConstructReplicateEXT",
+    "OpConstantCompositeReplicateEXT",
+    "OpSpecConstantCompositeReplicateEXT",
+)
+def _replicate(context: Context, instruction: Instruction) -> Scalars:
+    part, leaves = (
+        context.scalars(instruction.operands[0]),
+        context.type(instruction.type_id).leaves,
+    )
+    if not part or len(leaves) % len(part):
+        raise OperandError("copies of the value do not make up the declared type")
+    return list(part) * (len(leaves) // len(part))
+
+
 @lowers("OpCompositeExtract")
 def _extract(context: Context, instruction: Instruction) -> Scalars:
     composite, *indices = instruction.operands
