@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import vkscope
-from vkscope import Language, Scope, Segment
+from vkscope import Language, Scope, Segment, Semantics
 from vkscope.tools.check import wording
 from vkscope.tools.check.memory_model.diagnosis import Gap, Link
 from vkscope.tools.check.memory_model.operations import SEMANTICS_OF, Manner
@@ -153,6 +153,11 @@ class Advice:
 
     def _synchronization(self, links: Container[Link]) -> str:
         earlier, later = self._earlier, self._later
+        if self._distance is Scope.DEVICE and self._could_signal():
+            return (
+                f"no atomic joins them: before the {later.verb}, its invocation or one that it "
+                f"meets at a barrier must read a value that was set after the {earlier.verb}"
+            )
         if self._distance is Scope.DEVICE:
             return "barriers do not order workgroups: use atomics, or a dispatch for each step"
         if earlier.instruction is later.instruction:
@@ -169,6 +174,14 @@ class Advice:
         elif Link.NON_PRIVATE in links:
             advice += f", if the variable were {self._coherent}"
         return advice
+
+    def _could_signal(self) -> bool:
+        """Whether the shader has atomics between workgroups, and something to release with."""
+        atomics = (each for each in self._shader.instructions if each.atomic_operation)
+        asked = filter(None, (each.synchronization for each in self._shader.instructions))
+        return any(each.segment is not Segment.SHARED for each in atomics) and any(
+            each.scope is Scope.DEVICE and each.semantics & Semantics.RELEASES for each in asked
+        )
 
     @property
     def _coherent(self) -> str:

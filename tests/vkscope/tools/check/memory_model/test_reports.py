@@ -195,7 +195,7 @@ VULKAN_MODEL = {
         """if (ME == 0) { data[0] = 1; SIGNAL(0, WIDE, BUFFER, RELEASE); }
         if (ME == 1) { if (BUG) SIGNAL(0, WIDE, 0, 0); else atomicAdd(flags[0], 1, WIDE, 0, 0); }
         if (ME == 16) { AWAIT(0, WIDE, BUFFER, ACQUIRE); x = data[0]; }""",
-        "barriers do not order workgroups: .*",
+        "no atomic joins them: .*",
     ),
     "a_failed_exchange_has_semantics_of_its_own": (
         """if (ME == 0) { data[0] = 1; SIGNAL(0, WIDE, BUFFER, RELEASE); }
