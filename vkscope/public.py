@@ -35,6 +35,7 @@ from vkscope.runtime.observation.views.facts import Category
 from vkscope.runtime.observation.views.faults import (
     Divergence,
     EndedLoop,
+    EndlessLoop,
     Fault,
     NotFinite,
     Race,
@@ -104,6 +105,7 @@ __all__ = [
     "Divergence",
     "DriverError",
     "EndedLoop",
+    "EndlessLoop",
     "Failure",
     "Fault",
     "Footprint",

@@ -88,6 +88,11 @@ class Watchdog:
         self._done, self._total = done, total
         self.poll(loop)
 
+    @property
+    def done(self) -> int:
+        """As `progress` last had it."""
+        return self._done
+
     def poll(self, loop: Located | None) -> None:
         """Cheap enough for every iteration of a loop."""
         if monotonic() > self._next_check:

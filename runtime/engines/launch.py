@@ -38,3 +38,6 @@ class Launch:
     receivers: Receivers = field(default_factory=dict)  # Any thread may call them, one at a time.
     threads: int | None = None  # the most that may run it
     pushed: int = -1  # a bit for each byte of the push constants that has been given a value
+    # Only the interpreter heeds these two.
+    schedule: int = 0  # the order of workgroups and subgroups; see `interpreter.schedules`
+    ends_endless_loops: bool = False

@@ -6,8 +6,9 @@ import json
 import os
 import signal
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ import click
 from vkscope.cli import output, verdicts
 from vkscope.cli.output import FILE, Output
 from vkscope.cli.status_line import StatusLine
+from vkscope.cli.variations import Variation, run_all
 from vkscope.running import coverage
 from vkscope.running.coverage import Coverage
 from vkscope.running.environment import driver_environment
@@ -62,7 +64,10 @@ class _Report:
         return verdicts.judge(self.coverage, "checked", self._flags)
 
     def add(self, record: journal.Journal) -> None:
-        if new := [replace(each, device_profiles=self.profiles) for each in record.unread()]:
+        self.extend(record.unread())
+
+    def extend(self, findings: Iterable[Finding]) -> None:
+        if new := [replace(each, device_profiles=self.profiles) for each in findings]:
             self._found, self._is_unsaved = collapse([*self._found, *new]), True
 
     def progress(self, record: journal.Journal, folder: Path) -> str:
@@ -115,6 +120,13 @@ class _Report:
     help="Also report the operation that made a NaN or an infinity which reaches memory.",
 )
 @click.option(
+    "--schedules",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Also run the program in N other orders of workgroups and subgroups, and compare results.",
+)
+@click.option(
     "--ignore-robust-loads",
     is_flag=True,
     help="Allow loads past a buffer's range under robustBufferAccess.",
@@ -140,7 +152,11 @@ def check(
         rules = [rule for path in suppress for rule in suppressions.read(path)]
     except (ValueError, suppressions.SuppressionError) as error:
         raise RefusalError(str(error)) from None
-    sizes = [None] if flags["subgroup_size"] is None else flags["subgroup_size"].split(",")
+    sizes = (
+        [None]
+        if flags["subgroup_size"] is None
+        else list(dict.fromkeys(flags["subgroup_size"].split(",")))
+    )
     tools = [journal.PLUGIN, coverage.PLUGIN]
     profiles: list[str | None] = [
         each for text in flags["device_profile"] for each in _split_profiles(text)
@@ -156,24 +172,41 @@ def check(
     for file in report.files:
         file.discard()
     statuses: list[int] = []
-    idle = []
-    for (profile, size), environment in environments.items():
-        report.profiles = (profile,) if profile else ()
+    idle: dict[str, None] = {}
+
+    def run(profile: str | None, variation: Variation) -> int | None:
+        size, task = variation.size, variation.comparing
+        own = options | {"schedule": variation.schedule, "comparing": task and asdict(task)}
+        unseen = _Report(rules, None, None, flags)
         try:
-            status, covered = _run(command, environment, options, report)
+            status, covered = _run(
+                command, environments[profile, size], own, unseen if variation.is_repeat else report
+            )
         except RefusalError as refusal:
             report.coverage = report.coverage.with_gap(str(refusal))
             report.save(report.verdict)
             raise
-        statuses.append(status)
-        report.coverage += covered
+        if not variation.is_repeat or status in _STOPPED:
+            statuses.append(status)
+            report.coverage += covered
         if not covered.processes:
-            idle.append(" and ".join(filter(None, (profile, size and f"subgroups of {size}"))))
-        if status in _STOPPED:
+            idle[" and ".join(filter(None, (profile, size and f"subgroups of {size}")))] = None
+        return None if status in _STOPPED else covered.dispatches
+
+    compares = Kind.DIFFERING_RESULT in options.get("only", list(Kind))
+    for profile in profiles or [None]:
+        report.profiles = (profile,) if profile else ()
+        with run_folder() as folder:
+            report.extend(
+                run_all(
+                    partial(run, profile), sizes, flags["schedules"], folder if compares else None
+                )
+            )
+        if not _STOPPED.isdisjoint(statuses):
             break
     if report.coverage.processes and not flags["allow_no_work"]:
-        for run in idle:
-            report.coverage = report.coverage.with_gap(f"no device work was checked with {run}")
+        for each in filter(None, idle):
+            report.coverage = report.coverage.with_gap(f"no device work was checked with {each}")
     _show(report, several_sizes=len(sizes) > 1, several_profiles=len(profiles) > 1)
     report.save(report.verdict)
     failed = report.verdict.fails or any(not each.is_note for each in report.findings)

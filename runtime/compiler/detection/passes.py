@@ -27,6 +27,7 @@ class Usage:
     has_push_constants: bool
     prints: bool
     depends_on_order: bool  # It uses what an atomic returns.
+    has_atomics: bool
 
     @classmethod
     def of(cls, program: Program) -> "Usage":
@@ -39,12 +40,13 @@ class Usage:
                 if transfer.instruction.operation is not op.STORE:
                     loaded.add(binding_of(transfer.region))
         returned: set[Value] = set()
-        prints = depends_on_order = False
+        prints = depends_on_order = has_atomics = False
         for instruction in program.instructions:
             operation, detail = instruction.operation, instruction.detail
             depends_on_order |= not returned.isdisjoint(instruction.operands)
             prints |= operation is op.PRINT
             if operation in (op.ATOMIC, op.IMAGE_ATOMIC):
+                has_atomics = True
                 returned.update(instruction.results)
             if isinstance(detail, ImageAccess):
                 if operation in (op.IMAGE_WRITE, op.IMAGE_ATOMIC):
@@ -52,7 +54,12 @@ class Usage:
                 if operation is not op.IMAGE_WRITE:
                     loaded.add(binding_of(detail.image))
         return cls(
-            frozenset(loaded), frozenset(stored), has_push_constants, prints, depends_on_order
+            frozenset(loaded),
+            frozenset(stored),
+            has_push_constants,
+            prints,
+            depends_on_order,
+            has_atomics,
         )
 
 

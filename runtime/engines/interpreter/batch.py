@@ -14,6 +14,7 @@ from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.compiler.ir.details import Region, Space
 from vkscope.runtime.compiler.ir.scalars import BOOL, Lanewise, Scalar
 from vkscope.runtime.engines.interpreter.lanes import Arrival, Frame, Grid, Lanes, Node
+from vkscope.runtime.engines.interpreter.repetition import Repetition
 from vkscope.runtime.engines.interpreter.storage import (
     AliasedStorage,
     PrivateStorage,
@@ -42,6 +43,7 @@ class Dispatch:
     subgroup_size: int
     tables: dict[tuple[Region, Scalar], Storage]
     written: dict[int, _Writable] = field(default_factory=dict)  # by identity
+    unstarted: int = 0  # workgroups
 
     def descriptors(self, region: Region) -> Sequence[Descriptor]:
         return self.launch.descriptors.get(region.binding, ()) if region.binding else ()
@@ -91,6 +93,7 @@ class Batch(dict[StorageKey, Storage]):
         self._owned: dict[tuple[Region, Scalar], Storage] = {}
         self._bytes: dict[Region, Lanewise] = {}
         self.paused = False
+        self.repetition = Repetition() if dispatch.launch.ends_endless_loops else None
         self.observer: Any = None  # what probes keep for this batch
 
     def all_lanes(self) -> Lanes:

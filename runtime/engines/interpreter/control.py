@@ -13,10 +13,11 @@ import numpy as np
 
 from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.program import Instruction, Label, Origin, Program
+from vkscope.runtime.compiler.ir.program import Instruction, Label, Program
 from vkscope.runtime.engines.interpreter.batch import Batch
 from vkscope.runtime.engines.interpreter.lanes import Frame, Leave, Node, Step, finish, narrow
 from vkscope.runtime.engines.interpreter.registers import Registers
+from vkscope.runtime.engines.interpreter.repetition import Loop
 from vkscope.runtime.engines.interpreter.steps import make_step
 
 
@@ -48,10 +49,13 @@ def link(program: Program, registers: Registers, retrying: set[Instruction]) -> 
     nodes = [node := Node()]
     live = 0
     outside: list[tuple[Node, int, Instruction]] = []  # what follows each open construct
-    for instruction in reversed(program.instructions):
+    loop_ends: list[int] = []
+    for position, instruction in reversed(list(enumerate(program.instructions))):
         poll_preparation()
         operation = instruction.operation
         live &= ~registers.mask(instruction.results)
+        if operation is op.END_LOOP:
+            loop_ends.append(position + 1)
         if operation in op.CLOSERS:
             outside.append((Node() if operation is op.END_LOOP else node, live, instruction))
             nodes.append(node := outside[-1][0] if operation is op.END_LOOP else Node())
@@ -73,13 +77,13 @@ def link(program: Program, registers: Registers, retrying: set[Instruction]) -> 
         elif operation is op.LOOP:
             last, _, end = outside.pop()
             carried = registers(instruction.results)
-            head = node
+            head, loop = node, Loop(program.instructions, slice(position, loop_ends.pop()), carried)
             if instruction in retrying:
                 head = Node(_retry(node, live | registers.mask(instruction.results)))
             if last.leave is finish:  # or else the body ends in an exit
-                last.leave = _jump(head, carried, registers(end.operands), end.origin)
+                last.leave = _jump(head, carried, registers(end.operands), loop, comes_round=True)
             initial = registers(instruction.operands)
-            nodes.append(node := Node(_jump(head, carried, initial, end.origin)))
+            nodes.append(node := Node(_jump(head, carried, initial, loop, comes_round=False)))
         elif operation is op.PAUSE:
             nodes.append(node := Node(_pause(node)))
         elif step := make_step(instruction, registers):
@@ -161,17 +165,25 @@ def _branch(register: int, if_false: tuple[Node, int], if_true: tuple[Node, int]
     return leave
 
 
-def _jump(head: Node, carried: Sequence[int], sources: Sequence[int], loop: Origin | None) -> Leave:
+def _jump(
+    head: Node, carried: Sequence[int], sources: Sequence[int], loop: Loop, *, comes_round: bool
+) -> Leave:
     moves = [(to, source) for to, source in zip(carried, sources, strict=True) if to != source]
 
     last_read = {source: n for n, (_, source) in enumerate(moves)}
     overlapping = any(last_read.get(to, -1) > n for n, (to, _) in enumerate(moves))
 
-    def leave(frame: Frame) -> Node:
+    def leave(frame: Frame) -> Node | None:
         before = frame.copy() if overlapping else frame
         for to, source in moves:
             frame[to] = before[source]
-        frame[0].batch.dispatch.watchdog.poll(loop)
+        batch = frame[0].batch
+        batch.dispatch.watchdog.poll(loop.origin)
+        if repetition := batch.repetition:
+            if not comes_round:
+                repetition.enter(loop)
+            elif repetition.is_stuck(loop, frame):
+                return _pause(head)(frame)
         return head
 
     return leave

@@ -1,8 +1,9 @@
 """A program made ready for the interpreter, and its dispatch in batches."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from functools import cached_property
 
 from vkscope.runtime.base.watchdog import Watchdog, preparing
 from vkscope.runtime.compiler.ir import operations as op
@@ -10,9 +11,10 @@ from vkscope.runtime.compiler.ir.details import Region, Space
 from vkscope.runtime.compiler.ir.polling import find_contention
 from vkscope.runtime.compiler.ir.program import Program
 from vkscope.runtime.compiler.ir.scalars import Scalar
-from vkscope.runtime.engines.interpreter import control
+from vkscope.runtime.engines.interpreter import control, schedules
 from vkscope.runtime.engines.interpreter.batch import Batch, Dispatch
 from vkscope.runtime.engines.interpreter.headroom import headroom
+from vkscope.runtime.engines.interpreter.lanes import Node
 from vkscope.runtime.engines.interpreter.registers import Registers
 from vkscope.runtime.engines.interpreter.stages import stage_batches
 from vkscope.runtime.engines.interpreter.storage import Storage
@@ -36,9 +38,16 @@ def _bytes_per_workgroup(program: Program, registers: Registers, width: int) -> 
 
 def _compute_batches(dispatch: Dispatch, workgroups: int) -> Iterator[Batch]:
     total = math.prod(dispatch.launch.groups)
-    for first in range(0, total, workgroups):
-        dispatch.watchdog.progress(first, total)
-        yield Batch(dispatch, first, min(workgroups, total - first))
+    firsts: Sequence[int] = range(0, total, workgroups)
+    if dispatch.launch.schedule:
+        schedule = schedules.Schedule(dispatch.launch.schedule)
+        workgroups = schedule.batch_workgroups(total, workgroups)
+        firsts = schedule.arranged(range(0, total, workgroups))
+    dispatch.unstarted = total
+    for first in firsts:
+        dispatch.watchdog.progress(total - dispatch.unstarted, total)
+        dispatch.unstarted -= (count := min(workgroups, total - first))
+        yield Batch(dispatch, first, count)
 
 
 class Executable:
@@ -46,6 +55,7 @@ class Executable:
     def __init__(self, program: Program, width: int, subgroup_size: int) -> None:
         self._width, self._subgroup_size = width, subgroup_size
         registers, contention = Registers(program), find_contention(program)
+        self._program, self._contention = program, contention
         self._initial = registers.initial
         self._start = control.link(program, registers, contention.retrying)
         self._tables: dict[tuple[Region, Scalar], Storage] = {}
@@ -68,7 +78,23 @@ class Executable:
             for written in dispatch.written.values():
                 written.note_device_write()
 
+    @cached_property
+    def _start_in_turns(self) -> Node | None:
+        """None if its subgroups stay in lockstep in every schedule."""
+        program, contention = self._program, self._contention
+        if self._width <= self._subgroup_size:
+            return None
+        if schedules.waits_across_barriers(program, contention.polling):
+            return None
+        pausing = schedules.pausing_at_barriers(program)
+        return control.link(pausing, Registers(program), contention.retrying)
+
     def run(self, launch: Launch, watchdog: Watchdog) -> None:
+        start = self._start_in_turns if launch.schedule else None
+        schedule = schedules.Schedule(launch.schedule) if start else None
         with closing(self.batches(launch, watchdog)) as batches:
             for batch in batches:
-                control.advance(batch)
+                if start and schedule:
+                    schedules.run_in_turns(batch, start, schedule)
+                else:
+                    control.advance(batch)

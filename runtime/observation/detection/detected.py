@@ -6,11 +6,16 @@ change what else happens. So at a clash that is new, memory is put back and the 
 dispatch again. From then on the shader has one thread, and native code only counts known clashes.
 
 Where a copy would cost too much, the dispatch runs once, natively, on one thread.
+
+Only the interpreter can prove that a loop never ends. So the first time that a shader's native code
+stalls, the interpreter has a few seconds with that dispatch.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
+from time import monotonic
 
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.base.workers import usable_cores
@@ -27,10 +32,15 @@ from vkscope.runtime.observation.detection.shadows import have_threads_met
 # The interpreter would take too long over a dispatch with more.
 MOST_REPEATED_INVOCATIONS = 1 << 17
 _MOST_PREPARED = 64
+STALL_SECONDS, PROOF_SECONDS = 3.0, 4.0
 
 
 class _Interrupted(Exception):
     """This run will be undone, so it need not end."""
+
+
+class _Stalled(Exception):
+    """Native code has finished no workgroup for long, or the interpreter has proved nothing."""
 
 
 class DetectedShader:
@@ -41,6 +51,7 @@ class DetectedShader:
         self.programs: Programs = {}
         self.cores = usable_cores()
         self.has_clashed = False
+        self.may_stall = detection.ends_endless_loops
         self.described: set[Clash] = set()  # by the interpreter
         self.known: set[Clash] = set()  # and those that native code saw in the same dispatches
         self._prepared: dict[Hashable, Prepared] = {}
@@ -79,9 +90,11 @@ class _Running:
         shader, detection, backup = self._shader, self._detection, self._backup
         if not (backup or self._prepared.checked.needs.is_exact) and detection.examine():
             return False
+        is_scheduled = detection.schedule is not None
         while True:
             is_serial = shader.has_clashed or detection.usage.depends_on_order or not backup
-            attempt = self._attempt(is_serial=is_serial, interprets=False)
+            is_serial |= is_scheduled
+            attempt = self._attempt(is_serial=is_serial, interprets=is_scheduled)
             if not attempt.gathered and (
                 attempt.shadows.threads == 1 or not have_threads_met(attempt.touched)
             ):
@@ -124,14 +137,22 @@ class _Running:
         self._detection.finish(self._outlet.dispatch, attempt, self._prepared.variant)
         return True
 
-    def _attempt(self, *, is_serial: bool, interprets: bool) -> Attempt:
+    def _attempt(self, *, is_serial: bool, interprets: bool, until: float = math.inf) -> Attempt:
         prepared, watchdog, launch = self._prepared, self._watchdog, self._launch
         checked = prepared.checked
-        shadows = prepared.shadows(1 if is_serial else min(self._shader.cores, prepared.workgroups))
+        threads = 1 if is_serial or interprets else min(self._shader.cores, prepared.workgroups)
+        shadows = prepared.shadows(threads)
         attempt = Attempt(self._outlet, checked.plan, shadows, self._detection.send)
 
+        may_stall, done = self._shader.may_stall and self._backup and not interprets, -1
+
         def checkpoint() -> None:
+            nonlocal done, until
             launch.checkpoint()
+            if may_stall and checked.engines.compiled and watchdog.done != done:
+                done, until = watchdog.done, monotonic() + STALL_SECONDS
+            if monotonic() > until:
+                raise _Stalled
             if attempt.is_overdue():
                 if self._backup and self._will_be_undone(attempt, is_serial, interprets):
                     raise _Interrupted
@@ -144,6 +165,14 @@ class _Running:
             prepared.run(launch.push_constants, watchdog, attempt.receive, interprets=interprets)
         except _Interrupted:
             pass
+        except _Stalled:
+            assert self._backup
+            self._backup.restore(shadows.touched())
+            self._shader.may_stall, watchdog.checkpoint = False, outer
+            if interprets:
+                return self._attempt(is_serial=is_serial, interprets=False)
+            until = monotonic() + PROOF_SECONDS
+            return self._attempt(is_serial=is_serial, interprets=True, until=until)
         except BaseException:
             attempt.deliver()
             raise

@@ -16,6 +16,7 @@ from vkscope.runtime.compiler.detection.plan import Binding, Check, Plan, Varian
 from vkscope.runtime.compiler.ir.details import Channel
 from vkscope.runtime.compiler.ir.stages import Stage as ShaderStage
 from vkscope.runtime.engines.interpreter.lanes import Lanes as RunningLanes
+from vkscope.runtime.engines.interpreter.repetition import EndlessError
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.records import Records
 from vkscope.runtime.observation.detection import scratch as scratches
@@ -27,7 +28,7 @@ from vkscope.runtime.observation.detection.shadows import Shadows
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.observation.views.detector import Contents, Detector
 from vkscope.runtime.observation.views.execution import Dispatch
-from vkscope.runtime.observation.views.faults import Fault
+from vkscope.runtime.observation.views.faults import EndlessLoop, Fault
 from vkscope.runtime.observation.views.requests import Requests
 from vkscope.runtime.observation.views.shader import Shader
 from vkscope.runtime.resources.descriptors.image_tables import images_as_buffers
@@ -51,6 +52,11 @@ class Detection:
         self._checks = reduce(or_, (each.checks for each in detectors))
         if shader.stage is not ShaderStage.COMPUTE:
             self._checks &= ~(Check.RACES | Check.DIVERGENCE)
+        self.ends_endless_loops = any(each.ends_endless_loops for each in detectors)
+        # Without atomics, no order shows what another does not.
+        schedules = [x.schedule for x in detectors if x.schedule is not None]
+        is_ordered = self.usage.has_atomics and shader.stage is ShaderStage.COMPUTE
+        self.schedule = schedules[0] if schedules and is_ordered else None
         self._has_tags = Check.UNDEFINED in self._checks
         self._reports_forgiven = any(each.reports_forgiven for each in detectors)
         self._ignores_same_values = all(each.ignores_same_values for each in detectors)
@@ -76,6 +82,26 @@ class Detection:
 
     def send(self, fault: Fault) -> None:
         self._tell("fault", fault)
+
+    def arranged(self, launch: Launch) -> Launch:
+        schedule = self.schedule or 0
+        return replace(launch, schedule=schedule, ends_endless_loops=self.ends_endless_loops)
+
+    def send_endless(self, dispatch: Dispatch, error: EndlessError) -> None:
+        at = self.shader.instruction_at
+        self.send(
+            EndlessLoop(
+                dispatch=dispatch,
+                instruction=at(error.loop.position) if error.loop else self.shader.instructions[0],
+                count=error.count,
+                workgroup=error.workgroup,
+                local_index=error.local_index,
+                lanes=None,
+                row=0,
+                awaited=at(error.awaited.position) if error.awaited else None,
+                unstarted=error.unstarted,
+            )
+        )
 
     def with_states(self, dispatch: Dispatch, bound: Bound) -> frozenset[Binding] | None:
         """None if all memory counts as written."""
@@ -158,7 +184,8 @@ class Detection:
         shadows.begin()
         attempt = Attempt(outlet, lambda: plan, shadows, self.send)
         yield replace(
-            shadows.bind(launch, self.copies.codes), receivers={Channel.DETECTION: receive}
+            shadows.bind(self.arranged(launch), self.copies.codes),
+            receivers={Channel.DETECTION: receive},
         )
         attempt.touched = shadows.touched()
         scratches.give_back(scratch)

@@ -43,7 +43,7 @@ class Prepared:
         self._detection, self._scratch = detection, scratch
         launch = replace(launch, descriptors={k: tuple(x) for k, x in launch.descriptors.items()})
         self._bound = Bound(detection.usage, launch)
-        self._images, self._launch = with_images_as_buffers(launch)
+        self._images, self._launch = with_images_as_buffers(detection.arranged(launch))
         self.workgroups = math.prod(launch.groups)
         self.invocations = self.workgroups * math.prod(detection.shader.local_size)
         self.backup = None

@@ -24,6 +24,7 @@ from vkscope.runtime.engines.choice import Engines
 from vkscope.runtime.engines.image_expansion import expand_images
 from vkscope.runtime.engines.interpreter import control
 from vkscope.runtime.engines.interpreter.executable import Executable
+from vkscope.runtime.engines.interpreter.repetition import EndlessError
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.observation.detection.attempt import Outlet
 from vkscope.runtime.observation.detection.binding import Bound
@@ -131,6 +132,10 @@ class ObservedShader:
             events.plugins.send_from_shader("dispatch_begin", dispatch)
             yield Outlet(dispatch, reachable)
             events.plugins.send_from_shader("dispatch_complete", dispatch)
+        except EndlessError as error:
+            if self._detection:
+                self._detection.send_endless(dispatch, error)
+            raise
         finally:
             running_variables.set(outer)
 

@@ -35,6 +35,8 @@ class Detector:
 
     checks: Check = ~Check.NOT_FINITE
     at_once = False  # Hear of each fault while its invocation waits. That needs the interpreter.
+    ends_endless_loops = False  # An `EndlessLoop` comes, and then the device is lost.
+    schedule: int | None = None  # Run compute shaders that have atomics in this order, from 0 up.
     reports_forgiven = False
     ignores_same_values = False  # Racing writes of one value are no fault.
     contents: Mapping[Memory, Contents] | None = None  # Without it, all device memory is written.

@@ -108,6 +108,14 @@ class EndedLoop(Fault):
 
 
 @dataclass(kw_only=True)
+class EndlessLoop(Fault):
+    """All that decides whether the loop ends has repeated."""
+
+    awaited: Instruction | None  # a coherent or atomic read of device memory that has a say
+    unstarted: int  # workgroups of the dispatch
+
+
+@dataclass(kw_only=True)
 class Divergence(Fault):
     """Its count is of workgroups."""
 

@@ -101,13 +101,23 @@ class Memory:
 
     def read(self, address: int, size: int) -> bytes:
         """A copy of the present contents. Reading causes no event."""
+        return self._read(self._offset(address, size), size)
+
+    def overwrite(self, address: int, data: bytes) -> None:
+        """Changes device memory that the dispatch in progress has stored to. It causes no event."""
+        if not self.id or self._memory.freed:
+            raise ValueError(f"{self} is not live device memory")
+        offset = self._offset(address, len(data))
+        self._memory.data[offset : offset + len(data)] = memoryview(data)
+
+    def _offset(self, address: int, size: int) -> int:
         offset = address - self.base
         if not 0 <= offset <= offset + size <= self.size:
             raise ValueError(
                 f"{size} bytes at {address:#x} are outside {self}, "
                 f"which has {self.size} at {self.base:#x}"
             )
-        return self._read(offset, size)
+        return offset
 
     def locate(self, address: int) -> Place:
         """Its buffer; and while a shader runs, its variable and so its binding."""

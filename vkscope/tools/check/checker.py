@@ -24,6 +24,7 @@ class Checker(HostChecker):
         only: Iterable[str] | None = None,
         notes: bool = False,
         not_finite: bool = False,
+        schedule: int | None = None,
         ignore_robust_loads: bool = False,
         ignore_same_value_writes: bool = False,
     ) -> None:
@@ -43,6 +44,7 @@ class Checker(HostChecker):
             lambda: self._tracer,
             ignore_same_value=ignore_same_value_writes,
         )
+        self._shaders.schedule = schedule
         self._shaders.at_once = type(self).found is not Checker.found
 
     @property
@@ -69,6 +71,9 @@ class Checker(HostChecker):
 
     def device_lost(self, failure: vkscope.Failure) -> None:
         self._reporter.end_dispatch()
+        if self._shaders.has_ended_dispatch:  # which has its own finding
+            self._shaders.has_ended_dispatch = False
+            return
         stack = self._commands.stack
         self._reporter.on_host(failures.of_loss(failure, stack[-1].command if stack else None))
 

@@ -4,7 +4,7 @@ import vkscope
 from vkscope.tools.check.findings import Finding, Kind, Site
 
 # `only` cannot leave these out, since the work that they stand for was never checked.
-KINDS = frozenset({Kind.INVALID_USAGE, Kind.TIMEOUT, Kind.DEVICE_LOST})
+KINDS = frozenset({Kind.INVALID_USAGE, Kind.TIMEOUT, Kind.DEVICE_LOST, Kind.ENDLESS_LOOP})
 _UNDEFINED = "go by what the device reports and has enabled: a real one may do anything here"
 
 

@@ -19,6 +19,8 @@ class Kind(StrEnum):
     BARRIER_DIVERGENCE = "barrier-divergence"
     UNDEFINED_RESULT = "undefined-result"
     NOT_FINITE = "not-finite"
+    DIFFERING_RESULT = "differing-result"
+    ENDLESS_LOOP = "endless-loop"
     MISSING_BARRIER = "missing-barrier"
     HOST_ACCESS = "host-access"
     LIMIT = "limit"

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,20 @@ from vkscope.tools.check.suppressions import Rule
 VARIABLE = "VKSCOPE_CHECK_JOURNAL"  # private: the folder and the checker's options, as JSON
 PLUGIN = f"{__package__}.recorder"
 _SUFFIX = ".findings"
+DIFFERENCES = ".differences"
 _RULES = "suppressions.json"
+
+
+@dataclass(frozen=True)
+class Comparing:
+    """A run's part in comparing results. It travels as the option `comparing`."""
+
+    folder: str  # for its records of `DIFFERENCES`, and what it stores
+    is_kept: bool  # Another run will be compared with it.
+    baseline: str = ""  # the folder of the one that it is compared with
+    label: str = ""  # such as "with subgroups of 8"
+    baseline_label: str = ""
+    advice: str = ""
 
 
 class Journal:

@@ -6,12 +6,15 @@ its dispatch. Of what the driver refused, they have heard from the driver.
 
 import os
 from collections.abc import Hashable
+from functools import cached_property
 
 import vkscope
 from vkscope.tools.check import failures
 from vkscope.tools.check.checker import Checker
+from vkscope.tools.check.comparison import Comparison
 from vkscope.tools.check.findings import Finding, collapse
-from vkscope.tools.check.journal import Journal
+from vkscope.tools.check.journal import Comparing, Journal
+from vkscope.tools.check.outputs import Footprints
 from vkscope.tools.check.suppressions import unsuppressed
 
 
@@ -23,10 +26,24 @@ class Recorder(Checker):
         self._shown: set[Hashable] = set()
         self._told: set[Hashable] = set()
         self._untold: list[Finding] = []
-        super().__init__(**journal.options if journal else {})
+        options = dict(journal.options) if journal else {}
+        task = options.pop("comparing", None)
+        super().__init__(**options)
+        self._comparing = Comparing(**task) if task else None
+        self._footprints: dict[vkscope.Dispatch, Footprints] = {}
+        self._has_findings = False  # in a shader, since the last dispatch
+        if task:
+            self._shaders.listener = self._footprints.__setitem__
+
+    @cached_property
+    def _comparison(self) -> Comparison:
+        """Only the processes that dispatch are numbered."""
+        assert self._comparing
+        return Comparison(self._comparing)
 
     def _publish(self, finding: Finding) -> None:
         identity = finding.identity
+        self._has_findings |= bool(finding.subgroup_sizes) and not finding.is_note
         if self._file:
             self._file.append(finding.to_json())
         elif identity not in self._shown:
@@ -39,6 +56,10 @@ class Recorder(Checker):
 
     def dispatch_complete(self, dispatch: vkscope.Dispatch) -> None:
         super().dispatch_complete(dispatch)
+        found = self._footprints.pop(dispatch, None)
+        if found is not None and dispatch.shader.stage is vkscope.Stage.COMPUTE:
+            self._comparison.add(dispatch, found, has_findings=self._has_findings)
+        self._has_findings = False
         self._tell()
 
     def device_lost(self, failure: vkscope.Failure) -> None:

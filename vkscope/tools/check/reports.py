@@ -20,6 +20,8 @@ _SUMMARIES = {
     Kind.BARRIER_DIVERGENCE: "A barrier that only part of a workgroup reaches",
     Kind.UNDEFINED_RESULT: "An operation whose result SPIR-V does not define",
     Kind.NOT_FINITE: "A NaN or an infinity that a shader made and stored",
+    Kind.DIFFERING_RESULT: "A result that depends on the subgroup size or the schedule",
+    Kind.ENDLESS_LOOP: "A loop that provably never ends",
     Kind.MISSING_BARRIER: "Accesses by two commands that nothing orders",
     Kind.HOST_ACCESS: "The host did not flush, invalidate or wait",
     Kind.LIMIT: "A use of more than the device reported, or of a feature that is not enabled",

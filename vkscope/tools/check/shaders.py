@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container
 from functools import partial
 
 import vkscope
 from vkscope import Check, Segment
-from vkscope.tools.check import bounds, not_finite, races, undefined, wording
+from vkscope.tools.check import bounds, endless, not_finite, races, undefined, wording
 from vkscope.tools.check.bounds import Bounds
 from vkscope.tools.check.contents import DeviceContents
 from vkscope.tools.check.findings import Finding, Kind, Site
 from vkscope.tools.check.footprints import Tracer
 from vkscope.tools.check.memory_model.detector import Races
+from vkscope.tools.check.outputs import Footprints
 from vkscope.tools.check.reporter import Reporter
 from vkscope.tools.check.sites import subject
 
@@ -27,6 +28,7 @@ _CHECKS = {
 
 class ShaderChecks(vkscope.Detector):
     contents: DeviceContents
+    ends_endless_loops = True
 
     def __init__(
         self,
@@ -42,6 +44,8 @@ class ShaderChecks(vkscope.Detector):
         self.contents, self.ignores_same_values = contents, ignore_same_value
         self.reports_forgiven = bounds.shows_notes
         self.checks = Check.FOOTPRINTS
+        self.has_ended_dispatch = False
+        self.listener: Callable[[vkscope.Dispatch, Footprints], None] | None = None
         for kind, check in _CHECKS.items():
             if kind in kinds:
                 self.checks |= check
@@ -59,11 +63,9 @@ class ShaderChecks(vkscope.Detector):
         self._races.end(dispatch)
         self._reporter.end_dispatch()
 
-    def footprints(
-        self,
-        dispatch: vkscope.Dispatch,
-        found: Sequence[tuple[vkscope.Footprint, Callable[[int], vkscope.Instruction]]],
-    ) -> None:
+    def footprints(self, dispatch: vkscope.Dispatch, found: Footprints) -> None:
+        if self.listener:
+            self.listener(dispatch, found)
         tracer, actor = self._tracer(), str(dispatch)
         for footprint, locate in found:
             tracer.add(footprint, partial(_name, actor, locate))
@@ -90,6 +92,9 @@ class ShaderChecks(vkscope.Detector):
                 reporter.at_fault(Kind.NOT_FINITE, origin, fault, not_finite.describe)
             case vkscope.EndedLoop():
                 reporter.at_fault(Kind.UNINITIALIZED, "loop", fault, undefined.describe_loop)
+            case vkscope.EndlessLoop():
+                self.has_ended_dispatch = True
+                reporter.at_fault(Kind.ENDLESS_LOOP, (), fault, endless.describe)
             case vkscope.Divergence():
                 symbols = fault.dispatch.shader.symbols.values()
                 reporter.blamed.update(x.id for x in symbols if x.segment is Segment.SHARED)
