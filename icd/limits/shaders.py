@@ -8,6 +8,7 @@ from pathlib import PurePath
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, registry
 from vkscope.icd.limits.inspection import Inspection, inspects
+from vkscope.icd.limits.matrices import inspect_shapes
 from vkscope.runtime.capabilities.features import FEATURES
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.compiler.spirv.module import Module
@@ -92,6 +93,7 @@ def _pipelines(
             _module(call, title, stage.module)
             if isinstance(pipeline, ComputePipeline):
                 _workgroup(call, title, stage, info.stage)
+                inspect_shapes(call, title, stage)
                 indirect = Inspection(call.watch, "vkCmdDispatchIndirect")
                 pipeline.inspect_indirect = functools.partial(_groups, indirect, title)
 

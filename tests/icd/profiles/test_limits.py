@@ -6,7 +6,8 @@ import sys
 import numpy as np
 
 from tests import harness
-from vkscope.cts_subset.harness import Buffer, Device, Instance, Pipeline, vk
+from vkscope.cts_subset.cases.recent import for_any_assembler
+from vkscope.cts_subset.harness import Buffer, Device, Instance, Pipeline, assemble, vk
 
 
 def shader(declarations="", body="", size="local_size_x = 1"):
@@ -113,3 +114,37 @@ def test_without_the_checker_a_profile_gives_one_line_and_the_work_runs(tmp_path
     program = dispatch(tmp_path, "shared uint a[5000];", "a[0] = 1u;")
     (line,) = harness.run(*program, VKSCOPE_DEVICE_PROFILE="minimum").stderr.splitlines()
     assert line.startswith("vkscope: vkCreateComputePipelines: pipeline 1 has 20,000 bytes")
+
+
+def multiply_matrices():
+    with Instance() as instance, Device(instance, "cooperativeMatrix", "shaderFloat16") as device:
+        for side in (16, 32):
+            lines = f"""OpCapability Shader
+                OpCapability Float16
+                OpCapability CooperativeMatrixKHR
+                OpMemoryModel Logical GLSL450
+                OpEntryPoint GLCompute %main "main"
+                OpExecutionMode %main LocalSize 32 1 1
+                %void = OpTypeVoid
+                %function = OpTypeFunction %void
+                %half = OpTypeFloat 16
+                %uint = OpTypeInt 32 0
+                %side = OpConstant %uint {side}""".splitlines()
+            lines += [f"%{n} = OpConstant %uint {n - 10}" for n in range(10, 14)]
+            for use, name in enumerate("abc", 10):
+                lines.append(f"%{name}_t = OpTypeCooperativeMatrixKHR %half %13 %side %side %{use}")
+                lines += ["OpNoLine", f"%{name} = OpUndef %{name}_t"]
+            lines += ["%main = OpFunction %void None %function", "%entry = OpLabel"]
+            lines += [
+                "%d = OpCooperativeMatrixMulAddKHR %c_t %a %b %c",
+                "OpReturn",
+                "OpFunctionEnd",
+            ]
+            text = "\n".join(for_any_assembler(line.strip()) for line in lines)
+            Pipeline(device, assemble(text, "vulkan1.1"))
+
+
+def test_a_matrix_shape_must_be_listed(tmp_path):
+    done, (finding,) = check(tmp_path, harness.python_command(multiply_matrices))
+    assert finding["count"] == 1
+    assert "pipeline 2 multiplies matrices of 32x32x32 (float16 by float16," in done.stderr
