@@ -20,6 +20,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
+from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.capabilities.limits import BUFFER_ALIGNMENT
 from vkscope.runtime.compiler.detection.accesses import (
     DEVICE_SPACES,
@@ -56,6 +57,7 @@ def _last_barriers(program: Program, ordering: Ordering) -> dict[Instruction, in
     found: dict[Instruction, int] = {}
     coming_round: dict[Instruction, int] = defaultdict(int)
     while True:
+        poll_preparation()
         before, last = dict(coming_round), 1
         at_end: dict[Label, int] = defaultdict(int)
         openers = []

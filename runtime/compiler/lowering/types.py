@@ -33,7 +33,7 @@ class Type:
                 f"a value of {self.scalar_count} scalars is beyond the limit of "
                 f"{MAX_COMPOSITE_SCALARS}"
             )
-        return self._leaves()
+        return self.find_leaves()
 
     @cached_property
     def scalars(self) -> list[Scalar]:
@@ -53,7 +53,7 @@ class Type:
         """Of a scalar, vector or matrix."""
         return self.scalars[0]
 
-    def _leaves(self) -> Leaves:
+    def find_leaves(self) -> Leaves:
         """Not cached, or each level of a deep type would keep a copy."""
         return ()
 
@@ -80,7 +80,7 @@ class ScalarType(Type):
         self.size = self.alignment = self.kind.size
         self.scalar_count = 1
 
-    def _leaves(self) -> Leaves:
+    def find_leaves(self) -> Leaves:
         return ((0, self.kind),)
 
 
@@ -99,10 +99,10 @@ class ArrayType(Type):
         self.depth, self.alignment = self.element.depth + 1, self.element.alignment
         self.is_bfloat = self.element.is_bfloat
 
-    def _leaves(self) -> Leaves:
+    def find_leaves(self) -> Leaves:
         if not self.scalar_count:
             return ()
-        inner, starts = self.element._leaves(), range(self.length)
+        inner, starts = self.element.find_leaves(), range(self.length)
         return tuple((n * self.stride + at, scalar) for n in starts for at, scalar in inner)
 
     def part(self, index: int) -> tuple[int, Type]:
@@ -153,10 +153,10 @@ class StructType(Type):
             self._starts.append(self.scalar_count)
             self.scalar_count += member.scalar_count
 
-    def _leaves(self) -> Leaves:
+    def find_leaves(self) -> Leaves:
         leaves: list[tuple[int, Scalar]] = []
         for start, member in self._filled:
-            leaves += [(start + at, scalar) for at, scalar in member._leaves()]
+            leaves += [(start + at, scalar) for at, scalar in member.find_leaves()]
         return tuple(leaves)
 
     def part(self, index: int) -> tuple[int, Type]:
@@ -181,7 +181,7 @@ class PointerType(Type):
     def is_physical(self) -> bool:
         return self.storage_class == "PhysicalStorageBuffer"
 
-    def _leaves(self) -> Leaves:
+    def find_leaves(self) -> Leaves:
         return ((0, I64),) if self.is_physical else ((0, I32), (4, I32), (8, I64))
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+from vkscope.runtime.base.errors import UnsupportedError
 from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.counting import counted_loops
@@ -23,6 +24,7 @@ from vkscope.runtime.engines.native.shapes import UNIFORM, VARYING, Shape
 
 # A loop that is known to end within this many instructions need not look out for the watchdog.
 _BRIEF_COST = 1 << 15
+_MOST_WALKED = 5_000_000  # instructions. A chain of carried values takes a walk for each link.
 
 
 @dataclass(eq=False)
@@ -58,8 +60,10 @@ class Structure:
             self.instructions, self.definitions, self.indices, lanes, self.subgroup_lanes
         )
         self._nest()
-        self._changed = True
+        self._changed, walked = True, 0
         while self._changed:
+            if (walked := walked + len(self.instructions)) > _MOST_WALKED:
+                raise UnsupportedError("its loops hand values on through too many variables")
             self._changed = False
             self._walk()
 
