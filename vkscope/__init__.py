@@ -11,11 +11,13 @@ from vkscope import sharing
 # Importing any part of the driver runs this file, so the names are imported only when used.
 if TYPE_CHECKING:
     from vkscope.public import *  # noqa: F403
+    from vkscope.tools.capture.capture import Capture as Capture
+    from vkscope.tools.capture.model import CaptureError as CaptureError
     from vkscope.tools.check.checker import Checker as Checker
     from vkscope.tools.check.findings import Finding as Finding
 
 # These are built on the others.
-_TOOLS = {"Checker": "tools.check.checker", "Finding": "tools.check.findings"}
+_TOOLS = {"Capture": "tools.capture.capture", "CaptureError": "tools.capture.model", "Checker": "tools.check.checker", "Finding": "tools.check.findings"}
 
 sharing.offer()
 

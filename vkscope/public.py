@@ -29,6 +29,7 @@ from vkscope.runtime.observation.views.arguments import (
     ValuesOf,
 )
 from vkscope.runtime.observation.views.counts import Count, Counted
+from vkscope.runtime.observation.views.descriptors import Descriptor, ImageLevel, ImageShape, ImageView, Sampler
 from vkscope.runtime.observation.views.detector import Detector
 from vkscope.runtime.observation.views.execution import Batch, Dispatch, Lanes
 from vkscope.runtime.observation.views.facts import Category
@@ -99,7 +100,9 @@ __all__ = [
     "Count",
     "Counted",
     "DefinednessOf",
+    "Descriptor",
     "Detector",
+    "ImageLevel", "ImageShape", "ImageView", "Sampler",
     "DeviceLostError",
     "Dispatch",
     "Divergence",

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.compiler.ir.scalars import Lanewise
 from vkscope.runtime.compiler.ir.stages import HELPER, Slot, Stage, StageInput
 from vkscope.runtime.engines.interpreter import batch as engine
@@ -22,9 +23,9 @@ from vkscope.runtime.observation.views.arguments import ProfileSlot
 from vkscope.runtime.observation.views.memories import (
     BatchVariables,
 )
-from vkscope.runtime.observation.views.reachable import Reachable
+from vkscope.runtime.observation.views.reachable import Described, Reachable
 from vkscope.runtime.observation.views.shader import Shader
-from vkscope.runtime.observation.views.synchronization import Command, Range
+from vkscope.runtime.observation.views.synchronization import Command, Object, Range
 from vkscope.runtime.observation.views.types import Symbol
 
 _serials = itertools.count(1)
@@ -57,6 +58,21 @@ class Dispatch:
     def bindings(self) -> dict[tuple[int, int], tuple[Range | None, ...]]:
         """By set and binding. None is a sampler, or a null or unwritten descriptor."""
         return self._reachable.bindings
+
+    @cached_property
+    def descriptors(self) -> Described:
+        """What `bindings` has, with images, views and samplers."""
+        return self._reachable.described(self.shader.descriptor_types)
+
+    @property
+    def addressable_buffers(self) -> tuple[Object, ...]:
+        """The live buffers in memory that has device addresses."""
+        return self._reachable.addressable_buffers()
+
+    @property
+    def pushed(self) -> Spans:
+        """The offsets of the push constants that have been given a value."""
+        return self._reachable.pushed()
 
     def __str__(self) -> str:
         return f"dispatch {self.id} of {self.shader}"

@@ -3,13 +3,17 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
+from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.engines.launch import Launch
+from vkscope.runtime.observation.views import descriptors as public
 from vkscope.runtime.observation.views.memories import ConstantMemory
 from vkscope.runtime.observation.views.memory import Memory
-from vkscope.runtime.observation.views.synchronization import Range
+from vkscope.runtime.observation.views.synchronization import Object, Range
 from vkscope.runtime.observation.views.types import Segment, Symbol
 from vkscope.runtime.resources.descriptors.descriptor import Descriptor, ImageDescriptor
 from vkscope.runtime.resources.memory import allocation
+
+Described = dict[tuple[int, int], tuple[public.Descriptor, ...]]
 
 
 class Reachable:
@@ -53,6 +57,25 @@ class Reachable:
         if id(descriptor) not in self._ranges:
             self._ranges[id(descriptor)] = self._describe(descriptor)
         return self._ranges[id(descriptor)]
+
+    def described(self, types: Mapping[tuple[int, int], str]) -> Described:
+        from vkscope.runtime.observation.views.bound_resources import describe
+
+        return {
+            binding: tuple(describe(types[binding], each, self._describe) for each in array)
+            for binding, array in self.descriptors.items()
+            if binding in types
+        }
+
+    def addressable_buffers(self) -> tuple[Object, ...]:
+        from vkscope.runtime.observation.views.bound_resources import buffers_in
+
+        allocations = self._launch.addresses.addressable() if self._launch.addresses else ()
+        return tuple(buffers_in(allocations, self._describe))
+
+    def pushed(self) -> Spans:
+        flags, count = self._launch.pushed, len(self._launch.push_constants)
+        return Spans((at, at + 1) for at in range(count) if flags >> at & 1)
 
     def allocation_at(self, address: int) -> Range | None:
         found = self._launch.addresses and self._launch.addresses.resolve(address)

@@ -289,6 +289,13 @@ class Shader:
         return self._reflection.symbols
 
     @cached_property
+    def descriptor_types(self) -> dict[tuple[int, int], str]:
+        """By set and binding, such as "STORAGE_BUFFER"."""
+        from vkscope.runtime.observation.views.bound_resources import descriptor_types
+
+        return descriptor_types(self._reflection)
+
+    @cached_property
     def statistics(self) -> Statistics:
         return statistics(self._reflection)
 

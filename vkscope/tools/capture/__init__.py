@@ -1,0 +1,1 @@
+"""Saving one dispatch, with all that it can reach, in one file. `vkscope.replaying` runs it."""
