@@ -1,0 +1,92 @@
+"""`vkscope replay`: runs a capture on whichever driver the loader finds."""
+
+import os
+from pathlib import Path
+
+import click
+
+from vkscope import manifest
+from vkscope.cli import output
+from vkscope.cli.output import FILE, Output
+from vkscope.kernel import loading
+from vkscope.replaying import amber, differences
+from vkscope.running.refusal import RefusalError
+from vkscope.running.verdict import FAILED_STATUS
+from vkscope.runtime.base import messages
+from vkscope.runtime.compiler.spirv.module import Module
+from vkscope.tools.capture import file
+from vkscope.tools.capture.model import CaptureError, Saved
+
+_SCRIPT = output.Format("a script of vkscope replay", "".join(amber.OPENING.split()))
+_DRIVER_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
+_SIZES = [str(1 << power) for power in range(8)]
+
+
+@click.command()
+@click.argument("path", type=FILE, metavar="FILE")
+@click.option("--shader", type=FILE, metavar="FILE", help="Run this shader in place of its own.")
+@click.option(
+    "--amber", "script", type=FILE, metavar="FILE", help="Write an Amber script, and run nothing."
+)
+@click.option(
+    "--driver",
+    type=FILE,
+    metavar="MANIFEST",
+    help="Run on this driver. The default is that of VK_DRIVER_FILES, or else vkscope.",
+)
+@click.option(
+    "--subgroup-size", type=click.Choice(_SIZES), metavar="N", help="In place of the captured one."
+)
+@click.option("--expect-same", is_flag=True, help="Exit with 1 if the outputs differ.")
+def replay(
+    path: Path,
+    shader: Path | None,
+    script: Path | None,
+    driver: Path | None,
+    subgroup_size: str | None,
+    expect_same: bool,
+) -> None:
+    """Run a captured dispatch, and say how its outputs differ from the captured ones."""
+    try:
+        saved = file.read(path)
+        described = saved.description
+        code, entry_point = _mended(shader, saved) if shader else (saved.code, described.entry_point)
+        size = int(subgroup_size or described.subgroup_size)
+        if script:
+            Output(script, _SCRIPT).write(amber.script(saved, code, entry_point, size))
+            messages.say(f"wrote {script}")
+            return
+        _choose_driver(driver)
+        from vkscope.replaying import execution  # which loads the Vulkan loader
+
+        for caveat in described.caveats:
+            messages.say(f"this capture is not exact: {caveat}")
+        outputs = execution.replay(saved, code, entry_point, size, messages.say)
+    except CaptureError as error:
+        raise RefusalError(str(error)) from None
+    lines = list(differences.describe(saved, outputs))
+    if not described.is_complete:
+        summary = "it ran to its end; the capture has no outputs to compare with"
+    else:
+        summary = f"the outputs {'differ from' if lines else 'are the same as'} the captured ones"
+    click.echo("\n".join(map(messages.printable, [summary, *(f"  {each}" for each in lines)])))
+    if expect_same and (lines or not described.is_complete):
+        click.get_current_context().exit(FAILED_STATUS)
+
+
+def _mended(shader: Path, saved: Saved) -> tuple[bytes, str]:
+    code, _ = loading.load(shader, {})
+    names = [each.name for each in Module(code).entry_points if each.model == "GLCompute"]
+    if len(names) == 1:
+        return code, names[0]
+    if saved.description.entry_point not in names:
+        raise RefusalError(f"{shader} has no compute entry point {saved.description.entry_point}")
+    return code, saved.description.entry_point
+
+
+def _choose_driver(driver: Path | None) -> None:
+    if driver and not driver.is_file():
+        raise RefusalError(f"{driver} is not a driver's manifest")
+    if driver or not any(map(os.environ.get, _DRIVER_VARIABLES)):
+        chosen = driver.absolute() if driver else manifest.find()
+        os.environ.update(dict.fromkeys(_DRIVER_VARIABLES, str(chosen)))

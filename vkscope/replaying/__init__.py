@@ -1,0 +1,1 @@
+"""Runs a capture on any driver, through the loader, or writes it as an Amber script."""
