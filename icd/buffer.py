@@ -40,9 +40,9 @@ def _requirements(device: Device, size: int) -> Mapping[str, object]:
 
 @entry_point
 def vkCreateBuffer(device: Device, info: Struct) -> Buffer:
-    if info.flags:
+    if info.flags & ~constants.VK_BUFFER_CREATE_DEVICE_ADDRESS_CAPTURE_REPLAY_BIT:
         raise UnsupportedError(
-            f"buffer flags {info.flags:#x}: no buffer can be sparse, protected or replayed"
+            f"buffer flags {info.flags:#x}: no buffer can be sparse or protected"
         )
     if info.size == 0:
         raise InvalidUsageError("cannot create a buffer of 0 bytes")
@@ -100,6 +100,12 @@ def bind_each(infos: Sequence[Struct], bind: Callable[[Struct], None]) -> None:
 def vkGetBufferDeviceAddress(device: Device, info: Struct) -> int:
     buffer: Buffer = info.buffer
     return buffer.device_address
+
+
+@entry_point
+def vkGetBufferOpaqueCaptureAddress(device: Device, info: Struct) -> int:
+    """A buffer's address follows from its memory's."""
+    return 0
 
 
 @entry_point

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.runtime.base.errors import InvalidUsageError, UnsupportedError
+from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.resources.memory.allocation import Memory
 
@@ -24,8 +24,7 @@ def vkAllocateMemory(device: Device, info: Struct) -> Memory:
         )
     flags_info = info.find("VkMemoryAllocateFlagsInfo")
     flags = flags_info.flags if flags_info else 0
-    if flags & constants.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_CAPTURE_REPLAY_BIT:
-        raise UnsupportedError("bufferDeviceAddressCaptureReplay is not supported")
+    replayed = info.find("VkMemoryOpaqueCaptureAddressAllocateInfo")
     file, imported = None, info.find("VkImportMemoryFdInfoKHR")
     is_imported = bool(imported and imported.handleType)
     # Some frameworks ask to export every allocation, without asking what is supported.
@@ -38,6 +37,7 @@ def vkAllocateMemory(device: Device, info: Struct) -> Memory:
         info.allocationSize,
         types[info.memoryTypeIndex],
         addressable=bool(flags & constants.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT),
+        address=replayed.opaqueCaptureAddress if replayed else 0,
         file=file,
         is_shared=is_imported,
     )
@@ -92,4 +92,6 @@ def vkGetDeviceMemoryCommitment(device: Device, memory: Memory) -> int:
 
 @entry_point
 def vkGetDeviceMemoryOpaqueCaptureAddress(device: Device, info: Struct) -> int:
-    raise UnsupportedError("bufferDeviceAddressCaptureReplay is not supported")
+    """It is the device address itself, which `vkscope replay` counts on."""
+    memory: Memory = info.memory
+    return memory.base

@@ -17,7 +17,12 @@ if TYPE_CHECKING:
     from vkscope.tools.check.findings import Finding as Finding
 
 # These are built on the others.
-_TOOLS = {"Capture": "tools.capture.capture", "CaptureError": "tools.capture.model", "Checker": "tools.check.checker", "Finding": "tools.check.findings"}
+_TOOLS = {
+    "Capture": "tools.capture.capture",
+    "CaptureError": "tools.capture.model",
+    "Checker": "tools.check.checker",
+    "Finding": "tools.check.findings",
+}
 
 sharing.offer()
 

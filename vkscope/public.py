@@ -29,7 +29,13 @@ from vkscope.runtime.observation.views.arguments import (
     ValuesOf,
 )
 from vkscope.runtime.observation.views.counts import Count, Counted
-from vkscope.runtime.observation.views.descriptors import Descriptor, ImageLevel, ImageShape, ImageView, Sampler
+from vkscope.runtime.observation.views.descriptors import (
+    Descriptor,
+    ImageLevel,
+    ImageShape,
+    ImageView,
+    Sampler,
+)
 from vkscope.runtime.observation.views.detector import Detector
 from vkscope.runtime.observation.views.execution import Batch, Dispatch, Lanes
 from vkscope.runtime.observation.views.facts import Category
@@ -102,7 +108,6 @@ __all__ = [
     "DefinednessOf",
     "Descriptor",
     "Detector",
-    "ImageLevel", "ImageShape", "ImageView", "Sampler",
     "DeviceLostError",
     "Dispatch",
     "Divergence",
@@ -115,7 +120,10 @@ __all__ = [
     "Function",
     "HostAccess",
     "ImageLayout",
+    "ImageLevel",
+    "ImageShape",
     "ImageUse",
+    "ImageView",
     "Index",
     "Instruction",
     "InvalidShaderError",
@@ -140,6 +148,7 @@ __all__ = [
     "Race",
     "Range",
     "Run",
+    "Sampler",
     "Scope",
     "Segment",
     "Semantics",

@@ -13,7 +13,10 @@ _MOST_PLANES = 3  # Each plane of a converted image may take a descriptor from t
 
 @dataclass(frozen=True)
 class Descriptor:
-    """One array element of a binding. `member` names its place in `VkWriteDescriptorSet`."""
+    """One array element of a binding. `member` names its place in `VkWriteDescriptorSet`.
+
+    With None as its `info` it is left unwritten.
+    """
 
     type: int
     member: str
@@ -31,6 +34,21 @@ class Descriptor:
 Bindings = Mapping[Any, Descriptor | Sequence[Descriptor]]
 
 
+def _written(array: Sequence[Descriptor]) -> list[tuple[int, list[Any]]]:
+    """The first element and the infos of each write."""
+    infos = [descriptor.info for descriptor in array]
+    singly = [(element, [info]) for element, info in enumerate(infos) if info is not None]
+    return [(0, infos)] if len(singly) == len(infos) else singly
+
+
+def _flags(device: Device, arrays: Sequence[Sequence[Descriptor]]) -> Any:
+    partial = vk.VK_DESCRIPTOR_BINDING_PARTIALLY_BOUND_BIT
+    flags = [partial if any(each.info is None for each in array) else 0 for array in arrays]
+    if any(flags) and "descriptorBindingPartiallyBound" in device.enabled:
+        return vk.VkDescriptorSetLayoutBindingFlagsCreateInfo(pBindingFlags=flags)
+    return None
+
+
 class DescriptorSets:
     def __init__(self, device: Device, bindings: Bindings) -> None:
         table = {
@@ -40,6 +58,7 @@ class DescriptorSets:
         self.layouts = [
             device.create(
                 "DescriptorSetLayout",
+                pNext=_flags(device, [x for (owner, _), x in table.items() if owner == number]),
                 pBindings=[
                     vk.VkDescriptorSetLayoutBinding(
                         binding,
@@ -70,12 +89,15 @@ class DescriptorSets:
             vk.VkWriteDescriptorSet(
                 dstSet=self.handles[owner],
                 dstBinding=binding,
+                dstArrayElement=first,
                 descriptorType=array[0].type,
-                **{array[0].member: [descriptor.info for descriptor in array]},
+                **{array[0].member: infos},
             )
             for (owner, binding), array in table.items()
+            for first, infos in _written(array)
         ]
-        vk.vkUpdateDescriptorSets(device.handle, len(writes), writes, 0, None)
+        if writes:
+            vk.vkUpdateDescriptorSets(device.handle, len(writes), writes, 0, None)
 
     def bind(self, commands: Any, point: int, layout: Any) -> None:
         if sets := self.handles:

@@ -133,7 +133,8 @@ _ARITHMETIC = _names("""
     cooperativeMatrix cooperativeMatrixRobustBufferAccess shaderBFloat16CooperativeMatrix
 """)
 _MEMORY = _names("""
-    bufferDeviceAddress robustBufferAccess robustBufferAccess2 scalarBlockLayout
+    bufferDeviceAddress bufferDeviceAddressCaptureReplay
+    robustBufferAccess robustBufferAccess2 scalarBlockLayout
     shaderZeroInitializeWorkgroupMemory storageBuffer8BitAccess storageBuffer16BitAccess
     storagePushConstant8 storagePushConstant16 uniformAndStorageBuffer8BitAccess
     uniformAndStorageBuffer16BitAccess uniformBufferStandardLayout variablePointers

@@ -17,6 +17,8 @@ _MODULES = {
     "debug": "debug",
     "dap": "dap",
     "profile": "profile",
+    "capture": "capture",
+    "replay": "replay",
     "info": "info",
     "cts": "cts",
     "doctor": "doctor",

@@ -50,7 +50,9 @@ def capture(
     captures = Captures(folder)
     with run_folder() as shared:
         request = captures.request(shared, pipelines, numbers)
-        status, covered = coverage.supervise_tool(command, environment | request.environment, shared)
+        status, covered = coverage.supervise_tool(
+            command, environment | request.environment, shared
+        )
         captures.collect(request)
     for path, dispatch in captures.files.items():
         messages.say(f"{path}: {dispatch}")

@@ -50,7 +50,9 @@ def replay(
     try:
         saved = file.read(path)
         described = saved.description
-        code, entry_point = _mended(shader, saved) if shader else (saved.code, described.entry_point)
+        code, entry_point = (
+            _mended(shader, saved) if shader else (saved.code, described.entry_point)
+        )
         size = int(subgroup_size or described.subgroup_size)
         if script:
             Output(script, _SCRIPT).write(amber.script(saved, code, entry_point, size))

@@ -7,19 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import vkscope
 from vkscope.replaying import words
 from vkscope.tools.capture import arrays
-from vkscope.tools.capture.model import Binding, CaptureError, Element, Saved
+from vkscope.tools.capture.model import BORDERS, Binding, CaptureError, Element, Saved
 
 OPENING = "#!amber\n# Written by vkscope replay"
 MOST_BYTES = 64 << 20
 _VALUES_IN_A_LINE = 16
-_BORDERS: dict[tuple[float, ...], str] = {
-    (0, 0, 0, 0): "transparent_black",
-    (0, 0, 0, 1): "opaque_black",
-    (1, 1, 1, 1): "opaque_white",
-}
 _KINDS = {"STORAGE_BUFFER": "storage", "UNIFORM_BUFFER": "uniform"}
 # Amber's name for the feature behind each SPIR-V capability.
 _FEATURES = {
@@ -86,7 +80,11 @@ def _lines(saved: Saved, code: bytes, entry_point: str, subgroup_size: int) -> I
     for binding in described.bindings:
         samplers = [each for each in binding.elements if each.sampler]
         for number, element in enumerate(samplers):
-            yield _sampler(f"sampler{binding.set}_{binding.binding}_{number}", element)
+            yield _sampler(
+                f"sampler{binding.set}_{binding.binding}_{number}",
+                element,
+                saved.border_kind(element),
+            )
         statements.append(_bind(binding))
     if described.push_size:
         yield "\nBUFFER push DATA_TYPE uint32 DATA"
@@ -153,17 +151,16 @@ def _constants(saved: Saved) -> Iterator[str]:
         yield f" SPECIALIZE {constant.id} AS uint32 {int.from_bytes(value, 'little')}"
 
 
-def _sampler(name: str, element: Element) -> str:
-    state: vkscope.Sampler | None = element.sampler
+def _sampler(name: str, element: Element, kind: str) -> str:
+    state = element.sampler
     assert state
-    is_plain = not state.lod_bias and state.max_anisotropy <= 1 and state.border in _BORDERS
+    is_plain = not state.lod_bias and state.max_anisotropy <= 1 and state.border in BORDERS
     _require(is_plain and state.reduction == "WEIGHTED_AVERAGE", f"the state of {name}")
-    kind = "int" if "INT" in (element.format or "") else "float"
     options = {
         "MAG_FILTER": state.mag_filter,
         "MIN_FILTER": state.min_filter,
         **{f"ADDRESS_MODE_{x}": mode for x, mode in zip("UVW", state.address_modes, strict=True)},
-        "BORDER_COLOR": f"{kind}_{_BORDERS[state.border]}",
+        "BORDER_COLOR": f"{kind}_{BORDERS[state.border]}",
         "MIN_LOD": f"{state.min_lod:f}",
         "MAX_LOD": f"{state.max_lod:f}",
     }
@@ -185,7 +182,9 @@ def _bind(binding: Binding) -> str:
         return f"BIND SAMPLER{plural} {names} {slot}"
     _require(all(x.resource is not None for x in elements), f"null descriptors in {binding.name}")
     for each in elements:
-        is_plain = not each.view or (each.view.type in ("1D", "2D", "3D") and not arrays.swizzles(each))
+        is_plain = not each.view or (
+            each.view.type in ("1D", "2D", "3D") and not arrays.swizzles(each)
+        )
         _require(is_plain, f"the view of {binding.name}")
     names = " ".join(f"resource{each.resource}" for each in elements)
     kind = _KINDS.get(binding.type, binding.type.lower())
@@ -193,7 +192,9 @@ def _bind(binding: Binding) -> str:
         _require(len({x.sampler for x in elements}) == 1, f"the samplers of {binding.name}")
         kind += f" SAMPLER {sampler}_0"
     if binding.type in _KINDS:
-        offsets, sizes = (" ".join(map(str, x)) for x in zip(*((x.offset, x.size) for x in elements), strict=True))
+        offsets, sizes = (
+            " ".join(map(str, x)) for x in zip(*((x.offset, x.size) for x in elements), strict=True)
+        )
         slot += f" DESCRIPTOR_OFFSET {offsets} DESCRIPTOR_RANGE {sizes}"
     else:
         _require(not any(x.offset for x in elements), f"the offset of {binding.name}")

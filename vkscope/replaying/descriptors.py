@@ -14,20 +14,7 @@ from vkscope.replaying.resources import (
     aspect_bit,
     enumerant,
 )
-from vkscope.tools.capture.model import Binding, Element, Saved
-
-BORDERS: dict[tuple[float, ...], str] = {
-    (0, 0, 0, 0): "TRANSPARENT_BLACK",
-    (0, 0, 0, 1): "OPAQUE_BLACK",
-    (1, 1, 1, 1): "OPAQUE_WHITE",
-}
-
-
-def border_kind(saved: Saved, element: Element) -> str:
-    """A sampler that is bound alone has an integer border if all sampled images are of integers."""
-    sampled = [x.format for of, x in saved.elements() if of.type == "SAMPLED_IMAGE" and x.format]
-    formats = [element.format] if element.format else sampled
-    return "INT" if formats and all("INT" in each for each in formats) else "FLOAT"
+from vkscope.tools.capture.model import BORDERS, Binding, Element, Saved
 
 
 class Descriptors:
@@ -39,7 +26,9 @@ class Descriptors:
 
     def table(self) -> dict[tuple[int, int], list[Descriptor]]:
         return {
-            (x.set, x.binding): [self._descriptor(x, each) for each in x.elements or [Element(False)]]
+            (x.set, x.binding): [
+                self._descriptor(x, each) for each in x.elements or [Element(False)]
+            ]
             for x in self._saved.description.bindings
         }
 
@@ -81,7 +70,7 @@ class Descriptors:
     def _image(self, binding: Binding, element: Element) -> Any:
         info = vk.VkDescriptorImageInfo(imageLayout=GENERAL)
         if state := element.sampler:
-            key = state, border_kind(self._saved, element)
+            key = state, self._saved.border_kind(element)
             if key not in self._samplers:
                 self._samplers[key] = self._sampler(*key)
             info.sampler = self._samplers[key]
@@ -138,6 +127,8 @@ class Descriptors:
             compareOp=enumerant("COMPARE_OP", state.compare),
             minLod=state.min_lod,
             maxLod=state.max_lod,
-            borderColor=enumerant("BORDER_COLOR", f"{kind}_{BORDERS.get(state.border, 'CUSTOM_EXT')}"),
+            borderColor=enumerant(
+                "BORDER_COLOR", f"{kind}_{BORDERS.get(state.border, 'CUSTOM_EXT')}"
+            ),
             unnormalizedCoordinates=state.unnormalized,
         )

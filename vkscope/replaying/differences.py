@@ -35,12 +35,18 @@ def describe(saved: Saved, outputs: Mapping[int, Sparse]) -> Iterator[str]:
                     if not binding.scalar:
                         typed = replace(binding, scalar="uint32")
                     name = f"{binding.name}[{number}]" if binding.is_array else binding.name
-                    old, new = (arrays.of(resource, typed, element, x) for x in (captured, replayed))
+                    old, new = (
+                        arrays.of(resource, typed, element, x) for x in (captured, replayed)
+                    )
                     for line in _compare(name, old, new):
                         is_described = True
                         yield line
         if unexplained and not (resource.image and is_described):
-            where = f"address {resource.address + unexplained.start:#x}" if resource.address else f"byte {unexplained.start:,}"
+            where = (
+                f"address {resource.address + unexplained.start:#x}"
+                if resource.address
+                else f"byte {unexplained.start:,}"
+            )
             yield f"{resource.name or 'memory'}: {unexplained.size:,} bytes differ, first at {where}"
 
 

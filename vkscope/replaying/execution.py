@@ -11,7 +11,7 @@ from vkscope.cts_subset.harness.binding import describe_error
 from vkscope.cts_subset.verdicts import Skip
 from vkscope.replaying import relocation
 from vkscope.replaying.descriptors import Descriptors
-from vkscope.replaying.resources import DeviceBuffer, DeviceImage
+from vkscope.replaying.resources import FIXED_ADDRESSES, DeviceBuffer, DeviceImage
 from vkscope.tools.capture.model import CaptureError, Saved, Sparse
 
 _NAMES = "VK_EXT_debug_utils"
@@ -34,7 +34,9 @@ def replay(
     try:
         with Instance([_NAMES]) as instance:
             name = instance.properties["deviceName"]
-            say(f"replaying dispatch {saved.description.dispatch} of {pipeline_of(saved)} on {name}")
+            say(
+                f"replaying dispatch {saved.description.dispatch} of {pipeline_of(saved)} on {name}"
+            )
             try:
                 return _run(instance, saved, code, entry_point, subgroup_size, say)
             except Skip as skip:
@@ -59,7 +61,9 @@ def _run(
 ) -> dict[int, Sparse]:
     described = saved.description
     is_vkscope = instance.properties.get("driverName") == "vkscope"
-    if missing := [x for x in described.features if _OF_SHADERS.match(x) and x not in instance.features]:
+    if missing := [
+        x for x in described.features if _OF_SHADERS.match(x) and x not in instance.features
+    ]:
         say(f"going on without {', '.join(missing)}, which the application had enabled")
     with Device(instance, *_requirements(instance, saved, is_vkscope=is_vkscope)) as device:
         # Fixed addresses come first, before anything else can take them.
@@ -75,7 +79,11 @@ def _run(
         for each, resource in zip(described.resources, resources, strict=True):
             _name(device, "IMAGE" if each.image else "BUFFER", resource.handle, each.name)
             resource.upload()
-            if each.address is not None and isinstance(resource, DeviceBuffer) and not is_vkscope:
+            if (
+                each.address is not None
+                and isinstance(resource, DeviceBuffer)
+                and not resource.keeps_address
+            ):
                 moves[each.address] = resource.address
         has_base = any(described.base)
         pipeline = Pipeline(
@@ -115,8 +123,8 @@ def _requirements(instance: Instance, saved: Saved, *, is_vkscope: bool) -> list
     needed.append(f"maxPushConstantsSize>={described.push_size}")
     needed += [f"maxBoundDescriptorSets>={each.set + 1}" for each in described.bindings]
     if any(each.address is not None for each in described.resources):
-        needed.append("bufferDeviceAddress")
-        needed.append("bufferDeviceAddressCaptureReplay" if is_vkscope else "shaderInt64")
+        can_keep = is_vkscope and FIXED_ADDRESSES in instance.features
+        needed += ["bufferDeviceAddress", FIXED_ADDRESSES if can_keep else "shaderInt64"]
     for binding, element in saved.elements():
         if element.is_written and element.resource is None and binding.type != "SAMPLER":
             needed.append("nullDescriptor")

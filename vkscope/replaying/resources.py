@@ -14,6 +14,7 @@ from vkscope.cts_subset.harness import Buffer, Device, Image, ffi, vk
 from vkscope.cts_subset.harness.resources import BUFFER_USAGE, GENERAL, WHOLE
 from vkscope.tools.capture.model import Bytes, CaptureError, Saved, Sparse, blocks_of, size_of
 
+FIXED_ADDRESSES = "bufferDeviceAddressCaptureReplay"
 _WORD = 4
 _VIEW_2D_OF_3D = 0x20000  # VK_IMAGE_CREATE_2D_VIEW_COMPATIBLE_BIT_EXT
 IMAGE_USAGES = {
@@ -48,12 +49,14 @@ class DeviceBuffer:
     def __init__(self, device: Device, saved: Saved, index: int, *, is_vkscope: bool) -> None:
         self._device, self._saved, self._index = device, saved, index
         self._is_vkscope = is_vkscope
+        # What other drivers' opaque addresses mean is their own affair.
+        self.keeps_address = is_vkscope and FIXED_ADDRESSES in device.enabled
         resource = saved.description.resources[index]
         size, usage, flags, chain = resource.size, BUFFER_USAGE, 0, None
         if resource.address is not None:
             usage |= vk.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
             allocation = vk.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT
-            if is_vkscope:  # whose opaque addresses are its device addresses
+            if self.keeps_address:
                 flags = vk.VK_BUFFER_CREATE_DEVICE_ADDRESS_CAPTURE_REPLAY_BIT
                 allocation |= vk.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_CAPTURE_REPLAY_BIT
                 chain = vk.VkMemoryOpaqueCaptureAddressAllocateInfo(
@@ -164,7 +167,9 @@ class DeviceImage:
             staging = Buffer(self._device, size_of(self._shape, level))
             with self._device.execute() as commands:
                 regions = [self._whole(level)]
-                vk.vkCmdCopyImageToBuffer(commands, self.handle, GENERAL, staging.handle, 1, regions)
+                vk.vkCmdCopyImageToBuffer(
+                    commands, self.handle, GENERAL, staging.handle, 1, regions
+                )
             parts.append(staging.read())
             _release(self._device, staging)
         data = np.concatenate(parts)

@@ -1,8 +1,8 @@
 """A device's address space, and the heap that its allocations are counted against.
 
-Every allocation gets addresses, since plugins' events use them too. None is ever used twice in
-a process, so a stale pointer resolves to nothing. All lie above 2**32, with a gap between
-allocations, so a truncated or overrunning pointer resolves to nothing either.
+Every allocation gets addresses, since plugins' events use them too. None is used twice in a
+process unless a replay asks for it, so a stale pointer resolves to nothing. All lie above 2**32,
+with a gap between allocations, so a truncated or overrunning pointer resolves to nothing either.
 """
 
 from __future__ import annotations
@@ -10,13 +10,18 @@ from __future__ import annotations
 import bisect
 import threading
 
-from vkscope.runtime.base.errors import OutOfDeviceMemoryError
+from vkscope.runtime.base.errors import DriverError, OutOfDeviceMemoryError
 from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.capabilities.heap import HEAP_SIZE
 from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 
 _FIRST_ADDRESS = 1 << 40
+_END_OF_REPLAYED = 1 << 56
 _GAP = 1 << 24
+
+
+class CaptureAddressError(DriverError):
+    result = "VK_ERROR_INVALID_OPAQUE_CAPTURE_ADDRESS"
 
 
 class AddressSpace:
@@ -27,18 +32,28 @@ class AddressSpace:
         self.used = 0
         self._live: list[Memory] = []  # By address.
 
-    def insert(self, memory: Memory) -> None:
-        """Count `memory` against the heap and give it its `base`."""
+    def insert(self, memory: Memory, address: int = 0) -> None:
+        """Count `memory` against the heap and give it its `base`: `address`, unless that is 0."""
         with self._lock:
             if memory.size > HEAP_SIZE - self.used:
                 raise OutOfDeviceMemoryError(
                     f"cannot allocate {memory.size} bytes: "
                     f"{HEAP_SIZE - self.used} of the heap's {HEAP_SIZE} are free"
                 )
+            if address:
+                self._require_free(address, memory.size)
             self.used += memory.size
-            memory.base = AddressSpace._next
-            AddressSpace._next += round_up(memory.size, _GAP) + _GAP
-            self._live.append(memory)
+            memory.base = address or AddressSpace._next
+            following = memory.base + round_up(memory.size, _GAP) + _GAP
+            AddressSpace._next = max(AddressSpace._next, following)
+            self._live.insert(self._index(memory.base) + 1, memory)
+
+    def _require_free(self, address: int, size: int) -> None:
+        if address % _GAP or not _FIRST_ADDRESS <= address < _END_OF_REPLAYED:
+            raise CaptureAddressError(f"{address:#x} is no address that this driver gives out")
+        index = self._index(address + size - 1)
+        if index >= 0 and address < (other := self._live[index]).base + other.size:
+            raise CaptureAddressError(f"{size} bytes at {address:#x} would overlap {other}")
 
     def remove(self, memory: Memory) -> None:
         with self._lock:

@@ -47,7 +47,7 @@ class MemoryListener(Protocol):
 
 
 class Addresses(Protocol):
-    def insert(self, memory: Memory) -> None: ...
+    def insert(self, memory: Memory, address: int) -> None: ...
     def remove(self, memory: Memory) -> None: ...
 
 
@@ -85,6 +85,7 @@ class Memory(Named):
         memory_type: MemoryType,
         *,
         addressable: bool = False,
+        address: int = 0,
         file: SharedFile | None = None,
         is_shared: bool = False,
     ) -> None:
@@ -101,7 +102,7 @@ class Memory(Named):
         self.freed = False
         self.buffers: WeakKeyDictionary[Named, range] = WeakKeyDictionary()  # and their addresses
         self._addresses = device.addresses
-        self._addresses.insert(self)
+        self._addresses.insert(self, address)
         descriptor = file.descriptor if file else None
         try:
             if memory_type.host_visible and self.events.tracks_mappings:

@@ -23,6 +23,11 @@ DESCRIPTOR_TYPES = (
     "UNIFORM_BUFFER",
     "STORAGE_BUFFER",
 )
+BORDERS: dict[tuple[float, ...], str] = {
+    (0, 0, 0, 0): "TRANSPARENT_BLACK",
+    (0, 0, 0, 1): "OPAQUE_BLACK",
+    (1, 1, 1, 1): "OPAQUE_WHITE",
+}
 
 
 class CaptureError(Exception):
@@ -130,6 +135,12 @@ class Saved:
         whole = np.zeros(self.description.push_size, np.uint8)
         self.push.lay_over(whole)
         return whole.tobytes()
+
+    def border_kind(self, element: Element) -> str:
+        """A sampler that is bound alone has an integer border if all sampled images need one."""
+        sampled = [x.format for of, x in self.elements() if of.type == "SAMPLED_IMAGE" and x.format]
+        formats = [element.format] if element.format else sampled
+        return "INT" if formats and all("INT" in each for each in formats) else "FLOAT"
 
     def elements(self) -> Iterator[tuple[Binding, Element]]:
         return ((x, element) for x in self.description.bindings for element in x.elements)
