@@ -67,7 +67,8 @@ def _lines(saved: Saved, code: bytes, entry_point: str, subgroup_size: int) -> I
         features.append("SubgroupSizeControl.subgroupSizeControl")
         yield "DEVICE_EXTENSION VK_EXT_subgroup_size_control"
     yield from (f"DEVICE_FEATURE {each}" for each in features)
-    yield f"\nSHADER compute shader SPIRV-HEX TARGET_ENV spv1.{header[words.VERSION_WORD] >> 8 & 0xFF}"
+    minor_version = header[words.VERSION_WORD] >> 8 & 0xFF
+    yield f"\nSHADER compute shader SPIRV-HEX TARGET_ENV spv1.{minor_version}"
     yield from _block([f"0x{byte:02x}" for byte in code])
     expectations: list[str] = []
     for index in range(len(described.resources)):

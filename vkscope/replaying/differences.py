@@ -9,45 +9,45 @@ from numpy.typing import NDArray
 
 from vkscope import Spans
 from vkscope.tools.capture import arrays
-from vkscope.tools.capture.model import Saved, Sparse
+from vkscope.tools.capture.model import Binding, Element, Saved, Sparse
 
 
 def describe(saved: Saved, outputs: Mapping[int, Sparse]) -> Iterator[str]:
     """Nothing if they are the same, bit for bit."""
     for index, output in outputs.items():
-        start, end = output.spans.start, output.spans.end
+        # What the capture does not hold is zero on both sides.
         captured = saved.contents(index, after=True)
-        # What the capture does not hold of an allocation or an image is zero on both sides.
+        start, end = output.spans.start, output.spans.end
         if np.array_equal(captured[start:end], output.data):
             continue
         replayed = np.zeros(len(captured), np.uint8)
         output.lay_over(replayed)
         resource = saved.description.resources[index]
-        unexplained = Spans.where(captured[start:end] != output.data, start)
-        seen, is_described = set(), False
-        for binding in saved.description.bindings:
-            for number, element in enumerate(binding.elements):
-                is_new = element.resource == index and element not in seen
-                if is_new and binding.type.startswith("STORAGE"):
-                    seen.add(element)
-                    unexplained -= Spans.of(element.offset, element.size)
-                    typed = binding
-                    if not binding.scalar:
-                        typed = replace(binding, scalar="uint32")
-                    name = f"{binding.name}[{number}]" if binding.is_array else binding.name
-                    old, new = (
-                        arrays.of(resource, typed, element, x) for x in (captured, replayed)
-                    )
-                    for line in _compare(name, old, new):
-                        is_described = True
-                        yield line
-        if unexplained and not (resource.image and is_described):
-            where = (
-                f"address {resource.address + unexplained.start:#x}"
-                if resource.address
-                else f"byte {unexplained.start:,}"
-            )
-            yield f"{resource.name or 'memory'}: {unexplained.size:,} bytes differ, first at {where}"
+        rest = Spans.where(captured[start:end] != output.data, start)
+        lines: list[str] = []
+        for element, (name, binding) in _stored_to(saved, index).items():
+            rest -= Spans.of(element.offset, element.size)
+            old, new = (arrays.of(resource, binding, element, x) for x in (captured, replayed))
+            lines += _compare(name, old, new)
+        yield from lines
+        if rest and not (resource.image and lines):
+            where = f"byte {rest.start:,}"
+            if resource.address:
+                where = f"address {resource.address + rest.start:#x}"
+            yield f"{resource.name or 'memory'}: {rest.size:,} bytes differ, first at {where}"
+
+
+def _stored_to(saved: Saved, index: int) -> dict[Element, tuple[str, Binding]]:
+    """The distinct storage descriptors of a resource. A buffer of records counts as words."""
+    return {
+        element: (
+            f"{binding.name}[{number}]" if binding.is_array else binding.name,
+            replace(binding, scalar=binding.scalar or "uint32"),
+        )
+        for binding in saved.description.bindings
+        for number, element in reversed(list(enumerate(binding.elements)))
+        if element.resource == index and binding.type.startswith("STORAGE")
+    }
 
 
 def _compare(name: str, old: NDArray[Any], new: NDArray[Any]) -> Iterator[str]:

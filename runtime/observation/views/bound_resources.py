@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from vkscope.runtime.base.named import Named
+from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 from vkscope.runtime.observation.views import descriptors as public
@@ -71,13 +72,14 @@ def describe(type: str, descriptor: Descriptor, range_of: RangeOf) -> public.Des
         return public.Descriptor(type, True, reach, spans, resource, view.format.name)
     size, start = view.format.size * view.image.samples, view.range.address
     side = view.format.block
-    spans = Spans.union(
-        Spans.of(
-            start + grid.start * view.format.size,
-            len(range(0, grid.width, side)) * len(range(0, grid.height, side)) * grid.slices * size,
+    if not view.format.is_planar:
+        spans = Spans.union(
+            Spans.of(
+                start + grid.start * view.format.size,
+                divide_up(grid.width, side) * divide_up(grid.height, side) * grid.slices * size,
+            )
+            for grid in view.grids
         )
-        for grid in view.grids
-    )
     format, shape = view.declared_format.name, _shape(view.image)
     return public.Descriptor(type, True, reach, spans, resource, format, shape, _view(view), state)
 
@@ -121,7 +123,7 @@ def _view(view: ImageView) -> public.ImageView:
     red, green, blue, alpha = (each.name for each in view.traits.swizzle)
     return public.ImageView(
         f"{name[1]}D{name[2:]}" if name.startswith("D") else name,  # D2_ARRAY is 2D_ARRAY
-        str(next(iter(part.aspects)).name),
+        "COLOR" if view.format.is_planar else str(next(iter(part.aspects)).name),
         part.levels.start,
         len(part.levels),
         part.layers.start,

@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 import vkscope
 from vkscope.running import records
 from vkscope.tools.capture import file, validation
-from vkscope.tools.capture.model import Saved
+from vkscope.tools.capture.model import CaptureError, Saved
 from vkscope.tools.capture.reach import Usage
 from vkscope.tools.capture.request import ANSWERS, SUFFIX, Request
 from vkscope.tools.capture.snapshot import Snapshot
@@ -84,7 +84,7 @@ class Saver(Checker):
                 saved = running.snapshot.saved(findings=titles)
             validation.check(saved.description)
             running.path = self._write(saved, running.path)
-        except (OSError, MemoryError, validation.DamageError) as error:
+        except (OSError, MemoryError, CaptureError, validation.DamageError) as error:
             reason = error.strerror if isinstance(error, OSError) else str(error)
             self.answer({"error": f"{dispatch} was not captured: {reason or 'out of memory'}"})
         else:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 import vkscope
 from vkscope import Memory, Range, Spans
@@ -19,12 +20,14 @@ from vkscope.tools.capture.model import (
     NOTHING,
     Binding,
     Bytes,
+    CaptureError,
     Constant,
     Description,
     Element,
     Resource,
     Saved,
     Sparse,
+    size_of,
 )
 
 Unwritten = Callable[[Memory, Spans], Spans]
@@ -52,7 +55,11 @@ class _Part:
 class Snapshot:
     def __init__(self, dispatch: vkscope.Dispatch, usage: reach.Usage, unwritten: Unwritten):
         self.dispatch = dispatch
-        self._usage, self._descriptors = usage, dispatch.descriptors
+        self._usage = usage
+        self._descriptors = {
+            binding: tuple(map(_without_planes, array))
+            for binding, array in dispatch.descriptors.items()
+        }
         bound = [x for array in self._descriptors.values() for x in array]
         self._buffers = dispatch.addressable_buffers if usage.has_addresses else ()
         addressable = [each.range for each in self._buffers if each.range]
@@ -122,15 +129,17 @@ class Snapshot:
         )
 
     def _parts(self, touched: Sequence[vkscope.Footprint]) -> list[_Part]:
-        images: dict[vkscope.Object, _Part] = {}
+        images: dict[tuple[int, vkscope.ImageShape], _Part] = {}
         bound: defaultdict[Memory, Spans] = defaultdict(Spans)
         owners: list[vkscope.Object] = []
         buffers: list[Range] = []
         for each in (x for array in self._descriptors.values() for x in array):
             if each.image and each.resource and (whole := each.resource.range):
+                if "PLANE" in each.image.format:
+                    raise CaptureError("a capture cannot hold a sampler's Y'CbCr conversion")
                 resource = Resource(_name(each.resource), whole.size, each.image)
                 part = _Part(resource, whole.memory, whole.address, Spans())
-                images.setdefault(each.resource, part).reached |= each.spans
+                images.setdefault((whole.address, each.image), part).reached |= each.spans
             elif each.range and each.range.size:
                 bound[each.range.memory] |= each.spans
                 buffers.append(each.range)
@@ -191,17 +200,30 @@ class Snapshot:
         memory = part.memory
         if memory.is_freed:
             return NOTHING
-        spans = self._stored(part, [each for each in writes if each.is_exact])
-        # Where a footprint is not exact, only a word that has changed was surely stored.
-        for start, end in self._stored(part, writes) - spans:
-            run = Spans.of(start, end - start)
-            changed = Spans.where(self._before(memory, run) != _gather(memory, run), start)
-            spans |= changed.rounded_out(4) & run
+        spans = self._stored(part, writes)
         return Sparse(spans.shifted(-part.start), _gather(memory, spans))
 
 
 def _spans(part: Range) -> Spans:
     return Spans.of(part.address, part.size)
+
+
+def _without_planes(descriptor: vkscope.Descriptor) -> vkscope.Descriptor:
+    """A view of one plane is saved as that of a plain image, which more drivers have."""
+    image, view, resource = descriptor.image, descriptor.view, descriptor.resource
+    if not (image and view and view.aspect.startswith("PLANE")):
+        return descriptor
+    assert resource and resource.range and descriptor.format
+    own = [each for each in image.levels if each.aspect == view.aspect]
+    levels = tuple(replace(x, aspect="COLOR", offset=x.offset - own[0].offset) for x in own)
+    size = sum(size_of(image, each) for each in own)
+    plane = Range(resource.range.memory, resource.range.address + own[0].offset, size)
+    return replace(
+        descriptor,
+        resource=replace(resource, range=plane),
+        image=replace(image, format=descriptor.format, extent=own[0].extent, levels=levels),
+        view=replace(view, aspect="COLOR"),
+    )
 
 
 def _gather(memory: Memory, spans: Spans) -> Bytes:
@@ -215,7 +237,8 @@ def _select(whole: Bytes, spans: Spans) -> Bytes:
     if len(spans) == 1:
         return whole
     lengths = np.diff(spans.edges)
-    return whole[(np.arange(len(lengths)) % 2 == 0).repeat(lengths)]
+    is_inside: NDArray[np.bool_] = (np.arange(len(lengths)) % 2 == 0).repeat(lengths)
+    return whole[is_inside]
 
 
 def _overlapping(ranges: Sequence[Range]) -> list[tuple[Memory, int, int]]:
