@@ -1,6 +1,7 @@
 import pytest
 
 from tests import harness
+from tests.icd.refusals import refused
 
 TRACED = {"VKSCOPE_PLUGINS": "vkscope.tools.trace"}
 LOCAL, VISIBLE, COHERENT = 1, 2, 4
@@ -73,3 +74,32 @@ def free_under_pending_work():
 @pytest.mark.parametrize("variables", [{}, TRACED])
 def test_allocations_hold_no_descriptors_and_may_be_freed_under_pending_work(variables):
     assert harness.run_python(free_under_pending_work, **variables).stdout == "survived\n"
+
+
+@harness.hosted("bufferDeviceAddress", "bufferDeviceAddressCaptureReplay")
+def test_memory_comes_back_at_its_captured_address_if_that_is_free(device):
+    from vkscope.cts_subset.harness import vk
+
+    def allocate(opaque):
+        flags = vk.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT
+        flags |= vk.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_CAPTURE_REPLAY_BIT
+        chain = vk.VkMemoryOpaqueCaptureAddressAllocateInfo(opaqueCaptureAddress=opaque)
+        memory = device.allocate(256, chain=vk.VkMemoryAllocateFlagsInfo(pNext=chain, flags=flags))
+        buffer = device.create(
+            "Buffer",
+            flags=vk.VK_BUFFER_CREATE_DEVICE_ADDRESS_CAPTURE_REPLAY_BIT,
+            size=64,
+            usage=vk.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT,
+        )
+        vk.vkBindBufferMemory(device.handle, buffer, memory, 0)
+        info = vk.VkBufferDeviceAddressInfo(buffer=buffer)
+        return memory, device.instance.raw("vkGetBufferDeviceAddress")(device.handle, [info])
+
+    memory, address = allocate(0)
+    info = vk.VkDeviceMemoryOpaqueCaptureAddressInfo(memory=memory)
+    opaque = device.instance.raw("vkGetDeviceMemoryOpaqueCaptureAddress")(device.handle, [info])
+    with refused("would overlap", result="VkErrorInvalidOpaqueCaptureAddress"):
+        allocate(opaque)
+    device.destroy(memory)
+    assert allocate(0)[1] != address
+    assert allocate(opaque)[1] == address
