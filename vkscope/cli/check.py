@@ -15,6 +15,7 @@ from typing import Any
 import click
 
 from vkscope.cli import output, verdicts
+from vkscope.cli.captures import FOLDER, Captures
 from vkscope.cli.output import FILE, Output
 from vkscope.cli.status_line import StatusLine
 from vkscope.cli.variations import Variation, run_all
@@ -25,6 +26,7 @@ from vkscope.running.refusal import RefusalError
 from vkscope.running.supervision import end_as, run_folder
 from vkscope.running.verdict import FAILED_STATUS, Verdict, counted
 from vkscope.runtime.base import messages
+from vkscope.tools.capture.request import OF_FINDINGS
 from vkscope.tools.check import journal, reports, suppressions
 from vkscope.tools.check.findings import Finding, Kind, collapse
 
@@ -46,6 +48,7 @@ class _Report:
         self._json = json_file and Output(json_file, output.FINDINGS)
         self._sarif = sarif and Output(sarif, output.SARIF)
         self.files = [each for each in (self._json, self._sarif) if each]
+        self.captures: Captures | None = None
         self.coverage = Coverage()
         self.profiles: tuple[str, ...] = ()  # that of the run in progress, if it has one
         self._found: list[Finding] = []
@@ -103,6 +106,12 @@ class _Report:
 @verdicts.tool_command
 @click.option("--json", "json_file", type=FILE, metavar="FILE", help="Write the findings as JSON.")
 @click.option("--sarif", type=FILE, metavar="FILE", help="Write the findings as SARIF 2.1.0.")
+@click.option(
+    "--capture",
+    type=FOLDER,
+    metavar="FOLDER",
+    help="Save the dispatch behind each finding there, for vkscope replay.",
+)
 @click.option("--only", metavar="KINDS", help=f"Look only for these, of: {', '.join(Kind)}.")
 @click.option(
     "--suppress",
@@ -157,7 +166,7 @@ def check(
         if flags["subgroup_size"] is None
         else list(dict.fromkeys(flags["subgroup_size"].split(",")))
     )
-    tools = [journal.PLUGIN, coverage.PLUGIN]
+    tools = [OF_FINDINGS if flags["capture"] else journal.PLUGIN, coverage.PLUGIN]
     profiles: list[str | None] = [
         each for text in flags["device_profile"] for each in _split_profiles(text)
     ]
@@ -169,6 +178,7 @@ def check(
     }
     report = _Report(rules, json_file, sarif, flags)
     output.keep_apart(report.files, command)
+    report.captures = flags["capture"] and Captures(flags["capture"])
     for file in report.files:
         file.discard()
     statuses: list[int] = []
@@ -241,6 +251,8 @@ def _run(
     with run_folder() as folder, contextlib.closing(StatusLine()) as status:
         record = journal.Journal(folder, options)
         record.share_rules(report.rules)
+        if request := report.captures and report.captures.request(folder):
+            environment = {**environment, **request.environment}
 
         def poll() -> None:
             report.save_so_far(record, folder)
@@ -254,6 +266,8 @@ def _run(
             reports_invalid_usage=True,
         )
         report.add(record)
+        if report.captures and request:
+            report.captures.collect(request)
     return outcome
 
 
@@ -264,6 +278,8 @@ def _show(report: _Report, *, several_sizes: bool, several_profiles: bool) -> No
             body.append(f"  with subgroups of {', '.join(map(str, finding.subgroup_sizes))}")
         if several_profiles:
             body.append(messages.printable(f"  on {', '.join(finding.device_profiles)}"))
+        if report.captures:
+            body.append(report.captures.line_for(finding))
         title = click.style(title, "yellow" if finding.is_note else "red", bold=True)
         click.echo("\n".join([title, *body, ""]), err=True)
     if count := sum(not each.is_note for each in report.findings):
@@ -273,4 +289,6 @@ def _show(report: _Report, *, several_sizes: bool, several_profiles: bool) -> No
     else:
         summary = "no findings"
     messages.say(f"{summary}, and {report.suppressed} suppressed" if report.suppressed else summary)
+    if report.captures:
+        report.captures.announce()
     verdicts.announce(report.verdict)
