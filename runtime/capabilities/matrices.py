@@ -10,6 +10,7 @@ Shape = Mapping[str, int]
 
 _SUBGROUP_SCOPE = 3
 _SIDE = 16
+_SUBGROUP_SIZES = (16, 32, 64)
 _FEATURES = (
     "cooperativeMatrix",
     "cooperativeMatrixRobustBufferAccess",
@@ -74,9 +75,10 @@ def _can_run(shape: Shape, record: Mapping[str, int]) -> bool:
 def with_shapes(device: Description) -> Description:
     """Keeps those of a profile that can run. With none, there are no cooperative matrices.
 
-    No GPU has a subgroup narrower than its matrices, and shaders divide the one by the other.
+    Shaders derive their tiles from the subgroup size, so ours come only with the sizes of GPUs
+    that have such matrices.
     """
-    ours = _OURS if device.record["subgroupSize"] >= _SIDE else ()
+    ours = _OURS if device.record["subgroupSize"] in _SUBGROUP_SIZES else ()
     shapes = tuple(each for each in device.matrix_shapes or ours if _can_run(each, device.record))
     if shapes:
         return device._replace(matrix_shapes=shapes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tests import harness
 from tests.fuzz.mutation import Words
+from vkscope.cts_subset.cases.matrices import MatrixShader
 from vkscope.cts_subset.harness.shaders import compile_glsl, optimize
 from vkscope.runtime.compiler.ir.stages import Stage
 
@@ -119,6 +120,17 @@ def _compiled(source, *options, **more):
     return compile_glsl(_HEAD + source, "vulkan1.3", *options, **more)
 
 
+def _cooperative_matrices():
+    shader = MatrixShader(32)
+    shader.buffer("data", "u32")
+    shader.shared("tile", "v4u32", 64)
+    a, b, c = (shader.matrix("bf16", 16, 16, use) for use in range(3))
+    left, right = shader.load(a, shader.at("data"), 0, 8), shader.load(b, shader.at("tile"), 0, 2)
+    total = shader.emit(c, "OpCooperativeMatrixMulAddKHR", left, right, f"%null_{c}")
+    shader.store(total, shader.at("data"), 1, "%subgroup")
+    return shader.assemble()
+
+
 @functools.cache
 def modules():
     compute = {name: _compiled(_COMPUTE + source, "-g0") for name, source in _GLSL.items()}
@@ -126,6 +138,7 @@ def modules():
     compute["lines"] = _compiled(_COMPUTE + _GLSL["shared"], "-g")
     compute["debug information"] = _compiled(_COMPUTE + _GLSL["calls"], "-gV")
     compute["variable pointers"] = harness.assemble(_POINTERS).read_bytes()
+    compute["cooperative matrices"] = _cooperative_matrices()
     drawing = [
         Seed(str(stage), _compiled(source, "-g0", stage=str(stage)[:4]), stage)
         for stage, source in _DRAWING.items()

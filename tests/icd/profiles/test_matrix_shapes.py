@@ -28,5 +28,6 @@ def test_only_the_shapes_that_can_run_are_kept(tmp_path):
 
 
 def test_with_no_shape_there_is_no_extension(tmp_path):
-    for each in (device(tmp_path, shape(4, 4, 4)), instance.describe(Settings(subgroup_size=8))):
+    ours = [instance.describe(Settings(subgroup_size=size)) for size in (8, 128)]
+    for each in (device(tmp_path, shape(4, 4, 4)), *ours):
         assert EXTENSION not in each.extensions and not each.record["cooperativeMatrix"]
