@@ -9,14 +9,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from time import monotonic
+from time import monotonic, sleep
 
 from vkscope.runtime.base.errors import DeviceLostError
 from vkscope.runtime.compiler.ir.program import Instruction, Origin
 from vkscope.runtime.compiler.ir.termination import DecidingState, deciding_state
 from vkscope.runtime.engines.interpreter.lanes import Frame
 
-GRACE_SECONDS = 1.0  # for the host or another queue to change what the loop reads
+# For the host or another queue to change what the loop reads. A checker may hold the host for 20.
+GRACE_SECONDS = 25.0
+_PAUSE_SECONDS = 0.05
 _FIRST_INTERVAL, _FIRST_INTERVAL_IN_TURNS = 1024, 64  # iterations
 _LEAST_STRIDE, _BYTES_PER_ITERATION = 16, 1 << 14  # so that comparing costs little
 
@@ -94,15 +96,18 @@ class Repetition:
             and history.values == loop.values(frame)
             and history.memory == loop.memory(frame)
         ):
-            return self._repeats(history, EndlessError(loop, frame))
+            return self._repeats(history, loop, frame)
         return False
 
-    def _repeats(self, history: _History, error: EndlessError) -> bool:
-        history.iterations = 0
+    def _repeats(self, history: _History, loop: Loop, frame: Frame) -> bool:
+        history.iterations, error = 0, EndlessError(loop, frame)
         if self._takes_turns:
             self.stuck = error
             return True
         history.repeats_since = history.repeats_since or monotonic()
-        if not error.awaited or monotonic() - history.repeats_since > GRACE_SECONDS:
+        is_schedules_doing = frame[0].batch.dispatch.launch.schedule and error.unstarted
+        is_overdue = monotonic() - history.repeats_since >= GRACE_SECONDS
+        if not error.awaited or is_schedules_doing or is_overdue:
             raise error
+        sleep(_PAUSE_SECONDS)
         return False

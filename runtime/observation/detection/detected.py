@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from time import monotonic
+from time import monotonic, thread_time
 
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.base.workers import usable_cores
@@ -32,7 +32,7 @@ from vkscope.runtime.observation.detection.shadows import have_threads_met
 # The interpreter would take too long over a dispatch with more.
 MOST_REPEATED_INVOCATIONS = 1 << 17
 _MOST_PREPARED = 64
-STALL_SECONDS, PROOF_SECONDS = 3.0, 4.0
+STALL_SECONDS, PROOF_SECONDS = 3.0, 3.0  # the second of processor time
 
 
 class _Interrupted(Exception):
@@ -151,7 +151,7 @@ class _Running:
             launch.checkpoint()
             if may_stall and checked.engines.compiled and watchdog.done != done:
                 done, until = watchdog.done, monotonic() + STALL_SECONDS
-            if monotonic() > until:
+            if (thread_time() if interprets else monotonic()) > until:
                 raise _Stalled
             if attempt.is_overdue():
                 if self._backup and self._will_be_undone(attempt, is_serial, interprets):
@@ -171,7 +171,7 @@ class _Running:
             self._shader.may_stall, watchdog.checkpoint = False, outer
             if interprets:
                 return self._attempt(is_serial=is_serial, interprets=False)
-            until = monotonic() + PROOF_SECONDS
+            until = thread_time() + PROOF_SECONDS
             return self._attempt(is_serial=is_serial, interprets=True, until=until)
         except BaseException:
             attempt.deliver()

@@ -79,6 +79,8 @@ class Checker(HostChecker):
 
     def instrument(self, shader: vkscope.Shader) -> None:
         shader.detect(self._shaders)
+        if shader.stage is not vkscope.Stage.COMPUTE:  # which cannot look for its own races
+            self._shaders.examine(shader)
 
     def dispatch_complete(self, dispatch: vkscope.Dispatch) -> None:
         self._shaders.end(dispatch)

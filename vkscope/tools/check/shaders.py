@@ -82,6 +82,7 @@ class ShaderChecks(vkscope.Detector):
             case vkscope.UndefinedValue(target=target):
                 if target and target.kind != "load" and fault.use is vkscope.Use.ADDRESS:
                     reporter.blamed.add(subject(target))
+                reporter.blamed.add(fault.instruction)  # for any NaN that it stores
                 undefined.report_value(reporter, self.contents, fault)
             case vkscope.UndefinedBehaviour():
                 reporter.at_fault(
@@ -89,7 +90,9 @@ class ShaderChecks(vkscope.Detector):
                 )
             case vkscope.NotFinite():
                 origin = fault.maker, fault.is_nan
-                reporter.at_fault(Kind.NOT_FINITE, origin, fault, not_finite.describe)
+                reporter.at_fault(
+                    Kind.NOT_FINITE, origin, fault, not_finite.describe, [fault.instruction]
+                )
             case vkscope.EndedLoop():
                 reporter.at_fault(Kind.UNINITIALIZED, "loop", fault, undefined.describe_loop)
             case vkscope.EndlessLoop():

@@ -140,6 +140,11 @@ packed_halves = not_finite(
 an_undefined_nan_is_one_kind = shader(
     UNDEFINED, "square root", f"{FLOATS} data[ME] = floatBitsToUint(sqrt(zero - float(BUG)));"
 )
+an_uninitialized_nan_is_one_kind = shader(
+    UNINITIALIZED,
+    "from sum",
+    "float sum; if (!BUG) sum = 1; data[ME] = floatBitsToUint(sum / sum);",
+)
 
 SCENES = scenes.scenes_in(globals())
 

@@ -1,4 +1,4 @@
-"""The calls that a compute shader gets at its accesses and barriers.
+"""The calls that a shader gets at its accesses and barriers.
 
 A lane whose address is undefined or out of bounds is reported as that, and counts for nothing here.
 """
@@ -32,9 +32,9 @@ class Races:
         self._running: dict[vkscope.Dispatch, DispatchRaces] = {}
 
     def instrument(self, shader: vkscope.Shader) -> None:
-        if not wording.is_compute(shader):
-            return
         plan = Plan(shader)
+        if not (wording.is_compute(shader) or plan.may_race):
+            return
         for barrier in plan.barriers:
             barrier.insert_before(self._barrier, plan, barrier, Argument.LANES)
         for site in plan.sites:
@@ -42,6 +42,10 @@ class Races:
 
     def end(self, dispatch: vkscope.Dispatch) -> None:
         self._running.pop(dispatch, None)
+
+    def _ignores_same_values(self, shader: vkscope.Shader) -> bool:
+        """A device may shade a vertex twice, so a draw's stores must bear repeating anyway."""
+        return self._ignore_same_value or not wording.is_compute(shader)
 
     def _instrument_access(self, plan: Plan, site: Site) -> None:
         instruction, operands = site.instruction, site.instruction.operands
@@ -55,15 +59,16 @@ class Races:
             instruction.insert_after(self._exchange, plan, site, site.address, *values, *tags)
             return
         stored = None
-        if self._ignore_same_value and instruction.opname in _STORED:
+        if self._ignores_same_values(site.shader) and instruction.opname in _STORED:
             value = operands[_STORED[instruction.opname]]
             stored = ValueOf(value) if site.shader.is_data(value) else None
         instruction.insert_before(self._access, plan, site, site.address, stored, *tags)
 
     def _of(self, dispatch: vkscope.Dispatch, plan: Plan) -> DispatchRaces:
         if dispatch not in self._running:
+            ignores = self._ignores_same_values(dispatch.shader)
             self._running[dispatch] = DispatchRaces(
-                self._reporter, dispatch, plan, ignore_same_value=self._ignore_same_value
+                self._reporter, dispatch, plan, ignore_same_value=ignores
             )
         return self._running[dispatch]
 
@@ -107,6 +112,8 @@ class Races:
         faults = [each.any(1) for each in tags if each is not None]
         if not site.is_in_bounds and access.stray is not None:
             faults.append(access.stray)
+        if (helpers := access.lanes.is_helper) is not None:
+            faults.append(helpers)
         rows = np.flatnonzero(~np.logical_or.reduce(faults)) if faults else None
         if rows is not None and not len(rows):
             return None

@@ -16,7 +16,7 @@ from vkscope import Scope, Segment
 from vkscope.tools.check import wording
 from vkscope.tools.check.findings import Finding, Kind
 from vkscope.tools.check.memory_model.advice import Advice, End
-from vkscope.tools.check.memory_model.diagnosis import diagnose
+from vkscope.tools.check.memory_model.diagnosis import Link, diagnose
 from vkscope.tools.check.memory_model.history import History
 from vkscope.tools.check.memory_model.locations import MOST_COUNTED, Locations, Race
 from vkscope.tools.check.memory_model.operations import Form, Hierarchy, Manner, Operation, Part
@@ -24,6 +24,12 @@ from vkscope.tools.check.memory_model.order import Event, Order
 from vkscope.tools.check.memory_model.sites import Call, Layout, Plan, Rows, Site, agents_of
 from vkscope.tools.check.reporter import Reporter
 from vkscope.tools.check.sites import subject
+
+_MOST_FRAGMENT_SUBGROUPS = 1 << 24  # Their number is not known in advance.
+_IN_A_DRAW = (
+    "nothing orders the invocations of a draw, not even at one pixel: "
+    "use atomics, or give each a place of its own"
+)
 
 
 class DispatchRaces:
@@ -35,10 +41,11 @@ class DispatchRaces:
         shader = dispatch.shader
         self._hierarchy = Hierarchy(math.prod(shader.local_size), shader.subgroup_size)
         self._history = History(self._hierarchy)
+        is_fragment = shader.stage is vkscope.Stage.FRAGMENT
         self._order = Order(
             self._history,
             plan.operations,
-            math.prod(dispatch.groups),
+            _MOST_FRAGMENT_SUBGROUPS if is_fragment else math.prod(dispatch.groups),
             is_glsl450=not shader.has_vulkan_memory_model,
         )
         self._batch: vkscope.Batch | None = None
@@ -160,18 +167,28 @@ class DispatchRaces:
         row, (earlier, later) = pairs[position]
         first = End(other.instruction, earlier.manner, wording.VERBS[other.kind])
         second = End(call.site.instruction, later.manner, wording.VERBS[call.site.kind])
+        message = wording.race(wording.target(call.access, row), second.verb, first.verb)
+        gaps = diagnose(self._order, earlier, later)
+        if not wording.is_compute(shader := self._dispatch.shader):
+            sites = (
+                wording.site(second.verb, second.instruction, call.access.lanes.describe(row)),
+                wording.site(first.verb, first.instruction, f"another {shader.stage}"),
+            )
+            is_unordered = any(gap.link is Link.SYNCHRONIZATION for gap in gaps)
+            advice = _IN_A_DRAW if is_unordered else Advice(first, second, Scope.DEVICE).on(gaps)
+            return Finding(Kind.DATA_RACE, message, sites, advice, str(self._dispatch))
         distance = self._hierarchy.distance(earlier.agent, later.agent)
         context = str(self._dispatch)
         if distance < Scope.DEVICE:
             context = f"{self._workgroup(later.agent)}, {context}"
         return Finding(
             Kind.DATA_RACE,
-            wording.race(wording.target(call.access, row), second.verb, first.verb),
+            message,
             tuple(
                 wording.site(end.verb, end.instruction, self._actor(event.agent, distance))
                 for end, event in ((second, later), (first, earlier))
             ),
-            Advice(first, second, distance).on(diagnose(self._order, earlier, later)),
+            Advice(first, second, distance).on(gaps),
             context,
         )
 

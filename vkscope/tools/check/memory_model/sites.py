@@ -81,6 +81,12 @@ class Plan:
             if symbol.segment is Segment.SHARED:
                 self.shared_sizes[symbol.address] = symbol.type.size
 
+    @property
+    def may_race(self) -> bool:
+        """Some access writes, and some is no atomic."""
+        writes = any(each.writes for each in self.sites)
+        return writes and any(not each.operations for each in self.sites)
+
     def may_write(self, dispatch: vkscope.Dispatch, start: int, size: int) -> bool:
         return None in self._written or any(
             each and each.address < start + size and start < each.address + each.size
