@@ -11,12 +11,13 @@ import threading
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.base.pages import Pages
+from vkscope.runtime.base.pages import PAGE_SIZE, Pages
 from vkscope.runtime.compiler.detection.plan import StampFormat
 
 Bytes = NDArray[np.uint8]
 
 _LEAST_SIZE = 1 << 20
+_STAGGER = 11 * 64  # bytes, so that the same cell of each plane is not in the same set of the cache
 _MOST_WORKGROUPS = 1 << 63 - StampFormat.WORKGROUP_SHIFT
 
 
@@ -33,8 +34,9 @@ class Shelf:
             number = self._taken
             self._taken += 1
             if number == len(self._buffers) or self._buffers[number].size < size:
-                pages = Pages(max(_LEAST_SIZE, 2 * size))
-                self._buffers[number : number + 1] = [pages.array()]
+                pages = Pages(PAGE_SIZE + max(_LEAST_SIZE, 2 * size))
+                skipped = (number + 1) * _STAGGER % PAGE_SIZE
+                self._buffers[number : number + 1] = [pages.array()[skipped:]]
                 pages.unmap_when_unreachable()
             return self._buffers[number][:size]
 
