@@ -12,7 +12,7 @@ import numpy as np
 
 from vkscope.runtime.compiler.detection.accesses import binding_of
 from vkscope.runtime.compiler.detection.contents import CODE_TABLE_SIZE, code_slot
-from vkscope.runtime.compiler.detection.plan import Binding, Event, Plan, Role
+from vkscope.runtime.compiler.detection.plan import Binding, Event, Plan, Role, StampFormat
 from vkscope.runtime.compiler.ir.details import Space
 from vkscope.runtime.engines.records import Records
 from vkscope.runtime.observation.detection.gathering import Gathered, Key, gather
@@ -104,11 +104,10 @@ class Attempt:
     def has_doubtful_race(self) -> bool:
         for key, each in self._of(Event.RACE).items():
             plan = self._plan()
-            access = plan.sites[key[0]].access
-            is_device = access and access.region.space is not Space.SHARED
-            if key[0] in plan.doubted or (
-                is_device and plan.stamps.is_out_of_time(each.operands[1])
-            ):
+            is_out_of_time = self._is_on_device(key) and plan.stamps.is_out_of_time(
+                each.operands[1]
+            )
+            if key[0] in plan.doubted or is_out_of_time:
                 return True
         return False
 
@@ -158,7 +157,7 @@ class Attempt:
             self._send(key, each, count, lanes)
 
     def _counted(self, gathered: dict[Key, Gathered]) -> list[tuple[Key, Gathered, int]]:
-        """Invocations that disagree on their barriers disagree on the time: no race is known."""
+        """Invocations that disagree on their barriers disagree on what those order."""
         events = {key: self._plan().sites[key[0]].event for key in sorted(gathered)}
         self._has_diverged |= Event.DIVERGENCE in events.values()
         found = []
@@ -166,9 +165,18 @@ class Attempt:
             each = gathered[key]
             if event is Event.DIVERGENCE:
                 found.append((key, each, max(1, round(each.shares))))
-            elif not (event is Event.RACE and self._has_diverged):
+            elif not (event is Event.RACE and self._has_diverged and self._is_near(key, each)):
                 found.append((key, each, each.count))
         return found
+
+    def _is_near(self, key: Key, race: Gathered) -> bool:
+        """Whether it is within one workgroup."""
+        theirs, ours = (each >> StampFormat.WORKGROUP_SHIFT for each in race.operands[:2])
+        return theirs == ours or not self._is_on_device(key)
+
+    def _is_on_device(self, key: Key) -> bool:
+        access = self._plan().sites[key[0]].access
+        return bool(access and access.region.space is not Space.SHARED)
 
     def _send(self, key: Key, gathered: Gathered, count: int, lanes: Lanes | None) -> None:
         if fault := self._reader().fault(key, gathered, count, lanes):

@@ -62,7 +62,6 @@ class Detection:
         self._ignores_same_values = all(each.ignores_same_values for each in detectors)
         self._keeper = next((x for x in self._detectors if x[1].contents is not None), None)
         self._forgiving: dict[frozenset[str], tuple[bool, bool]] = {}
-        self._has_asked_to_examine = False
         self.copies = Copies()
 
     def _tell(self, what: str, *arguments: object) -> None:
@@ -71,14 +70,14 @@ class Detection:
 
     def examine(self) -> bool:
         """Whether a detector has taken over the search for races. They are asked once."""
-        if not self._has_asked_to_examine:
-            self._has_asked_to_examine, calls = True, self._requests.call_count
+        requests = self._requests
+        if requests.is_examined is None:
+            calls = requests.call_count
             for plugin, detector in self._detectors:
-                with self._requests.open_to(plugin):
+                with requests.open_to(plugin):
                     self.events.plugins.invoke(plugin, "examine", detector.examine, self.shader)
-            if self._requests.call_count > calls:
-                self._checks &= ~Check.RACES
-        return Check.RACES not in self._checks
+            requests.is_examined = requests.call_count > calls
+        return requests.is_examined
 
     def send(self, fault: Fault) -> None:
         self._tell("fault", fault)
@@ -119,8 +118,9 @@ class Detection:
         if self.usage.has_push_constants:
             push_size = len(launch.push_constants) if launch.push_size is None else launch.push_size
             unpushed = ~launch.pushed % (1 << push_size)
+        checks = self._checks if is_queued(dispatch) else self._checks & ~Check.FOOTPRINTS
         return Variant(
-            checks=self._checks if is_queued(dispatch) else self._checks & ~Check.FOOTPRINTS,
+            checks=checks & ~Check.RACES if self._requests.is_examined else checks,
             push_size=push_size,
             unpushed=unpushed,
             forgiven=self._forgiven(bound),

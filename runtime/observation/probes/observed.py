@@ -71,15 +71,14 @@ class ObservedShader:
         self._detection = Detection(shader, stage, requests, events) if requests.detectors else None
         self._detected = DetectedShader(self._detection) if self._detection else None
         self._counting = Counting(stage.reflection, requests) if requests.counts else None
+        self._cores = usable_cores()
         self._counted: dict[Images, Engines] = {}
         self._needs_batches = (
             self._stepping
             or shader.stage is not ShaderStage.COMPUTE
             or any(map(events.plugins.wants, PER_BATCH))
             or bool(self._detection and self._detection.at_once)
-            or bool(
-                self._detection and self._counting
-            )  # A dispatch that ran again would count twice.
+            or bool(requests.detectors and requests.counts)  # Running again would count twice.
         )
         self._probed: dict[Hashable, _Probed] = {}
 
@@ -112,7 +111,7 @@ class ObservedShader:
 
         if images not in self._counted:
             self._counted[images] = self._stage.variant((counting.key, images), build)
-        threads = min(usable_cores(), math.prod(launch.groups))
+        threads = min(self._cores, math.prod(launch.groups))
         with counting.running(launch, outlet.reachable, watchdog, threads) as counted:
             self._counted[images].run(counted, watchdog)
 
@@ -144,30 +143,17 @@ class ObservedShader:
     ) -> Generator[Workgroup, None, None]:
         plugins = self._events.plugins
         with ExitStack() as stack:
-            if self._counting:
-                launch = stack.enter_context(
-                    self._counting.running(launch, outlet.reachable, watchdog, 1)
-                )
-            if detection := self._detection:
-                bound, (images, launch) = (
-                    Bound(detection.usage, launch),
-                    with_images_as_buffers(launch),
-                )
-                states = detection.with_states(outlet.dispatch, bound)
-                probed = self._prepared(detection.variant(outlet.dispatch, bound, states), images)
-                if probed.plan and not probed.plan.needs.is_exact and detection.examine():
-                    probed = self._prepared(
-                        detection.variant(outlet.dispatch, bound, states), images
-                    )
-                assert probed.plan
-                launch = stack.enter_context(
-                    detection.interpreting(outlet, bound, launch, probed.plan)
+            if counting := self._counting:
+                running_counts = counting.running(launch, outlet.reachable, watchdog, 1)
+                launch = stack.enter_context(running_counts)
+            if self._detection:
+                probed, launch = stack.enter_context(
+                    self._checking(self._detection, outlet, launch)
                 )
             else:
                 probed = self._prepared(None, ())
-            for running in stack.enter_context(
-                closing(probed.executable.batches(launch, watchdog))
-            ):
+            batches = stack.enter_context(closing(probed.executable.batches(launch, watchdog)))
+            for running in batches:
                 variables = BatchVariables(running, self._shader.symbols, probed.exposed)
                 batch = Batch(outlet.dispatch, running, variables)
                 running.observer = Observer(batch, variables, outlet.reachable)
@@ -180,6 +166,21 @@ class ObservedShader:
                 # Even after the last step, a stage has its outputs to hand over.
                 control.advance(running)
                 plugins.send_from_shader("batch_complete", batch)
+
+    @contextmanager
+    def _checking(
+        self, detection: Detection, outlet: Outlet, launch: Launch
+    ) -> Iterator[tuple[_Probed, Launch]]:
+        """It cannot be run again, so whoever might have to examine it does so from the start."""
+        dispatch, bound = outlet.dispatch, Bound(detection.usage, launch)
+        images, launch = with_images_as_buffers(launch)
+        states = detection.with_states(dispatch, bound)
+        probed = self._prepared(detection.variant(dispatch, bound, states), images)
+        if probed.plan and not probed.plan.needs.is_exact and detection.examine():
+            probed = self._prepared(detection.variant(dispatch, bound, states), images)
+        assert probed.plan
+        with detection.interpreting(outlet, bound, launch, probed.plan) as shadowed:
+            yield probed, shadowed
 
     def _prepared(self, variant: Variant | None, images: Images) -> _Probed:
         if (variant, images) not in self._probed:

@@ -27,6 +27,7 @@ class Requests:
     watched: set[int] = field(default_factory=set)
     detectors: list[tuple[object, Any]] = field(default_factory=list)  # each after its plugin
     counts: list[tuple[memoryview, list[Count]]] = field(default_factory=list)
+    is_examined: bool | None = None  # A detector judges races itself. None until it is asked.
     exposes_variables: bool = False
     batch_limit: int = sys.maxsize  # invocations
     _asking: object = None

@@ -22,7 +22,7 @@ _CHECKS = {
     Kind.UNDEFINED_RESULT: Check.UNDEFINED,
     Kind.NOT_FINITE: Check.NOT_FINITE,
     Kind.BARRIER_DIVERGENCE: Check.DIVERGENCE,
-    Kind.DATA_RACE: Check.RACES | Check.DIVERGENCE,
+    Kind.DATA_RACE: Check.RACES,
 }
 
 
