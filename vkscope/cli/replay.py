@@ -8,7 +8,7 @@ import click
 from vkscope import manifest
 from vkscope.cli import output
 from vkscope.cli.output import FILE, Output
-from vkscope.kernel import loading
+from vkscope.kernel import Kernel, loading
 from vkscope.replaying import amber, differences
 from vkscope.running.refusal import RefusalError
 from vkscope.running.verdict import FAILED_STATUS
@@ -79,11 +79,21 @@ def replay(
 def _mended(shader: Path, saved: Saved) -> tuple[bytes, str]:
     code, _ = loading.load(shader, {})
     names = [each.name for each in Module(code).entry_points if each.model == "GLCompute"]
-    if len(names) == 1:
-        return code, names[0]
-    if saved.description.entry_point not in names:
-        raise RefusalError(f"{shader} has no compute entry point {saved.description.entry_point}")
-    return code, saved.description.entry_point
+    described = saved.description
+    entry_point = names[0] if len(names) == 1 else described.entry_point
+    constants = {each.id: bytes.fromhex(each.value) for each in described.specialization}
+    # Another driver might crash on a binding that the layout lacks.
+    used = Kernel(code, entry_point=entry_point, specialization=constants).shader.descriptor_types
+    captured = {(each.set, each.binding): each.type for each in described.bindings}
+    for (number, binding), wanted in sorted(used.items()):
+        held = captured.get((number, binding), "nothing")
+        is_part = held == "COMBINED_IMAGE_SAMPLER" and wanted in ("SAMPLER", "SAMPLED_IMAGE")
+        if held != wanted and not is_part:
+            raise RefusalError(
+                f"{shader} needs {wanted} at set {number}, binding {binding}, "
+                f"where the capture has {held}"
+            )
+    return code, entry_point
 
 
 def _choose_driver(driver: Path | None) -> None:

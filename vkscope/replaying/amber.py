@@ -113,8 +113,11 @@ def _block(values: list[str]) -> Iterator[str]:
 
 
 def _spelt(values: NDArray[Any]) -> list[str]:
-    _require(values.dtype.kind != "f" or np.isfinite(values).all(), "a texel that is not finite")
-    return list(map(repr, values.reshape(-1).tolist()))
+    numbers = values.reshape(-1).tolist()
+    if values.dtype.kind != "f":
+        return list(map(str, numbers))
+    _require(np.isfinite(values).all(), "a texel that is not finite")
+    return [np.format_float_positional(each, trim="0") for each in numbers]
 
 
 def _declared(saved: Saved, index: int, *, after: bool) -> tuple[str, NDArray[Any]]:

@@ -28,7 +28,7 @@ class Usage:
                 segment = shader.segment_of(access.id)
                 if segment in (vkscope.Segment.STORAGE, vkscope.Segment.IMAGE):
                     binding = _binding_of(shader, access.id)
-                    has_addresses |= binding is None and segment is vkscope.Segment.STORAGE
+                    has_addresses |= shader.is_data(access.id)  # as no logical pointer is
                     if access.id in instruction.destinations:
                         stores_anywhere |= binding is None
                         stored |= {binding} if binding else set()

@@ -79,6 +79,13 @@ def test_a_mended_shader_says_how_the_outputs_differ(scaled, tmp_path):
     )
 
 
+def test_a_shader_with_other_bindings_is_refused(scaled, tmp_path):
+    other = tmp_path / "other.comp"
+    other.write_text(scenes.SCALE.replace("binding = 1", "binding = 5"))
+    done = command("replay", scaled, "--shader", other)
+    assert done.returncode == 2 and "binding 5, where the capture has nothing" in done.stderr
+
+
 def test_an_amber_script_passes_on_lavapipe_and_spares_other_files(scaled, tmp_path):
     script = tmp_path / "bug.amber"
     assert command("replay", scaled, "--amber", script).returncode == 0
