@@ -6,6 +6,7 @@ once, and the rest is read when it is saved.
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -169,6 +170,8 @@ class Snapshot:
         name = aliases[0].name
         if name == str(blocks[0]) and len(blocks[0].members) == 1:  # a block with no name
             name = blocks[0].members[0].name
+        if re.fullmatch(r"[%_]\d+", name):  # The module's names were stripped.
+            name = "set {}, binding {}".format(*key)
         scalars = set(map(_scalar, blocks))
         elements = tuple(_element(each, parts) for each in self._descriptors[key])
         scalar = scalars.pop() if len(scalars) == 1 else None
