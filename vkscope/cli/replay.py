@@ -35,7 +35,11 @@ _SIZES = [str(1 << power) for power in range(8)]
     help="Run on this driver. The default is that of VK_DRIVER_FILES, or else vkscope.",
 )
 @click.option(
-    "--subgroup-size", type=click.Choice(_SIZES), metavar="N", help="In place of the captured one."
+    "--subgroup-size",
+    type=click.Choice(_SIZES),
+    envvar="VKSCOPE_SUBGROUP_SIZE",
+    metavar="N",
+    help="In place of the captured one.",
 )
 @click.option("--expect-same", is_flag=True, help="Exit with 1 if the outputs differ.")
 def replay(

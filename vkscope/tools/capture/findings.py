@@ -4,17 +4,16 @@ from collections.abc import Hashable
 
 from vkscope.tools.capture.saving import Running, Saver
 from vkscope.tools.check.findings import Finding, collapse
-from vkscope.tools.check.journal import Journal
 from vkscope.tools.check.recorder import Recorder
 from vkscope.tools.check.suppressions import unsuppressed
 
 
-class CapturingChecker(Saver, Recorder):
+class CapturingChecker(Recorder, Saver):
+    """In this order it saves before a comparison of runs can replace the dispatch's results."""
+
     def __init__(self) -> None:
         super().__init__()
         self.prepare()
-        journal = Journal.inherited()
-        self._suppressions = journal.rules() if journal else []
         self._captured: set[Hashable] = set()
 
     def _publish(self, finding: Finding) -> None:
@@ -23,7 +22,7 @@ class CapturingChecker(Saver, Recorder):
             running.published.append(finding)
 
     def dispatch_ended(self, running: Running, *, is_complete: bool) -> None:
-        standing = unsuppressed(collapse(running.published), self._suppressions)
+        standing = unsuppressed(collapse(running.published), self._rules)
         if new := {each.identity for each in standing} - self._captured:
             self._captured |= new
             self.save(running, standing, is_complete=is_complete)

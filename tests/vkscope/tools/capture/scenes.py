@@ -53,6 +53,16 @@ void main() {
 }
 """
 
+ENDLESS = """#version 450
+layout(binding = 0) buffer Counter { uint counter[]; };
+void main() { while (counter[0] != 1) counter[0] += 2; }
+"""
+
+
+def endless():
+    with Instance() as instance, Device(instance) as device:
+        run(device, ENDLESS, np.uint32([8]))
+
 
 def scale(counts=(16,), written=16):
     """Adds 2 * (0, 1, 2...) + 0.5 to ones, of which only the first `written` exist."""

@@ -124,6 +124,15 @@ def test_findings_come_again_with_the_same_bytes_unwritten(tmp_path):
     ]
 
 
+def test_a_dispatch_that_times_out_is_saved_as_it_began(tmp_path):
+    program = harness.python_command(scenes.endless)
+    findings(tmp_path, "--timeout", "0.2", "--capture", tmp_path / "captures", "--", *program)
+    opened = vkscope.Capture(*(tmp_path / "captures").iterdir())
+    assert opened.inputs()[0, 0].tolist() == [8]
+    with pytest.raises(vkscope.CaptureError, match="no outputs"):
+        opened.outputs()
+
+
 def test_an_uninitialized_value_comes_again(tmp_path):
     (path,) = capture(tmp_path, scenes.scale, (16,), 12)
     (found,), _ = findings(tmp_path, "--", *VKSCOPE, "replay", path)
