@@ -1,7 +1,7 @@
 import pytest
 
 from tests import harness
-from tests.icd.refusals import refused
+from tests.icd.refusals import says
 
 TRACED = {"VKSCOPE_PLUGINS": "vkscope.tools.trace"}
 LOCAL, VISIBLE, COHERENT = 1, 2, 4
@@ -98,7 +98,8 @@ def test_memory_comes_back_at_its_captured_address_if_that_is_free(device):
     memory, address = allocate(0)
     info = vk.VkDeviceMemoryOpaqueCaptureAddressInfo(memory=memory)
     opaque = device.instance.raw("vkGetDeviceMemoryOpaqueCaptureAddress")(device.handle, [info])
-    with refused("would overlap", result="VkErrorInvalidOpaqueCaptureAddress"):
+    # The binding has no exception for VK_ERROR_INVALID_OPAQUE_CAPTURE_ADDRESS.
+    with says("would overlap"), pytest.raises(KeyError, match="-1000257000"):
         allocate(opaque)
     device.destroy(memory)
     assert allocate(0)[1] != address

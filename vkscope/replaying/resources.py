@@ -68,7 +68,10 @@ class DeviceBuffer:
         self.handle = device.create("Buffer", flags=flags, size=size, usage=usage)
         needs = vk.vkGetBufferMemoryRequirements(device.handle, self.handle)
         local = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
-        memory = device.allocate(needs.size, local, needs.memoryTypeBits, chain)
+        try:
+            memory = device.allocate(needs.size, local, needs.memoryTypeBits, chain)
+        except KeyError:  # The binding has no exception for that result.
+            raise CaptureError(f"the driver refused the address of resource {index}") from None
         vk.vkBindBufferMemory(device.handle, self.handle, memory, 0)
 
     @property
