@@ -73,7 +73,9 @@ class ShaderModule(Named):
 
 @entry_point
 def vkCreateShaderModule(device: Device, info: Struct) -> ShaderModule:
-    return ShaderModule(info.pCode)
+    created = ShaderModule(info.pCode)
+    device.events.plugins.send("shader_module_create", created.module.code)
+    return created
 
 
 @entry_point

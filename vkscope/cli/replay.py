@@ -81,7 +81,7 @@ def replay(
 
 
 def _mended(shader: Path, saved: Saved) -> tuple[bytes, str]:
-    code, _ = loading.load(shader, {})
+    code = loading.load(shader, loading.Options(None, {}, {})).code
     names = [each.name for each in Module(code).entry_points if each.model == "GLCompute"]
     described = saved.description
     entry_point = names[0] if len(names) == 1 else described.entry_point

@@ -34,7 +34,7 @@ Groups = int | Sequence[int]
 
 
 class Kernel:
-    """`source` is a file's path, GLSL or assembly as text, or SPIR-V as bytes."""
+    """`source` is a file's path, a shader or assembly as text, or SPIR-V as bytes."""
 
     def __init__(
         self,
@@ -49,15 +49,16 @@ class Kernel:
         optimize: bool | None = None,
     ) -> None:
         settings = _settings(subgroup_size=subgroup_size, timeout=timeout, optimize=optimize)
-        code, name = loading.load(source, defines or {})
-        module = Module(code)
+        options = loading.Options(entry_point, defines or {}, specialization or {})
+        loaded = loading.load(source, options)
+        module = Module(loaded.code)
         self._pipeline = ComputePipeline(
             module,
             entry_point or _only_entry_point(module),
-            specialization=constants.specialization(module, specialization or {}),
+            specialization=constants.specialization(module, loaded.specialization),
             settings=settings,
         )
-        self._pipeline.name = name
+        self._pipeline.name = loaded.name
         enclosing = registry.load(settings.plugins, settings.plugin_path)
         self._plugins = CallersRegistry(_checked(() if plugins is None else plugins), enclosing)
         self._events = Events(settings, self._plugins)

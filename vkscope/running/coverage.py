@@ -19,6 +19,8 @@ from vkscope.runtime.observation.plugins.registry import FAILURE_MARK
 PLUGIN = f"{__package__}.census"
 SUFFIX = ".census"
 _VARIABLE = "VKSCOPE_CENSUS_FOLDERS"  # private: one for each run that the process is inside
+# Rust programs read it. Not "1", for which wgpu's Python package looks for another library.
+_FOR_SOURCE_LINES = {"WGPU_DEBUG": "true"}
 
 
 class Counter(IntEnum):
@@ -74,7 +76,7 @@ def supervise_tool(
     streams: Streams = INHERITED,
 ) -> tuple[int, Coverage]:
     """As `supervise`, for an environment that loads `PLUGIN`."""
-    variables = {**environment, **environment_for(folder)}
+    variables = {**_FOR_SOURCE_LINES, **environment, **environment_for(folder)}
     status = supervise(command, variables, folder, poll, interrupt, streams)
     covered = read(folder, reports_invalid_usage=reports_invalid_usage, supervised=True)
     if status < 0:

@@ -1,12 +1,13 @@
 """Holds an access to its arrays' lengths, and to its variable, range or allocation."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from vkscope.runtime.compiler.detection.accesses import DEVICE_SPACES, Place
 from vkscope.runtime.compiler.detection.plan import EXPLAINED, Event, Stray
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Space
-from vkscope.runtime.compiler.ir.numbers import Number
+from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.scalars import I32, I64
 
 
@@ -29,16 +30,38 @@ def check(place: Place) -> Verdict:
     size = _size(place)
     is_outside = _is_outside(place, size)
     is_stray = is_fault = overruns | is_outside
-    if transfer.region.binding in variant.forgiven and not transfer.stores:
+    is_forgiven = transfer.region.binding in variant.forgiven and not transfer.stores
+    waits = writer.plan.waits_for_use and not transfer.stores
+    if is_forgiven or (waits and transfer.region.binding):
         is_fault = (overruns & ~is_outside) | size.equals(0)
     tag = writer.tag_of(place.element, *place.indices)
     writer.report_use(tag, place.site(Event.ADDRESS), *place.recorded)
-    is_reported = is_stray if variant.reports_forgiven else is_fault
+    is_reported = is_stray if is_forgiven and variant.reports_forgiven else is_fault
     key = size.equals(0).select(Stray.NO_RANGE, is_outside.to(I32))
     writer.report(is_reported & tag.equals(0), place.site(Event.STRAY), key, *place.recorded)
+    for index, last in _clamps(place):
+        is_stray |= (fires := last.unsigned_below(index))
+        if not waits:
+            is_fault |= fires
+            site, operands = place.site(Event.CLAMPED), (index, last, *place.recorded)
+            writer.report(fires & tag.equals(0), site, writer.zero, *operands)
     is_undefined = writer.is_unexplained(tag)
     is_explained = is_fault | is_undefined | (is_stray & tag.differs(0))
-    return Verdict(is_stray | is_undefined, is_explained.select(EXPLAINED, writer.zero))
+    loaded = writer.plan.tag(place.site(Event.STRAY_SOURCE)) | 1 if waits else 0
+    return Verdict(is_stray | is_undefined, is_explained.select(EXPLAINED, tag.like(loaded)))
+
+
+def _clamps(place: Place) -> Iterator[Numbers]:
+    """Each index as it was before a guard, with the last element's."""
+    writer, transfer = place.writer, place.transfer
+    if transfer.region.binding in writer.plan.variant.forgiven:  # Robust buffers get no guards.
+        return
+    lengths = {at: length for at, _, length in transfer.access.limits if length}
+    for at, clamped in enumerate(place.indices, 1):
+        if clamp := writer.plan.clamps.get(clamped.held):
+            index, last = writer.numbers(clamp)
+            if writer.known(last) == (lengths[at] - 1 if at in lengths else None):
+                yield index, last
 
 
 def _size(place: Place) -> Number:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from vkscope.runtime.compiler.ir.details import Access
+from vkscope.runtime.compiler.ir.program import Value
 from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.ir.undefined import Undefined
 
@@ -99,6 +100,7 @@ class Event(enum.Enum):
     """What a record says. Its first operand is a key, and records with one key are alike."""
 
     STRAY = enum.auto()  # key: `Stray`; then the place
+    CLAMPED = enum.auto()  # by a guard; then the index, the last element's, and the place
     COMPONENT = enum.auto()  # then the index, and the vector's length
     BRANCH = enum.auto()  # key: the tag, as for the next four
     ADDRESS = enum.auto()  # then the place
@@ -111,6 +113,7 @@ class Event(enum.Enum):
     RACE = enum.auto()  # key: the other's stamped site; then its stamp, our own, and the place
     NOT_FINITE = enum.auto()  # key: a tag of `not_finite`
     SOURCE = enum.auto()  # Never reported: its number is in a tag.
+    STRAY_SOURCE = enum.auto()  # Likewise, of a load that is a fault only if its value matters.
 
 
 class Stray(enum.IntEnum):
@@ -228,6 +231,10 @@ class Plan:
     stamped: list[Site] = field(default_factory=list)  # by the number in a stamp
     stamps: StampFormat = StampFormat()
     doubted: set[int] = field(default_factory=set)  # sites whose races the stamps cannot settle
+    # Of each index that a compiler's guard has clamped: what it was, and the last element's.
+    clamps: dict[Value, tuple[Value, Value]] = field(default_factory=dict)
+    # In WGSL a stray load does no harm, and `select` computes the side that it does not take.
+    waits_for_use: bool = False
 
     def add(self, site: Site) -> int:
         self.sites.append(site)

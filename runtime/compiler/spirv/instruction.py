@@ -46,6 +46,8 @@ class Instruction:
     operands: tuple[int, ...]
     position: int  # in words, from the start of the module
     location: Location | None = None
+    column: int = 0  # from 1, if an OpLine gives it
+    inline_depth: int = 0  # how many inlined calls it is within
 
     def string(self, start: int) -> tuple[str, tuple[int, ...]]:
         """The literal string at operand `start`, and the operands after it."""

@@ -9,8 +9,13 @@ from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_GROUP_DECORATIONS
 from vkscope.runtime.compiler.spirv import grammar
 from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError, Instruction, decode
-from vkscope.runtime.compiler.spirv.language import Language, language_of
-from vkscope.runtime.compiler.spirv.source import Source
+from vkscope.runtime.compiler.spirv.language import (
+    Language,
+    is_from_naga,
+    language_of,
+    name_in_source,
+)
+from vkscope.runtime.compiler.spirv.source import Source, place_unplaced
 
 Decorations = dict[str, tuple[int, ...]]
 
@@ -104,6 +109,9 @@ class Module(Named):
             else:
                 self._read_global(instruction)
         self._check_complete()
+        if is_from_naga(code):
+            for function in self.functions.values():
+                place_unplaced(function.instructions())
 
     @property
     def has_vulkan_memory_model(self) -> bool:
@@ -134,7 +142,8 @@ class Module(Named):
         for instruction in instructions:
             source.read(instruction)
             if instruction.opname not in _WITHOUT_EFFECT:
-                instruction.location = source.location
+                instruction.location, instruction.column = source.location, source.column
+                instruction.inline_depth = source.inline_depth
                 self.type_ids[instruction.result_id] = instruction.type_id
                 if instruction.opname in TERMINATORS:
                     source.location = None
@@ -150,7 +159,7 @@ class Module(Named):
                 name = enumerant(grammar.DECORATIONS, operands[2], "decoration")
                 self.member_decorations[operands[0], operands[1]][name] = operands[3:]
             case "OpName":
-                self.names[operands[0]] = instruction.string(1)[0]
+                self.names[operands[0]] = name_in_source(instruction.string(1)[0])
             case "OpMemberName":
                 self.member_names[operands[0], operands[1]] = instruction.string(2)[0]
             case "OpGroupDecorate":

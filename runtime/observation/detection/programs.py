@@ -8,8 +8,8 @@ from collections.abc import Callable, Container, Hashable
 from functools import cached_property, partial
 from typing import Protocol
 
+from vkscope.runtime.compiler.detection.guards import GuardNotes, see_through_guards
 from vkscope.runtime.compiler.detection.not_finite import track_not_finite
-from vkscope.runtime.compiler.detection.notes import Notes
 from vkscope.runtime.compiler.detection.passes import detection_passes, shuffles
 from vkscope.runtime.compiler.detection.plan import Check, Facts, Needs, Plan, Variant
 from vkscope.runtime.compiler.ir.definedness import track_definedness
@@ -17,6 +17,8 @@ from vkscope.runtime.compiler.ir.passes import Passes
 from vkscope.runtime.compiler.ir.program import Program
 from vkscope.runtime.compiler.lowering import shader as lowering
 from vkscope.runtime.compiler.lowering.context import Probes
+from vkscope.runtime.compiler.spirv.guards import Guards, guards_of
+from vkscope.runtime.compiler.spirv.language import Language
 from vkscope.runtime.engines.choice import Engines
 from vkscope.runtime.engines.code_cache import Plain
 from vkscope.runtime.engines.image_expansion import expand_images
@@ -70,11 +72,18 @@ class Built:
         watched: Container[int],
     ) -> None:
         reflection, self.plan = stage.reflection, Plan(variant)
-        notes = Notes(probes, has_tags=Check.UNDEFINED in variant.checks)
+        guards, has_tags = guards_of(reflection.module), Check.UNDEFINED in variant.checks
+        self.plan.waits_for_use = has_tags and reflection.module.language is Language.WGSL
+        notes = GuardNotes(probes, guards, has_tags=has_tags)
         self.lowered = lower_again(reflection, notes)
         program, facts = self.lowered.program, _facts(reflection)
         expand = partial(expand_images, bindings=images, only_needed_texels=True)
         passes = dict(detection_passes(program, self.plan, facts, expand))
+        if guards != Guards():
+            passes = {
+                "guards": partial(see_through_guards, plan=self.plan, guards=guards),
+                **passes,
+            }
         if notes.tracks_definedness:
             origins = {each for each in reflection.instructions if each.position in watched}
             passes["definedness"] = partial(

@@ -71,6 +71,15 @@ class Reader:
         match site.event:
             case Event.STRAY:
                 return self._stray(site, Stray(key[1]), operands, common)
+            case Event.CLAMPED:
+                return faults.StrayAccess(
+                    target=self._target(site, operands[2:]),
+                    in_bounds=True,
+                    overrun=(_signed(operands[0]), operands[1] + 1),
+                    is_past_descriptors=False,
+                    is_clamped=True,
+                    **common,
+                )
             case Event.COMPONENT:
                 index = _signed(operands[0])
                 return faults.StrayComponent(index=index, length=operands[1], **common)
@@ -131,6 +140,7 @@ class Reader:
             symbol=shader.symbols.get(region.variable_id),
             instruction=instruction,
             ranges=tuple(each for each in ranges if each),
+            is_stray=site.event is Event.STRAY_SOURCE,
         )
 
     def _target(self, site: Site, place: Sequence[int]) -> Target:

@@ -37,6 +37,9 @@ class DriverCallbacks:
     def device_create(self) -> None:
         """The application has created a device."""
 
+    def shader_module_create(self, code: bytes) -> None:
+        """It has given the driver this SPIR-V in a shader module, which may never run."""
+
     def device_destroy(self, abandons_work: bool) -> None:
         """It has destroyed one, or is exiting. Work that was still queued will never run."""
 

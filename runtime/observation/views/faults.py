@@ -49,6 +49,7 @@ class StrayAccess(Fault):
     in_bounds: bool  # It lands on a neighbour within the variable or range.
     overrun: tuple[int, int] | None  # the first index that is outside its array, and that length
     is_past_descriptors: bool
+    is_clamped: bool = False  # A compiler's guard has sent it to the last element.
 
 
 @dataclass(kw_only=True)
@@ -70,6 +71,7 @@ class Source:
     ranges: tuple[Range, ...] = ()  # of device memory: those of the binding that it read
     cause: str = ""  # of an undefined result, with what would mend it
     advice: str = ""
+    is_stray: bool = False  # In WGSL: the instruction read out of bounds, and was not reported.
 
 
 class Use(enum.Enum):

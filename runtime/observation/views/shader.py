@@ -67,6 +67,16 @@ class Instruction:
         return self._raw.location
 
     @property
+    def column(self) -> int | None:
+        """In its line, from 1, where an OpLine gives one."""
+        return (self._raw.column or None) if self.location else None
+
+    @property
+    def inline_depth(self) -> int:
+        """How many calls it is within that the debug information says were inlined."""
+        return self._raw.inline_depth
+
+    @property
     def type(self) -> Type | None:
         """Of its result."""
         return self._shader.type_of(self.result_id) if self.result_id else None

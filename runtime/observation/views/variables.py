@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from vkscope.runtime.capabilities.limits import MAX_MODULE_BYTES
+from vkscope.runtime.compiler.spirv.language import name_in_source
 from vkscope.runtime.compiler.spirv.module import Block, Function
 from vkscope.runtime.observation.views.reflection import Reflection
 
@@ -87,7 +88,8 @@ class Scopes:
             scope = self._info[scope][4] if self._info[scope][0] == _Debug.LEXICAL_BLOCK else 0
         for number, *operands in self._info.values():
             if number == _Debug.GLOBAL_VARIABLE and self._has_value(operands[7]):
-                yield [SourceVariable(strings[operands[0]], operands[7], is_global=True)]
+                own = name_in_source(strings[operands[0]])
+                yield [SourceVariable(own, operands[7], is_global=True)]
 
     def _has_value(self, result_id: int) -> bool:
         return result_id in self._shader.symbols or self._shader.constant(result_id) is not None

@@ -26,6 +26,7 @@ def test_a_profile_is_in_version_1_of_the_format(cli, tmp_path, program):
     expected = copy.deepcopy(VERSION_1) | {"command": program, "incomplete": []}
     expected["coverage"] = {"processes": 1, "dispatches": 1, "draws": 0, "transfers": 0}
     expected["kernels"][0]["sha256"] = hashlib.sha256(Path(program[1]).read_bytes()).hexdigest()
+    expected["kernels"][0]["language"] = "GLSL"
     assert json.loads((tmp_path / "counts.json").read_text()) == expected
     assert (tmp_path / "page.html").read_text() == page.render(expected)
     lines = [" ".join(line.split()) for line in done.stderr.splitlines()]

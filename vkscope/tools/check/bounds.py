@@ -6,15 +6,20 @@ from collections import deque
 from functools import partial
 
 import vkscope
-from vkscope import Segment
+from vkscope import Language, Segment
 from vkscope.tools.check import wording
 from vkscope.tools.check.findings import Finding, Kind
 from vkscope.tools.check.reporter import Reporter
 from vkscope.tools.check.sites import path_of
+from vkscope.tools.check.undefined import how_it_matters
 
 _PLAIN = "robustBufferAccess"
 _FOR_BUFFERS = "robustBufferAccess2", _PLAIN
 _FOR_IMAGES = "robustImageAccess2", "robustImageAccess"
+_LENGTHS = {
+    Language.WGSL: "arrayLength()",
+    **dict.fromkeys((Language.HLSL, Language.SLANG), "the count from GetDimensions()"),
+}
 _REMEMBERED_FREES = 4096
 _HUGE_OFFSET = 1 << 31
 
@@ -40,6 +45,12 @@ class Bounds:
             describe = partial(self._describe, feature, is_note)
             key = fault.target.kind, feature
             self._reporter.at_fault(Kind.OUT_OF_BOUNDS, key, fault, describe)
+
+    def report_value(self, fault: vkscope.UndefinedValue) -> None:
+        """Of a read in WGSL, which is a fault only now that its value matters."""
+        if not (self._ignore_robust and fault.source.ranges):
+            key = fault.source.instruction, fault.use
+            self._reporter.at_fault(Kind.OUT_OF_BOUNDS, key, fault, _describe_value)
 
     def _describe(self, feature: str, is_note: bool, fault: vkscope.StrayAccess) -> Finding:
         verb = wording.VERBS[fault.target.kind]
@@ -70,7 +81,8 @@ class Bounds:
             index, length = fault.overrun
             name = symbol.name if symbol and fault.is_past_descriptors else name
             problem = f"index {index} is outside its {length} elements"
-            return name, problem, f"keep the index from 0 to {length - 1}"
+            guard = f": naga's guard sent this to element {length - 1}" if fault.is_clamped else ""
+            return name, problem, f"keep the index from 0 to {length - 1}{guard}"
         if symbol is None:
             return self._diagnose_address(target)
         if symbol.binding and target.memory is None:
@@ -87,7 +99,8 @@ class Bounds:
         if target.segment is Segment.PUSH_CONSTANT:
             problem += f", and the push-constant range ends at {target.limit}"
             return what, problem, "widen the range in the pipeline layout"
-        advice = "compare the index with the array's length first"
+        how_many = _LENGTHS.get(fault.dispatch.shader.language, "the array's length")
+        advice = f"compare the index with {how_many} first"
         return what, f"{problem}, and the range has {target.limit:,}", advice
 
     def _diagnose_address(self, target: vkscope.Target) -> tuple[str, str, str]:
@@ -99,6 +112,28 @@ class Bounds:
             if address in addresses:
                 return what, f"{name} has been freed", "keep the memory while its address is in use"
         return what, "no allocation has that address", "check the pointer, and what is added to it"
+
+
+def _describe_value(fault: vkscope.UndefinedValue) -> Finding:
+    symbol, read = fault.source.symbol, fault.source.instruction
+    assert symbol and read
+    if symbol.segment is Segment.IMAGE:
+        advice = "compare the coordinates with textureDimensions() first"
+    elif symbol.binding:
+        advice = "compare the index with arrayLength() first"
+    else:
+        advice = "keep the index within the array"
+    return Finding(
+        Kind.OUT_OF_BOUNDS,
+        f"out-of-bounds read of {wording.variable(symbol, 0, path_of(read, 'load'))}: "
+        f"its value {how_it_matters(fault)}",
+        (
+            wording.site("read", read),
+            wording.site("use", fault.instruction, wording.culprit(fault)),
+        ),
+        f"{advice}, or select() another value: WGSL may give zero, or some other element",
+        wording.scene(fault),
+    )
 
 
 def describe_component(fault: vkscope.StrayComponent) -> Finding:

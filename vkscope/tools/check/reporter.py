@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import vkscope
+from vkscope.tools import languages
 from vkscope.tools.check.findings import Finding, Kind
 
 Found = Callable[[Finding, "vkscope.Lanes | None", int], None]
@@ -95,6 +96,8 @@ class Reporter:
     ) -> _Tally:
         if key not in self._by_key:
             finding = replace(describe(), subgroup_sizes=(dispatch.shader.subgroup_size,))
+            if switch := languages.missing_switch(dispatch.shader):
+                finding = replace(finding, advice=f"{finding.advice}; {switch}")
             self._by_key[key] = self._tally(finding, lanes, row)
         return self._by_key[key]
 

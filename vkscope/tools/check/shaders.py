@@ -83,7 +83,10 @@ class ShaderChecks(vkscope.Detector):
                 if target and target.kind != "load" and fault.use is vkscope.Use.ADDRESS:
                     reporter.blamed.add(subject(target))
                 reporter.blamed.add(fault.instruction)  # for any NaN that it stores
-                undefined.report_value(reporter, self.contents, fault)
+                if fault.source.is_stray:
+                    self._bounds.report_value(fault)
+                else:
+                    undefined.report_value(reporter, self.contents, fault)
             case vkscope.UndefinedBehaviour():
                 reporter.at_fault(
                     Kind.UNDEFINED_RESULT, fault.cause, fault, undefined.describe_behaviour

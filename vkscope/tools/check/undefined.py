@@ -48,12 +48,17 @@ def _rests_on(source: vkscope.Source) -> list[Hashable]:
     return []
 
 
+def how_it_matters(fault: vkscope.UndefinedValue) -> str:
+    is_image = fault.target and fault.target.segment is Segment.IMAGE
+    return _HOW.get(fault.use, "reaches an image" if is_image else "reaches a buffer")
+
+
 def _describe(kind: Kind, contents: DeviceContents, fault: vkscope.UndefinedValue) -> Finding:
     origin = _origin(contents, fault)
-    is_image = fault.target and fault.target.segment is Segment.IMAGE
-    how = _HOW.get(fault.use, "reaches an image" if is_image else "reaches a buffer")
     sites = wording.site("use", fault.instruction, wording.culprit(fault)), *origin.sites
-    return Finding(kind, f"{origin.title} {how}", sites, origin.advice, wording.scene(fault))
+    return Finding(
+        kind, f"{origin.title} {how_it_matters(fault)}", sites, origin.advice, wording.scene(fault)
+    )
 
 
 def _origin(contents: DeviceContents, fault: vkscope.UndefinedValue) -> _Origin:
@@ -62,10 +67,13 @@ def _origin(contents: DeviceContents, fault: vkscope.UndefinedValue) -> _Origin:
     if symbol and symbol.segment.scope != "device":
         name = f"shared {symbol.name}" if symbol.segment is Segment.SHARED else symbol.name
         read = [wording.site("read", instruction)] if instruction else []
+        advice = f"write all that is read of {symbol.name}, on every path"
+        if source.shader.language is vkscope.Language.WGSL and symbol.segment is Segment.SHARED:
+            advice += ": this module was compiled without the zeros that var<workgroup> promises"
         return _Origin(
             f"uninitialized value from {name}",
             (wording.declaration(source.shader, symbol), *read),
-            f"write all that is read of {symbol.name}, on every path",
+            advice,
         )
     if instruction is None:
         sites = (Site("origin", f"%{source.result_id} = OpUndef"),)

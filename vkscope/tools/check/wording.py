@@ -7,6 +7,7 @@ import re
 import numpy as np
 
 import vkscope
+from vkscope.tools import languages
 from vkscope.tools.check.findings import Site
 
 VERBS = {"load": "read", "sample": "read", "store": "write", "atomic": "atomic"}
@@ -53,6 +54,8 @@ def declaration(shader: vkscope.Shader, symbol: vkscope.Symbol) -> Site:
     where = next(filter(None, uses), None)
     name = re.escape(symbol.name)
     declares = re.compile(rf"(\b(?!return|else)\w+>?\s+|,\s*){name}\s*(\[.*\]\s*)?(;|,[^()]*;)")
+    if shader.language is vkscope.Language.WGSL:
+        declares = re.compile(rf"\bvar\b\s*(<.*?>\s*)?{name}\b")
     lines = shader.sources.get(where.file, "").split("\n")[: where.line] if where else []
     for number, text in reversed(list(enumerate(lines, 1))):
         if where and declares.search(text.partition("//")[0]):
@@ -106,9 +109,13 @@ def variable(symbol: vkscope.Symbol | None, element: int, path: str) -> str:
     if symbol is None:
         return "a device address"
     name = symbol.name
+    if member := languages.wrapped(symbol):
+        path = path.removeprefix(f".{member.name}")
     if symbol.binding and symbol.type.element:
         name += f"[{element}]"
-    elif name == str(symbol.type) and path.startswith("."):  # a block with no name of its own
+    elif (
+        name == str(symbol.type) and not member and path.startswith(".")
+    ):  # a block with no name of its own
         name, path = "", path[1:]
     is_plain = symbol.segment is vkscope.Segment.STORAGE
     return name + path if is_plain else f"{symbol.segment} {name}{path}"

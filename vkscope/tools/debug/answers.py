@@ -124,15 +124,18 @@ def _step(stop: Stop, focus: requests.Focus, motion: Motion, count: int) -> Step
     if recording.state(focus.lane) is State.FINISHED:
         raise CommandError(f"{recording.describe(focus.lane)} has finished. Select another.")
     if motion is Motion.FINISH:
-        if not callers:
+        if not (callers or start.inline_depth):
             raise CommandError('"finish" not meaningful in the outermost frame.')
-        return Step(focus.lane, start, deepest=len(callers), call=callers[0])
+        call = None if start.inline_depth else callers[0]
+        return Step(
+            focus.lane, start, by_line=not call, deepest=recording.depth(start) - 1, call=call
+        )
     return Step(
         focus.lane,
         start,
         by_line=motion in (Motion.STEP, Motion.NEXT) and bool(sites.line_starts(recording.shader)),
         enters_calls=motion in (Motion.STEP, Motion.STEP_INSTRUCTION),
-        deepest=len(callers) + 1,
+        deepest=recording.depth(start),
         count=count,
     )
 
@@ -199,7 +202,11 @@ def _list_variables(request: requests.ListVariables, answers: Answers) -> list[V
     frame = answers.stop.frame(request.focus)
     local, outer = names_at(frame.instruction)
     parameters = frame.instruction.function.parameters
-    arguments = [name for name, parts in local.items() if parts[0].id in parameters]
+    arguments = [
+        name
+        for name, parts in local.items()
+        if isinstance(parts, list) and parts[0].id in parameters
+    ]
     names = {
         Scope.ARGUMENTS: arguments,
         Scope.LOCALS: [name for name in local if name not in arguments],

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from vkscope.tools.debug import CommandError, values
 from vkscope.tools.debug.frame import Frame
+from vkscope.tools.debug.meanings import Formula
 from vkscope.tools.debug.syntax import Node, parse
 from vkscope.tools.debug.values import Array, Place, Value, loaded
 
@@ -54,7 +56,15 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "uintBitsToFloat": lambda bits: bits.astype(np.uint32).view(np.float32),
 }
 _SCALARS = {"bool": "?", "int": "i4", "uint": "u4", "float": "f4", "double": "f8"}
-_VECTORS = {"b": "?", "i": "i4", "u": "u4", "": "f4", "d": "f8"}
+_SCALARS |= {"i32": "i4", "u32": "u4", "f32": "f4"}
+_PREFIXES = {"b": "bool", "i": "int", "u": "uint", "": "float", "d": "double"}
+# As GLSL, HLSL and WGSL spell them: the type of a component, and how many there are.
+_VECTORS = {
+    name: (_SCALARS[scalar], n)
+    for prefix, scalar in _PREFIXES.items()
+    for n in (2, 3, 4)
+    for name in (f"{prefix}vec{n}", f"{scalar}{n}", f"vec{n}{scalar[0]}")
+}
 
 
 def evaluate(text: str, frame: Frame) -> Value:
@@ -86,9 +96,9 @@ def _evaluate(node: Node, frame: Frame) -> Value:
         case "name", "true" | "false":
             return np.array([node.text == "true"])
         case "name", name:
-            return frame.named(name)
+            return _named(name, frame)
         case "id", text:
-            return frame.result(int(text)) if text.isdecimal() else frame.named(text)
+            return frame.result(int(text)) if text.isdecimal() else _named(text, frame)
         case "member", name:
             return values.member(operand(0), name)
         case "index", _:
@@ -115,6 +125,17 @@ def _evaluate(node: Node, frame: Frame) -> Value:
     return _call(node.text, [loaded(_evaluate(each, frame)) for each in node.operands])
 
 
+def _named(name: str, frame: Frame) -> Value:
+    if isinstance(meaning := frame.named(name), Formula):
+        try:
+            return _evaluate(parse(meaning.text), replace(frame, local=meaning.local))
+        except (CommandError, RecursionError):
+            raise CommandError(
+                f"{name} is {meaning.text}, which cannot be worked out here."
+            ) from None
+    return meaning
+
+
 def _place(value: Value, operator: str) -> Place:
     if not isinstance(value, Place):
         raise CommandError(f"{operator} needs something in memory.")
@@ -122,7 +143,7 @@ def _place(value: Value, operator: str) -> Place:
 
 
 def _number(text: str, as_float: Any = np.float32) -> Array:
-    if not (integer := re.fullmatch(r"(0x[\da-f]+|\d+)(u?)", text)):
+    if not (integer := re.fullmatch(r"(0x[\da-f]+|\d+)(?:(u)|i?)", text)):
         return np.array([float(text.removesuffix("f"))], as_float)
     number = int(integer[1], 16 if "x" in text else 10)
     dtypes = ("u4", "u8") if integer[2] else ("i4", "u4", "i8", "u8")
@@ -148,11 +169,11 @@ def _binary(node: Node, frame: Frame) -> Array:
 
 
 def _call(name: str, arguments: list[Array]) -> Array:
-    if vector := re.fullmatch("([biud]?)vec([234])", name):
+    if vector := _VECTORS.get(name):
         lanes = max(map(len, arguments))
         columns = [np.broadcast_to(x.reshape(len(x), -1), (lanes, x[0].size)) for x in arguments]
-        joined = np.hstack(columns).astype(_VECTORS[vector[1]])
-        return np.broadcast_to(joined, (lanes, int(vector[2])))
+        joined = np.hstack(columns).astype(vector[0])
+        return np.broadcast_to(joined, (lanes, vector[1]))
     if name not in _SCALARS and name not in _FUNCTIONS:
         raise CommandError(f'No function "{name}". There are min, max, {", ".join(_FUNCTIONS)}.')
     (argument,) = arguments

@@ -10,7 +10,9 @@ import numpy as np
 
 import vkscope
 from vkscope import SourceVariable
+from vkscope.tools import languages
 from vkscope.tools.debug import CommandError, values
+from vkscope.tools.debug.meanings import Formula, Names
 from vkscope.tools.debug.names import names_at
 from vkscope.tools.debug.recording import Recording
 from vkscope.tools.debug.values import Array, Place, Value
@@ -27,6 +29,13 @@ _BUILT_INS: dict[str, Callable[[vkscope.Lanes], Any]] = {
     "gl_SubgroupSize": lambda lanes: np.array([lanes.dispatch.shader.subgroup_size]),
     "gl_SubgroupInvocationID": lambda x: x.local_index % x.dispatch.shader.subgroup_size,
 }
+_SLANG_BLOCKS = ("entryPointParams", "globalParams")  # of uniforms that the source has no block for
+
+
+def _unwrapped(value: Value) -> Value:
+    if isinstance(value, Place) and (member := languages.wrapped(value.symbol)):
+        return value.member(member) if member in value.type.members else value
+    return value
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,20 +43,22 @@ class Frame:
     recording: Recording
     instruction: vkscope.Instruction
     lanes: Array
+    local: Names | None = None  # in place of those at the instruction
 
     def of(self, lanes: Array) -> Frame:
         return replace(self, lanes=lanes)
 
-    def named(self, name: str) -> Value:
+    def named(self, name: str) -> Value | Formula:
         shader, batch = self.recording.shader, self.recording.batch
         if name in _BUILT_INS:
             ids = _BUILT_INS[name](batch.lanes)
             return np.asarray((ids[self.lanes] if len(ids) > 1 else ids).astype(np.uint32))
         local, outer = names_at(self.instruction)
-        if parts := local.get(name) or outer.get(name):
-            return self._assemble(parts)
+        local = local if self.local is None else self.local
+        if meaning := local.get(name) or outer.get(name):
+            return meaning if isinstance(meaning, Formula) else _unwrapped(self._assemble(meaning))
         for symbol in shader.symbols.values():
-            is_block = shader.name_of(symbol.id) != symbol.name
+            is_block = shader.name_of(symbol.id) != symbol.name or symbol.name in _SLANG_BLOCKS
             if is_block and any(each.name == name for each in symbol.type.members):
                 return values.member(self.result(symbol.id), name)
         for each in {x for instruction in shader.instructions for x in instruction.sources}:

@@ -1,11 +1,20 @@
 """Which variables the names at one instruction stand for."""
 
+import re
 from functools import lru_cache
 
 import vkscope
-from vkscope import SourceVariable
+from vkscope import Language, SourceVariable
+from vkscope.tools.debug import wgsl
+from vkscope.tools.debug.meanings import Formula, Names
 
-Names = dict[str, list[SourceVariable]]
+_SYSTEM_VALUES = {
+    "sv_dispatchthreadid": "gl_GlobalInvocationID",
+    "sv_groupthreadid": "gl_LocalInvocationID",
+    "sv_groupindex": "gl_LocalInvocationIndex",
+    "sv_groupid": "gl_WorkGroupID",
+}
+_SYSTEM_PARAMETER = re.compile(r"\bu?int([23]?)\s+(\w+)\s*:\s*(\w+)")
 
 
 def _dominates(first: vkscope.Instruction, second: vkscope.Instruction) -> bool:
@@ -40,6 +49,18 @@ def _by_op_name(at: vkscope.Instruction) -> list[SourceVariable]:
     return [SourceVariable(shader.name_of(each), each) for each in sorted(uses, key=distance)]
 
 
+def _system_values(function: vkscope.Function) -> Names:
+    """An entry point's parameters, which Slang's optimiser replaces with the built-ins."""
+    header = re.compile(rf"\bvoid\s+{re.escape(function.name)}\s*\(([^{{]*)")
+    headers = (x for text in function.shader.sources.values() for x in header.findall(text))
+    names: Names = {}
+    for width, name, semantic in _SYSTEM_PARAMETER.findall(next(headers, "")):
+        if built_in := _SYSTEM_VALUES.get(semantic.lower()):
+            swizzle = "" if built_in.endswith("Index") else f".{'xyz'[: int(width or 1)]}"
+            names[name] = Formula(built_in + swizzle, {})
+    return names
+
+
 @lru_cache(maxsize=64)
 def names_at(at: vkscope.Instruction) -> tuple[Names, Names]:
     """The local names and the global ones. A block's members are global if it has no name."""
@@ -48,14 +69,21 @@ def names_at(at: vkscope.Instruction) -> tuple[Names, Names]:
     def is_local(result_id: int) -> bool:
         return result_id in at.function.parameters or bool(shader.definition(result_id))
 
-    local: Names = {}
-    outer: Names = {}
+    declared: dict[bool, dict[str, list[SourceVariable]]] = {False: {}, True: {}}
     for each in at.variables:
-        (outer if each.is_global else local).setdefault(each.name, []).append(each)
+        declared[each.is_global].setdefault(each.name, []).append(each)
+    local: Names = dict(declared[False])
+    outer: Names = dict(declared[True])
     if not (local or outer):
         for each in _by_op_name(at):
             local.setdefault(each.name, [each])
+    elif shader.language is Language.SLANG:
+        # Where paths join, its optimiser keeps a value in a variable that it does not declare.
+        for each in (x for x in _by_op_name(at) if x.id in shader.symbols):
+            local.setdefault(each.name.removeprefix("_dbgvar_"), [each])
+        local = _system_values(at.function) | local
     symbols = [each for each in shader.symbols.values() if not is_local(each.id)]
     for symbol in symbols:
         outer.setdefault(symbol.name, [SourceVariable(symbol.name, symbol.id)])
-    return local, outer
+    from_source = wgsl.names_at(at, outer) if shader.language is Language.WGSL else None
+    return from_source or (local, outer)

@@ -13,6 +13,7 @@ import numpy as np
 
 import vkscope
 from vkscope.running import records
+from vkscope.tools import languages
 from vkscope.tools.debug import CommandError, display, link, requests, sites
 from vkscope.tools.debug.answers import Answers, position_of
 from vkscope.tools.debug.evaluation import holds
@@ -255,6 +256,7 @@ def _stopped(stop: Stop, run: _Run, reasons: list[Reason]) -> requests.Stopped:
         stepped_within_function=bool(step and step.start.function is frame.instruction.function),
         stepped_by_instruction=bool(step and not step.by_line and not step.call),
         returned=returned,
+        missing_switch=languages.missing_switch(recording.shader),
     )
 
 

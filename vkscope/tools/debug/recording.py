@@ -2,9 +2,6 @@
 
 The engine's arrays never change, so keeping a value is keeping a reference. One is copied only when
 other lanes compute the same result, which they do only where control flow has diverged.
-
-The per-invocation callbacks have a stepper of their own. It runs one workgroup at a time and keeps
-an object for each invocation, so it would take far too long to reach a breakpoint in a real run.
 """
 
 from typing import Any
@@ -84,6 +81,10 @@ class Recording:
         while call := self.callers.get(stack[-1].function):
             stack.append(call)
         return stack
+
+    def depth(self, instruction: vkscope.Instruction) -> int:
+        """Of calls in the source, so with those that the compiler has inlined."""
+        return sum(1 + each.inline_depth for each in self.stack(instruction))
 
     def describe(self, lane: int) -> str:
         return self.batch.lanes.describe(lane)

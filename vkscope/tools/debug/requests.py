@@ -101,6 +101,7 @@ class Stopped:
     stepped_within_function: bool
     stepped_by_instruction: bool
     returned: str | None  # the value of the call that was finished
+    missing_switch: str  # what would give its shader source lines
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ class Step:
     start: vkscope.Instruction
     by_line: bool = False
     enters_calls: bool = False
-    deepest: int = 0  # frames on the stack
+    deepest: int = 0  # as `Recording.depth` counts
     count: int = 1
     call: vkscope.Instruction | None = None  # whose result is to be shown
 
@@ -28,14 +28,14 @@ class Step:
         at, start = recording.instruction, self.start
         if not recording.is_active(self.lane):
             return False
-        if not self.enters_calls and len(recording.stack(at)) > self.deepest:
+        if not self.enters_calls and recording.depth(at) > self.deepest:
             return False
         moved = at.location != start.location or at.function is not start.function
         return not self.by_line or bool(at.location and moved)
 
     def following(self, recording: Recording) -> "Step":
         at = recording.instruction
-        return replace(self, start=at, deepest=len(recording.stack(at)), count=self.count - 1)
+        return replace(self, start=at, deepest=recording.depth(at), count=self.count - 1)
 
 
 @dataclass

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from vkscope.tools.debug import CommandError
 
-_NUMBER = r"0[xX][\da-fA-F]+[uU]?|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?[uUfF]?"
+_NUMBER = r"0[xX][\da-fA-F]+[uUi]?|\d+i|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?[uUfF]?"
 _NAME = r"\w+|'[^']+'"  # as in gdb, quotes make a name of anything
 _TOKEN = re.compile(rf"{_NUMBER}|{_NAME}|[<>=!]=|&&|\|\||<<|>>|\S")
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "@", "+ -", "* / %")

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import PurePath
 
 import vkscope
+from vkscope.tools import languages
 from vkscope.tools.profile.merging import Record, total
 
 RATIOS = ("lane use", "divergent", "coalesced", "bank passes")
@@ -112,6 +113,17 @@ def source_listings(kernel: Record) -> dict[str, list[Row]]:
     return listings
 
 
+def without_a_line(kernel: Record) -> list[Row]:
+    """One row for all that `source_listings` leaves out, if it has anything and leaves any."""
+    rest = Counter[str](kernel["counts"]) - Counter(total(kernel["lines"]))
+    return [Row("", "(no source line)", rest)] if kernel["lines"] and executed(rest) else []
+
+
+def missing_switch(kernel: Record) -> str:
+    has_lines = any(each["line"] for each in kernel["instructions"])
+    return "" if has_lines else languages.switch_for_lines(kernel.get("language", ""))
+
+
 def _blocks(kernel: Record) -> Iterator[tuple[str, list[Record]]]:
     for (function, label), block in groupby(
         kernel["instructions"], lambda each: (each["function"], each["block"])
@@ -139,5 +151,7 @@ def hot_spots(kernel: Record) -> list[Row]:
         Row(f"{PurePath(file).name}:{row.place}", row.text.strip(), row.counts)
         for file, listing in source_listings(kernel).items()
         for row in listing
-    ] or [Row(heading, _commonest(x), total(x)) for heading, x in _blocks(kernel)]
+    ]
+    rows += without_a_line(kernel)
+    rows = rows or [Row(heading, _commonest(x), total(x)) for heading, x in _blocks(kernel)]
     return sorted((x for x in rows if x.counts), key=lambda row: -executed(row.counts))

@@ -58,6 +58,12 @@ def _grouped(instructions: Sequence[Record], *keys: str) -> list[Record]:
     return sorted(records, key=lambda each: -each["counts"].get("executed", 0))
 
 
+def _in_helper(call: Record, length: int) -> Record:
+    """The share that a call's line has of a function which the compiler made up."""
+    counts = {x: call["counts"].get(x, 0) * length for x in ("executed", "issued")}
+    return call | {"counts": {name: count for name, count in counts.items() if count}}
+
+
 def _kernel(shaders: Sequence[Record]) -> Record:
     def counted(counter: int) -> int:
         return sum(each["counters"][counter] for each in shaders)
@@ -67,13 +73,14 @@ def _kernel(shaders: Sequence[Record]) -> Record:
     for each in instructions:
         counts = {name: counted(at) * factor for name, (at, factor) in each["counts"].items()}
         each["counts"] = {name: count for name, count in sorted(counts.items()) if count}
+    helped = [_in_helper(each, each.pop("helper_length")) for each in instructions]
     return {
         **first["identity"],
         "pipelines": sorted({each["pipeline"] for each in shaders}),
         **{name: counted(first["launches"] + n) for n, name in enumerate(_LAUNCHES)},
         "counts": total(instructions),
         "opcodes": _grouped(instructions, "opcode"),
-        "lines": _grouped(instructions, "file", "line"),
+        "lines": _grouped([*instructions, *helped], "file", "line"),
         "instructions": instructions,
         "sources": first["sources"],
     }

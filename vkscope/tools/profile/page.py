@@ -70,6 +70,9 @@ def _kernel(number: int, kernel: Record) -> _Markup:
         return _fold(heading, table, is_open=is_open)
 
     sources = figures.source_listings(kernel)
+    for rows in list(sources.values())[-1:]:
+        rows += figures.without_a_line(kernel)
+    switch = figures.missing_switch(kernel)
     has_text = not kernel["sources"].keys().isdisjoint(sources)
     is_short = has_text and sum(map(len, sources.values())) <= _ONE_SCREEN
     spots = figures.hot_spots(kernel)
@@ -81,6 +84,7 @@ def _kernel(number: int, kernel: Record) -> _Markup:
     return _fold(
         _tag("h2", f"{number}. {figures.title(kernel)}"),
         _tag("p", figures.details(kernel), id=f"kernel-{number}"),
+        *([_tag("p", switch)] if switch else []),
         _table(["bytes moved", *figures.KINDS], traffic, "traffic"),
         *([] if is_short else [listing("Hot spots", spots[:_HOT_SPOTS], True, "", "")]),
         *(listing(file or "source", rows, True, "line", "") for file, rows in sources.items()),

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import vkscope
 from vkscope.running import records
+from vkscope.tools.profile import attribution
 from vkscope.tools.profile.counting import Counting
 
 NAME = "profile"
@@ -18,10 +19,12 @@ _FILE_COUNTERS = 1 << 17  # Shaders share a file, since each mapping holds a des
 
 def _describe(shader: vkscope.Shader, counting: Counting) -> dict[str, Any]:
     bound = [each for each in shader.symbols.values() if each.binding]
+    lines = attribution.lines_of(shader)
     return {
         "identity": {
             "name": shader.name,
             "sha256": hashlib.sha256(shader.code).hexdigest(),
+            "language": shader.language,
             "stage": shader.stage,
             "entry_point": shader.entry_point,
             "specialization": {n: x.hex() for n, x in sorted(shader.specialization.items())},
@@ -39,11 +42,12 @@ def _describe(shader: vkscope.Shader, counting: Counting) -> dict[str, Any]:
                 "block": each.block.label,
                 "opcode": each.name,
                 "text": each.disassembly,
-                "file": each.location and each.location.file,
-                "line": each.location and each.location.line,
+                "file": line and line.file,
+                "line": line and line.line,
+                "helper_length": attribution.helper_length(each),
                 "counts": counting.terms[each],
             }
-            for each in shader.instructions
+            for each, line in lines.items()
         ],
     }
 

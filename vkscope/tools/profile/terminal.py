@@ -27,6 +27,8 @@ def _table(rows: Sequence[tuple[Row, Record]], whole: int, heading: str) -> Iter
 def _detail(kernel: Record) -> Iterator[str]:
     whole = executed(kernel["counts"])
     yield from ("", figures.title(kernel), f"  {figures.details(kernel)}")
+    if switch := figures.missing_switch(kernel):
+        yield f"  {switch}"
     opcodes = [
         f"{each['opcode']} {figures.percent(executed(each['counts']), whole)}"
         for each in kernel["opcodes"][:_MOST_ROWS]

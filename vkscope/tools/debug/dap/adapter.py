@@ -11,12 +11,11 @@ from functools import partial
 from pathlib import Path
 from time import monotonic
 
+from vkscope import DriverError
 from vkscope.running import coverage
 from vkscope.running.refusal import RefusalError
 from vkscope.running.supervision import Streams
 from vkscope.running.verdict import Verdict
-from vkscope.runtime.base import messages
-from vkscope.runtime.base.errors import DriverError
 from vkscope.tools.debug import CommandError, launching, link
 from vkscope.tools.debug.answers import SavedAnswers
 from vkscope.tools.debug.dap.breakpoints import Breakpoints
@@ -25,6 +24,7 @@ from vkscope.tools.debug.dap.sources import Sources
 from vkscope.tools.debug.dap.wire import Arguments, Body, Message, Wire
 from vkscope.tools.debug.prompt import Prompt
 from vkscope.tools.debug.requests import Cause, Focus, Motion, Notice, Resume
+from vkscope.tools.text import escaped
 
 _CAPABILITIES = (
     "supportsConditionalBreakpoints",
@@ -175,7 +175,7 @@ class Adapter:
             raise link.Quit
 
     def _say(self, line: str, category: str = "console") -> None:
-        self._wire.event("output", category=category, output=f"{messages.printable(line)}\n")
+        self._wire.event("output", category=category, output=f"{escaped(line)}\n")
 
     def _relay(self, output: _Output) -> None:
         self._wire.event("output", category=output.category, output=output.read())
@@ -232,7 +232,8 @@ class Adapter:
         self._prompt.enter(stopped, process)
         try:
             self._stop = process, Inspection(self._prompt, self._sources)
-            if stopped.reasons[0].headline or stopped.returned or any(self._prompt.displays):
+            is_plain_step = stopped.reasons[0].cause is Cause.STEP and not stopped.returned
+            if not is_plain_step or any(self._prompt.displays):
                 self._prompt.announce()
         except ConnectionError:
             process.close()
@@ -290,7 +291,7 @@ class Adapter:
             self._stop = self._stop[0], Inspection(prompt, self._sources)
             thread = self._at.thread_of(prompt.focus.lane)
             self._wire.event("stopped", reason="goto", threadId=thread, allThreadsStopped=True)
-        return {"result": "\n".join(map(messages.printable, said)), "variablesReference": 0}
+        return {"result": "\n".join(map(escaped, said)), "variablesReference": 0}
 
     def _resume(self, motion: Motion, arguments: Arguments) -> None:
         self._prompt.selected = Focus(self._at.lane_of(arguments))

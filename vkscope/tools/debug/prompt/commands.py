@@ -92,6 +92,7 @@ class Prompt:
     listed: tuple[str | None, int, int] | None = None  # a file or the disassembly, and its lines
     displays: list[str] = field(default_factory=list)  # an empty one has been removed
     has_resumed: bool = False
+    _advised: set[str] = field(default_factory=set)
     _repeated: str = ""  # what an empty line runs
 
     @property
@@ -135,6 +136,9 @@ class Prompt:
                 self.say(f"=> {position.disassembly}")
             if stopped.returned:
                 self.say(f"Value returned is {stopped.returned}")
+        if stopped.missing_switch and stopped.missing_switch not in self._advised:
+            self._advised.add(stopped.missing_switch)
+            self.say(f"[This shader has no lines: {stopped.missing_switch}]")
         COMMANDS["display"].action(self, "")
 
     def converse(self, console: Console) -> None:
