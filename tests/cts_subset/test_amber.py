@@ -58,7 +58,7 @@ def test_samples_pass_on_vkscope_too():
 @pytest.mark.parametrize("stage", ["geometry", "tessellation control"])
 def test_a_stage_that_vkscope_lacks_is_skipped_by_its_feature(tmp_path, stage):
     (path := tmp_path / "test.amber").write_text(f"[vertex shader passthrough]\n[{stage} shader]")
-    done = harness.run(sys.executable, "-m", "vkscope", "cts", path)
+    done = harness.run(sys.executable, "-m", "vkscope", "cts", path, check=False)
     assert f"needs {stage.split()[0]}Shader" in done.stdout
 
 

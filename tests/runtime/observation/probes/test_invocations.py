@@ -86,7 +86,7 @@ def test_memory_events_say_what_was_touched_even_by_a_dead_load(optimize):
             items[id + 100].weight = 1;
         }"""
     run = kernel(source, optimize=optimize, memory_load=note, memory_store=note, atomic_access=note)
-    run.dispatch(np.arange(18, dtype=np.uint32))
+    run.dispatch(np.arange(18, dtype=np.uint32).view("u1"))
     assert seen == [
         ("device", "Items.items[1].pair.y", 4),
         ("invocation", "dead", 4, bytes([9, 0, 0, 0])),  # items start at word 2, and have four
