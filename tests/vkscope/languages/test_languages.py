@@ -192,7 +192,8 @@ def test_slang_and_hlsl_have_their_names_in_the_debugger(tool, tmp_path, name, l
     assert not step[0].startswith("5 ")  # in the call that Slang has inlined
 
 
-def test_a_kernel_keeps_the_bindings_of_wgsl_and_sees_through_its_guards_natively():
+def test_a_kernel_keeps_the_bindings_of_wgsl_and_sees_through_its_guards_natively(monkeypatch):
+    monkeypatch.setenv("VKSCOPE_ENGINE", "native")
     text = (HERE / "scan.wgsl").read_text().replace("tile[l] = first", "tile[l + SKEW] = first")
     dst, checker = values("scan"), Checker()
     options = {"specialization": {"SKEW": 1}, "plugins": [checker]}
