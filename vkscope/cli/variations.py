@@ -52,7 +52,7 @@ class _Outcome:
     variation: Variation
     dispatches: int | None
     differences: Sequence[Finding] = ()
-    uncompared: str = ""  # the first dispatch that its baseline lacked
+    uncompared: str = ""  # why the comparison ended early
     repeats: bool | None = None  # whether it gives the same again, once that has been tried
 
 
@@ -97,7 +97,7 @@ class _Runs:
         elif outcome.differences and not self._is_stopped:
             yield _note(task, f"two runs {task.baseline_label} differ too, as random inputs would")
         elif outcome.uncompared:
-            yield _note(task, f"what the baseline stored was kept only up to {outcome.uncompared}")
+            yield _note(task, outcome.uncompared)
 
     def _repeats(self, baseline: _Outcome) -> bool:
         if baseline.repeats is None:

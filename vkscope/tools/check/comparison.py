@@ -45,7 +45,7 @@ class Comparison:
         self._standing: list[_Difference] = []
         self._arithmetic: dict[vkscope.Shader, Arithmetic] = {}
         if theirs and not self._theirs:
-            self._results.append({"uncompared": "the first dispatch of a process"})
+            self._results.append({"uncompared": "the baseline had fewer processes"})
 
     def add(self, dispatch: vkscope.Dispatch, found: Footprints, *, has_findings: bool) -> None:
         with self._lock:
@@ -58,8 +58,7 @@ class Comparison:
     def _compare(self, dispatch: vkscope.Dispatch, found: Footprints, has_findings: bool) -> None:
         assert self._theirs
         if (baseline := outputs.read(self._theirs)) is None:
-            self._results.append({"uncompared": str(dispatch)})
-            self._theirs = None
+            self._give_up(f"what the baseline stored was kept only up to {dispatch}")
             return
         (theirs, had_findings), ours = baseline, outputs.outputs_of(found)
         causes = self._take_those_read(found)
@@ -70,7 +69,7 @@ class Comparison:
                 if not np.array_equal(output.stored.data, other.data):
                     output.become(other)
         elif (has_findings or had_findings) and not causes:
-            self._theirs = None  # Those explain it, and all that follows from it.
+            self._give_up(f"{dispatch} differs, and has findings that may explain all that follows")
         else:
             finding = causes[0].finding if causes else self._describe(dispatch, *differing[0])
             for output, _ in differing:
@@ -84,6 +83,10 @@ class Comparison:
             self._results.append({"finding": replace(each.finding, count=-1).to_json()})
         if len(self._standing) > _MOST_STANDING:
             self._theirs = None
+
+    def _give_up(self, reason: str) -> None:
+        self._results.append({"uncompared": reason})
+        self._theirs = None
 
     def _take_those_read(self, found: Footprints) -> Sequence[_Difference]:
         reads = [x for x, _ in found if x.is_atomic or not outputs.is_write(x)]
