@@ -8,14 +8,12 @@ import click
 from vkscope import manifest
 from vkscope.cli import output
 from vkscope.cli.output import FILE, Output
-from vkscope.kernel import Kernel, loading
-from vkscope.replaying import amber, differences
+from vkscope.replaying import amber, differences, mending
 from vkscope.running.refusal import RefusalError
 from vkscope.running.verdict import FAILED_STATUS
 from vkscope.runtime.base import messages
-from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.tools.capture import file
-from vkscope.tools.capture.model import CaptureError, Saved
+from vkscope.tools.capture.model import CaptureError
 
 _SCRIPT = output.Format("a script of vkscope replay", "".join(amber.OPENING.split()))
 _DRIVER_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
@@ -53,13 +51,12 @@ def replay(
     """Run a captured dispatch, and say how its outputs differ from the captured ones."""
     try:
         saved = file.read(path)
+        if shader:
+            saved = mending.with_shader(saved, shader)
         described = saved.description
-        code, entry_point = (
-            _mended(shader, saved) if shader else (saved.code, described.entry_point)
-        )
         size = int(subgroup_size or described.subgroup_size)
         if script:
-            Output(script, _SCRIPT).write(amber.script(saved, code, entry_point, size))
+            Output(script, _SCRIPT).write(amber.script(saved, size))
             messages.say(f"wrote {script}")
             return
         _choose_driver(driver)
@@ -67,7 +64,7 @@ def replay(
 
         for caveat in described.caveats:
             messages.say(f"this capture is not exact: {caveat}")
-        outputs = execution.replay(saved, code, entry_point, size, messages.say)
+        outputs = execution.replay(saved, size, messages.say)
     except CaptureError as error:
         raise RefusalError(str(error)) from None
     lines = list(differences.describe(saved, outputs))
@@ -78,26 +75,6 @@ def replay(
     click.echo("\n".join(map(messages.printable, [summary, *(f"  {each}" for each in lines)])))
     if expect_same and (lines or not described.is_complete):
         click.get_current_context().exit(FAILED_STATUS)
-
-
-def _mended(shader: Path, saved: Saved) -> tuple[bytes, str]:
-    code = loading.load(shader, loading.Options(None, {}, {})).code
-    names = [each.name for each in Module(code).entry_points if each.model == "GLCompute"]
-    described = saved.description
-    entry_point = names[0] if len(names) == 1 else described.entry_point
-    constants = {each.id: bytes.fromhex(each.value) for each in described.specialization}
-    # Another driver might crash on a binding that the layout lacks.
-    used = Kernel(code, entry_point=entry_point, specialization=constants).shader.descriptor_types
-    captured = {(each.set, each.binding): each.type for each in described.bindings}
-    for (number, binding), wanted in sorted(used.items()):
-        held = captured.get((number, binding), "nothing")
-        is_part = held == "COMBINED_IMAGE_SAMPLER" and wanted in ("SAMPLER", "SAMPLED_IMAGE")
-        if held != wanted and not is_part:
-            raise RefusalError(
-                f"{shader} needs {wanted} at set {number}, binding {binding}, "
-                f"where the capture has {held}"
-            )
-    return code, entry_point
 
 
 def _choose_driver(driver: Path | None) -> None:

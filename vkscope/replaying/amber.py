@@ -45,12 +45,12 @@ def _require(holds: object, what: str) -> None:
         raise CaptureError(f"Amber cannot express {what}")
 
 
-def script(saved: Saved, code: bytes, entry_point: str, subgroup_size: int) -> str:
-    return "".join(f"{line}\n" for line in _lines(saved, code, entry_point, subgroup_size))
+def script(saved: Saved, subgroup_size: int) -> str:
+    return "".join(f"{line}\n" for line in _lines(saved, subgroup_size))
 
 
-def _lines(saved: Saved, code: bytes, entry_point: str, subgroup_size: int) -> Iterator[str]:
-    described = saved.description
+def _lines(saved: Saved, subgroup_size: int) -> Iterator[str]:
+    described, code, entry_point = saved.description, saved.code, saved.description.entry_point
     header, instructions = words.split(code)
     capabilities = {x for each in instructions if each[0] == words.OP_CAPABILITY for x in each[1:]}
     _require(_PHYSICAL_ADDRESSES not in capabilities, "device addresses")

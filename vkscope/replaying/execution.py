@@ -27,18 +27,16 @@ _WANTED = (
 )
 
 
-def replay(
-    saved: Saved, code: bytes, entry_point: str, subgroup_size: int, say: Callable[[str], None]
-) -> dict[int, Sparse]:
+def replay(saved: Saved, subgroup_size: int, say: Callable[[str], None]) -> dict[int, Sparse]:
     """What each resource that a shader could store to then holds, by its index."""
     try:
         with Instance([_NAMES]) as instance:
             name = instance.properties["deviceName"]
             say(
-                f"replaying dispatch {saved.description.dispatch} of {pipeline_of(saved)} on {name}"
+                f"replaying dispatch {saved.description.dispatch} of {_pipeline_of(saved)} on {name}"
             )
             try:
-                return _run(instance, saved, code, entry_point, subgroup_size, say)
+                return _run(instance, saved, subgroup_size, say)
             except Skip as skip:
                 raise CaptureError(f"{name} cannot run it: it {skip}") from None
     except (Skip, vk.VkError, vk.VkException) as error:
@@ -46,18 +44,13 @@ def replay(
         raise CaptureError(f"the replay failed: {reason}") from None
 
 
-def pipeline_of(saved: Saved) -> str:
+def _pipeline_of(saved: Saved) -> str:
     name = saved.description.pipeline
     return f"pipeline {name[1:]}" if re.fullmatch(r"#\d+", name) else f'pipeline "{name}"'
 
 
 def _run(
-    instance: Instance,
-    saved: Saved,
-    code: bytes,
-    entry_point: str,
-    subgroup_size: int,
-    say: Callable[[str], None],
+    instance: Instance, saved: Saved, subgroup_size: int, say: Callable[[str], None]
 ) -> dict[int, Sparse]:
     described = saved.description
     is_vkscope = instance.properties.get("driverName") == "vkscope"
@@ -88,14 +81,14 @@ def _run(
         has_base = any(described.base)
         pipeline = Pipeline(
             device,
-            relocation.relocated(code, moves) if moves else code,
+            relocation.relocated(saved.code, moves) if moves else saved.code,
             Descriptors(device, saved, resources).table(),
             push_size=described.push_size,
             specialization={
                 each.id: np.frombuffer(bytes.fromhex(each.value), np.uint8)
                 for each in described.specialization
             },
-            entry_point=entry_point,
+            entry_point=described.entry_point,
             subgroup_size=_subgroup_size(device, subgroup_size, say),
             flags=vk.VK_PIPELINE_CREATE_DISPATCH_BASE_BIT if has_base else 0,
         )

@@ -79,6 +79,17 @@ def test_a_mended_shader_says_how_the_outputs_differ(scaled, tmp_path):
     )
 
 
+def test_a_wgsl_shader_takes_the_bindings_in_their_order(scaled, tmp_path):
+    mended = tmp_path / "mended.wgsl"
+    mended.write_text("""
+        @group(0) @binding(1) var<storage, read> src: array<f32>;
+        @group(0) @binding(7) var<storage, read_write> dst: array<f32>;
+        @compute @workgroup_size(8) fn scale(@builtin(global_invocation_id) id: vec3u) {
+            dst[id.x] += src[id.x] * 2 + 0.5;
+        }""")
+    assert command("replay", scaled, "--shader", mended).stdout == SAME
+
+
 def test_a_shader_with_other_bindings_is_refused(scaled, tmp_path):
     other = tmp_path / "other.comp"
     other.write_text(scenes.SCALE.replace("binding = 1", "binding = 5"))
