@@ -31,10 +31,8 @@ def replay(saved: Saved, subgroup_size: int, say: Callable[[str], None]) -> dict
     """What each resource that a shader could store to then holds, by its index."""
     try:
         with Instance([_NAMES]) as instance:
-            name = instance.properties["deviceName"]
-            say(
-                f"replaying dispatch {saved.description.dispatch} of {_pipeline_of(saved)} on {name}"
-            )
+            name, number = instance.properties["deviceName"], saved.description.dispatch
+            say(f"replaying dispatch {number} of {_pipeline_of(saved)} on {name}")
             try:
                 return _run(instance, saved, subgroup_size, say)
             except Skip as skip:
