@@ -21,7 +21,12 @@ from vkscope.runtime.engines.native import crew
 from vkscope.runtime.engines.native.binary import ENTRY, Binary, JobWord, Loop
 from vkscope.runtime.engines.native.linker import MachineCode
 from vkscope.runtime.engines.records import FULL_PAGE, PAGE_BINDING, Receivers, RecordPages
-from vkscope.runtime.resources.descriptors.descriptor import ByteRange, Descriptor, ImageDescriptor
+from vkscope.runtime.resources.descriptors.descriptor import (
+    ByteRange,
+    Descriptor,
+    ImageDescriptor,
+    Shadow,
+)
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 _CHUNKS_PER_THREAD = 16
@@ -118,7 +123,7 @@ class Job:
         else:
             data = source.data
             self._held[place := (data.ctypes.data, data.size)] = data
-        if writes:
+        if writes and not isinstance(source, Shadow):
             self._written[place] = source
         return place
 

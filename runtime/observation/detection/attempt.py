@@ -17,7 +17,7 @@ from vkscope.runtime.compiler.ir.details import Space
 from vkscope.runtime.engines.records import Records
 from vkscope.runtime.observation.detection.gathering import Gathered, Key, gather
 from vkscope.runtime.observation.detection.reading import Reader, code_of
-from vkscope.runtime.observation.detection.shadows import Shadow, Shadows, Touches
+from vkscope.runtime.observation.detection.shadows import Shadows, Touches
 from vkscope.runtime.observation.views.detector import Locate
 from vkscope.runtime.observation.views.execution import Dispatch, Lanes
 from vkscope.runtime.observation.views.faults import Fault
@@ -26,6 +26,7 @@ from vkscope.runtime.observation.views.reachable import Reachable
 from vkscope.runtime.observation.views.shader import Instruction, Shader
 from vkscope.runtime.observation.views.synchronization import Footprint
 from vkscope.runtime.resources.barriers import AccessType, PipelineStage
+from vkscope.runtime.resources.descriptors.descriptor import Shadow
 from vkscope.runtime.resources.memory.allocation import Memory
 
 HOLDING_SECONDS = 0.5  # A lower invocation may yet have the same fault, but the process may die.

@@ -20,12 +20,14 @@ def is_affordable(parts: Sequence[MemoryRange], invocations: int) -> bool:
 class Backup:
     def __init__(self, parts: Sequence[MemoryRange], shelf: Shelf) -> None:
         shelf.take_back()
-        self._copies = [(each, shelf.take(each.size)) for each in parts]
-        self._kept: list[tuple[int, Bytes, Bytes]] = []
+        self._parts = parts
+        self._kept = [(each.address, each.data, shelf.take(each.size)) for each in parts]
 
     def take(self) -> None:
         """As a dispatch begins."""
-        self._kept = [(part.address, part.data, copy) for part, copy in self._copies]
+        del self._kept[len(self._parts) :]
+        for part in self._parts:
+            part.place()  # which claims it for the device
         for _, live, copy in self._kept:
             copy[:] = live
 

@@ -31,6 +31,7 @@ from vkscope.runtime.observation.views.execution import Dispatch
 from vkscope.runtime.observation.views.faults import EndlessLoop, Fault
 from vkscope.runtime.observation.views.requests import Requests
 from vkscope.runtime.observation.views.shader import Shader
+from vkscope.runtime.observation.views.synchronization import Range
 from vkscope.runtime.resources.descriptors.image_tables import images_as_buffers
 from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 
@@ -38,6 +39,13 @@ from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 def is_queued(dispatch: Dispatch) -> bool:
     """Otherwise it is a `Kernel`'s, whose arrays are all written and never pending."""
     return bool(dispatch.command and dispatch.command.submission)
+
+
+def _find_gaps(detector: Detector, parts: list[Range], gaps: list[Range]) -> None:
+    assert detector.contents is not None
+    for part in parts:
+        if not detector.contents[part.memory].is_complete(part.address, part.size):
+            gaps.append(part)
 
 
 class Detection:
@@ -110,6 +118,17 @@ class Detection:
                 lambda of: found.append(bound.with_states(of, self.copies.bindings))
             )
         return found[0] if found else None
+
+    def loaded(self, bound: Bound) -> list[Range]:
+        parts = (x for each in self.usage.loaded for x in bound.ranges.get(each, ()) if x)
+        return [Range(self.events.view_of(x.memory), x.address, x.size) for x in parts]
+
+    def are_still_complete(self, parts: list[Range]) -> bool:
+        """A short cut for when `with_states` found none."""
+        assert self._keeper
+        (plugin, detector), gaps = self._keeper, list[Range]()
+        self.events.plugins.invoke(plugin, "contents", _find_gaps, detector, parts, gaps)
+        return not (gaps or self.copies.bindings)
 
     def variant(
         self, dispatch: Dispatch, bound: Bound, with_states: frozenset[Binding] | None

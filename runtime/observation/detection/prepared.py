@@ -22,6 +22,7 @@ from vkscope.runtime.observation.detection.programs import Checked, Images
 from vkscope.runtime.observation.detection.scratch import Bytes, Scratch
 from vkscope.runtime.observation.detection.shadows import Shadows
 from vkscope.runtime.observation.views.execution import Dispatch
+from vkscope.runtime.observation.views.synchronization import Range
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 Programs = dict[tuple[Variant, Images], Checked]
@@ -51,6 +52,7 @@ class Prepared:
         if not detection.usage.prints and is_affordable(writable, self.invocations):
             self.backup = Backup(writable, scratch.copies)
         self._chosen_for: Hashable = None
+        self._complete: list[Range] = []  # all that it loads, if that had no gap last time
         self._shadows: Shadows | None = None
         self._job: Job | None = None
         self._job_pushes = b""
@@ -63,7 +65,10 @@ class Prepared:
 
     def choose(self, dispatch: Dispatch, programs: Programs) -> None:
         """The variant, for what memory holds now."""
+        if self._complete and self._detection.are_still_complete(self._complete):
+            return
         with_states = self._detection.with_states(dispatch, self._bound)
+        self._complete = self._detection.loaded(self._bound) if with_states == frozenset() else []
         if (inputs := (with_states, self._detection.copies.bindings)) != self._chosen_for:
             self.variant = self._detection.variant(dispatch, self._bound, with_states)
             if (key := (self.variant, self._images)) not in programs:

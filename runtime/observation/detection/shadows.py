@@ -24,7 +24,7 @@ from vkscope.runtime.observation.detection.binding import Bound
 from vkscope.runtime.observation.detection.scratch import Bytes, Scratch
 from vkscope.runtime.observation.views.detector import Locate
 from vkscope.runtime.observation.views.synchronization import Footprint
-from vkscope.runtime.resources.descriptors.descriptor import ByteRange, Descriptor
+from vkscope.runtime.resources.descriptors.descriptor import ByteRange, Descriptor, Shadow
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 StatesOf = Callable[[Binding, MemoryRange], Bytes]
@@ -32,16 +32,6 @@ StatesOf = Callable[[Binding, MemoryRange], Bytes]
 _WORD = 8  # marks are searched by the word
 _ALL_MARKED = int.from_bytes([1] * _WORD)
 _FEW_MARKS, _PIECE = 1 << 14, 1 << 21
-
-
-@dataclass(slots=True)
-class Shadow:
-    """Bytes that an engine can take as a descriptor's."""
-
-    data: Bytes
-
-    def note_device_write(self) -> None:
-        pass
 
 
 @dataclass(slots=True)

@@ -41,12 +41,11 @@ from vkscope.runtime.compiler.lowering.context import (
 from vkscope.runtime.compiler.lowering.memory import in_its_region
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 from vkscope.runtime.engines.launch import Launch
-from vkscope.runtime.observation.detection.shadows import Shadow
 from vkscope.runtime.observation.views.counts import Count, Counted
 from vkscope.runtime.observation.views.reachable import Reachable
 from vkscope.runtime.observation.views.reflection import Reflection
 from vkscope.runtime.observation.views.requests import Requests
-from vkscope.runtime.resources.descriptors.descriptor import Descriptor, ImageDescriptor
+from vkscope.runtime.resources.descriptors.descriptor import Descriptor, ImageDescriptor, Shadow
 
 _COUNTERS = Region("counters", Space.DESCRIPTOR, binding=(-1 << 23, 0), own_up_to=EVERY_SIZE)
 _TABLES_SET = -1 << 24  # and below: for each element of a binding, its address and its texels' size

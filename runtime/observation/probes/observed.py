@@ -60,6 +60,36 @@ class _Probed:
     plan: Plan | None
 
 
+class _Announcement:
+    """Encloses a dispatch with its events."""
+
+    def __init__(
+        self, shader: Shader, launch: Launch, events: Events, detection: Detection | None
+    ) -> None:
+        self._plugins, self._detection = events.plugins, detection
+        self._reachable = Reachable(launch, shader.symbols, events.view_of)
+        self._dispatch = Dispatch(shader, launch, self._reachable, events.current_command())
+        self._outer = running_variables.get(None)
+
+    def __enter__(self) -> Outlet:
+        running_variables.set(self._reachable.variable_at)
+        try:
+            self._plugins.send_from_shader("dispatch_begin", self._dispatch)
+        except BaseException:
+            running_variables.set(self._outer)
+            raise
+        return Outlet(self._dispatch, self._reachable)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if error is None:
+                self._plugins.send_from_shader("dispatch_complete", self._dispatch)
+            elif self._detection and isinstance(error, EndlessError):
+                self._detection.send_endless(self._dispatch, error)
+        finally:
+            running_variables.set(self._outer)
+
+
 class ObservedShader:
     """With `stepping`, or a plugin with a per-invocation callback, a batch is one workgroup."""
 
@@ -120,23 +150,8 @@ class ObservedShader:
         with self._dispatch(launch) as outlet:
             yield from self._interpret(outlet, launch, watchdog)
 
-    @contextmanager
-    def _dispatch(self, launch: Launch) -> Iterator[Outlet]:
-        events = self._events
-        reachable = Reachable(launch, self._shader.symbols, events.view_of)
-        dispatch = Dispatch(self._shader, launch, reachable, events.current_command())
-        outer = running_variables.get(None)
-        running_variables.set(reachable.variable_at)
-        try:
-            events.plugins.send_from_shader("dispatch_begin", dispatch)
-            yield Outlet(dispatch, reachable)
-            events.plugins.send_from_shader("dispatch_complete", dispatch)
-        except EndlessError as error:
-            if self._detection:
-                self._detection.send_endless(dispatch, error)
-            raise
-        finally:
-            running_variables.set(outer)
+    def _dispatch(self, launch: Launch) -> _Announcement:
+        return _Announcement(self._shader, launch, self._events, self._detection)
 
     def _interpret(
         self, outlet: Outlet, launch: Launch, watchdog: Watchdog

@@ -13,6 +13,16 @@ from vkscope.runtime.resources.images.sampler import Sampler
 from vkscope.runtime.resources.images.view import ImageView, TexelBufferView
 
 
+@dataclass(slots=True)
+class Shadow:
+    """A `ByteRange` of the driver's own, whose changes concern nobody."""
+
+    data: NDArray[np.uint8]
+
+    def note_device_write(self) -> None:
+        pass
+
+
 class ByteRange(Protocol):
     """Bytes that a shader may touch. The engine never reaches outside `data`."""
 

@@ -176,7 +176,7 @@ class Memory(Named):
 
 
 # Never changed. Freezing it would add a third to the cost of writing a descriptor.
-@dataclass(slots=True, unsafe_hash=True)
+@dataclass(slots=True)
 class MemoryRange:
     """Bytes of one allocation. Every `note_*` call comes after the access that it notes."""
 
@@ -184,6 +184,9 @@ class MemoryRange:
     offset: int
     size: int
     owner: Named | None = field(default=None, compare=False)  # a buffer or an image
+
+    def __hash__(self) -> int:
+        return self.memory.base + self.offset
 
     @property
     def end(self) -> int:
