@@ -1,4 +1,4 @@
-"""Times a dispatch of each example kernel under `vkscope check`, beside an unchecked native one.
+"""Times a dispatch of each example kernel under a tool, beside a plain native one.
 
     python bench/checker.py [--tool check|profile] [KERNEL]...
 
