@@ -112,10 +112,11 @@ def images():
 
 
 def linked_list(steps=3):
-    """Of 1, 2 and 3, each in an allocation of its own. The last leads to nothing."""
+    """Of 1, 2 and 3, each in an allocation of its own. A fourth step finds nothing."""
     with Instance() as instance, Device(instance, "bufferDeviceAddress") as device:
         Buffer(device, np.frombuffer(SECRET, np.uint8))
-        address = 0x7000_0000_0000
+        # Lavapipe 26 follows the last address even where the shader does not.
+        address = 0x7000_0000_0000 if steps > 3 else Buffer(device, 16).address
         for value in (3, 2, 1):
             address = Buffer(device, np.uint64([address, value])).address
         run(device, LIST, np.uint32([0]), push=np.uint64([address, steps]), target="vulkan1.2")
