@@ -170,7 +170,10 @@ def test_a_loop_with_an_unfilled_bound_is_reported_and_ends(check, host, loop):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_finding_survives_a_kill_in_the_middle_of_its_dispatch(cli, host, tmp_path, number):
-    source = "shared uint s; void main() { s = 0; if (steps > 0) s = 1; while (s < 2) s &= 1; }"
+    source = """shared uint s; void main() {
+        s = 0; if (steps > 0) s = 1;
+        for (uint low = 0; s < ~0u;) if (++low == 0) s++;  // It takes years, and never repeats.
+    }"""
     command = host, "dispatch", harness.compile_glsl(UNIFORMS + source)
     child = cli("check", "--json", "report.json", *command, launch=harness.start)
     path, deadline = tmp_path / "report.json", time.monotonic() + harness.TIMEOUT
