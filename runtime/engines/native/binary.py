@@ -38,7 +38,7 @@ class JobWord(enum.IntEnum):
     ARGUMENTS = 18
 
 
-class CrewWord(enum.IntEnum):
+class PoolWord(enum.IntEnum):
     """What follows the `SharedWord`s. The words that threads spin on have cache lines apart."""
 
     JOB = 16  # the address of the one that is running

@@ -17,7 +17,7 @@ from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.base.workers import usable_cores
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
 from vkscope.runtime.engines.launch import Launch
-from vkscope.runtime.engines.native import crew
+from vkscope.runtime.engines.native import thread_pool
 from vkscope.runtime.engines.native.binary import ENTRY, Binary, JobWord, Loop
 from vkscope.runtime.engines.native.linker import MachineCode
 from vkscope.runtime.engines.records import FULL_PAGE, PAGE_BINDING, Receivers, RecordPages
@@ -49,7 +49,7 @@ def _printing(binary: Binary) -> Receivers:
 
 class Executable:
     def __init__(self, binary: Binary, cache: Path | None = None) -> None:
-        crew.load_runner(cache)
+        thread_pool.load_runner(cache)
         self.binary, self._machine_code = binary, MachineCode(binary.block)
         # Of one workgroup on one thread, in the last dispatch. The runner keeps it.
         self.pace = ctypes.c_uint64(_UNKNOWN_PACE)
@@ -103,7 +103,7 @@ class Job:
 
     def run(self, watchdog: Watchdog) -> None:
         try:
-            crew.run([self], lambda progress: self.report(progress, watchdog))
+            thread_pool.run([self], lambda progress: self.report(progress, watchdog))
         finally:
             self.finish()
 
@@ -148,7 +148,7 @@ class Job:
             for seat in range(self.helpers + 1):
                 self._records.empty(seat)
 
-    def report(self, progress: crew.Progress, watchdog: Watchdog) -> None:
+    def report(self, progress: thread_pool.Progress, watchdog: Watchdog) -> None:
         if self._records:
             self._records.deliver()
         location = self.executable.binary.loops[progress.loop]
@@ -165,7 +165,7 @@ def run_if_brief(jobs: Sequence[Job]) -> bool:
     if nanoseconds > _BRIEF_NANOSECONDS:
         return False
     if jobs:
-        crew.run(jobs, None)
+        thread_pool.run(jobs, None)
     return True
 
 
@@ -175,7 +175,7 @@ def run_in_order(
     """The timeout is each job's. Only a job that is found running is given a watchdog."""
     watched: dict[int, Watchdog] = {}
 
-    def watch(progress: crew.Progress) -> None:
+    def watch(progress: thread_pool.Progress) -> None:
         checkpoint()
         job = jobs[progress.job]
         if progress.job not in watched:
@@ -190,6 +190,6 @@ def run_in_order(
             watched.popitem()[1].close()
 
     try:
-        crew.run(jobs, watch)
+        thread_pool.run(jobs, watch)
     finally:
         close()

@@ -1,7 +1,7 @@
-"""The native code that runs a list of jobs, one after another, each over the threads of a crew.
+"""The native code that runs a list of jobs, one after another, each over the threads of a pool.
 
 The *leader* is whichever thread calls `lead`. It starts on each job at once. If the last dispatch
-of that kernel says that it is worth it, it also offers *seats*, which the crew's helpers take. When
+of that kernel says that it is worth it, it also offers *seats*, which the pool's helpers take. When
 the leader finds no workgroup left, it withdraws the seats that are still free and waits only for
 those who sat down. So a helper that is asleep, or has no core, delays nobody.
 
@@ -14,7 +14,7 @@ import platform
 import time
 from collections.abc import Callable
 
-from vkscope.runtime.engines.native.binary import CrewWord, JobWord, SharedWord
+from vkscope.runtime.engines.native.binary import PoolWord, JobWord, SharedWord
 from vkscope.runtime.engines.native.code import (
     LONG,
     POINTER,
@@ -40,12 +40,12 @@ _DECLARATIONS = (
 )
 
 
-class _Crew:
-    """The crew's words, and what is done with them, as one function of the runner sees them."""
+class _Pool:
+    """The pool's words, and what is done with them, as one function of the runner sees them."""
 
     def __init__(self, module: Module) -> None:
         self.code = Function(module)
-        self.pointer = Term(self.code, POINTER, "%crew")
+        self.pointer = Term(self.code, POINTER, "%pool")
 
     def _long(self, value: Operand) -> Term:
         return value if isinstance(value, Term) else self.code.constant(LONG, value)
@@ -64,7 +64,7 @@ class _Crew:
         self.pointer.at(8 * word).store(self._long(value), volatile=True)
 
     def job(self, word: int) -> Term:
-        return _pointer(self.get(CrewWord.JOB) + 8 * word).load(LONG)
+        return _pointer(self.get(PoolWord.JOB) + 8 * word).load(LONG)
 
     def now(self) -> Term:
         code, timespec = self.code, self.code.slot(LONG.wide(2)).base
@@ -88,7 +88,7 @@ class _Crew:
         if sleepers is None:
             code.call(VOID, "@watch", self.pointer)
             timeout = code.slot(LONG.wide(2), code.numbers(LONG, (0, WATCH_NANOSECONDS))).base
-        count = sleepers or CrewWord.LEADER_SLEEPS
+        count = sleepers or PoolWord.LEADER_SLEEPS
         self.update("add", count, 1)
         self.futex(word, _FUTEX_WAIT_PRIVATE, seen, timeout)
         self.update("sub", count, 1)
@@ -105,24 +105,24 @@ class _Crew:
     def offer_seats(self, wanted: Operand) -> None:
         seats = self.job(JobWord.MOST_HELPERS).call("umin", wanted)
         with self.code.unless(seats.equals(0)):
-            self.set(CrewWord.OFFERED, seats)
-            self.update("xchg", CrewWord.SEATS, seats)
-            self.wake(CrewWord.SEATS, CrewWord.HELPERS_ASLEEP, seats)
+            self.set(PoolWord.OFFERED, seats)
+            self.update("xchg", PoolWord.SEATS, seats)
+            self.wake(PoolWord.SEATS, PoolWord.HELPERS_ASLEEP, seats)
 
     def work(self, seat: Operand, watch: str) -> None:
         """Calls the job's kernel, with its `POINTERS` and the seat."""
         code = self.code
-        own = _pointer(self.get(CrewWord.SCRATCH) + self.job(JobWord.SCRATCH_SIZE) * seat)
+        own = _pointer(self.get(PoolWord.SCRATCH) + self.job(JobWord.SCRATCH_SIZE) * seat)
         parts = [own.at(self.job(JobWord.SCRATCH_OFFSETS + part)) for part in range(4)]
-        arguments = _pointer(self.get(CrewWord.JOB) + 8 * JobWord.ARGUMENTS)
-        callbacks = _pointer(self.get(CrewWord.RESOLVE)), Term(code, POINTER, watch)
+        arguments = _pointer(self.get(PoolWord.JOB) + 8 * JobWord.ARGUMENTS)
+        callbacks = _pointer(self.get(PoolWord.RESOLVE)), Term(code, POINTER, watch)
         kernel = _pointer(self.job(JobWord.KERNEL))
         code.call(VOID, kernel.text, arguments, *parts, self.pointer, *callbacks, self._long(seat))
 
     def report_if_due(self) -> None:
-        with self.code.unless(self.now() < self.get(CrewWord.NEXT_REPORT)):
-            self.code.call(VOID, _pointer(self.get(CrewWord.REPORT)).text)
-            self.set(CrewWord.NEXT_REPORT, self.now() + WATCH_NANOSECONDS)
+        with self.code.unless(self.now() < self.get(PoolWord.NEXT_REPORT)):
+            self.code.call(VOID, _pointer(self.get(PoolWord.REPORT)).text)
+            self.set(PoolWord.NEXT_REPORT, self.now() + WATCH_NANOSECONDS)
 
     def finish(self, name: str) -> None:
         self.code.end("ret void")
@@ -133,68 +133,68 @@ def _pointer(address: Term) -> Term:
     return address.cast("inttoptr", "ptr")
 
 
-def _watch(crew: _Crew) -> None:
+def _watch(pool: _Pool) -> None:
     """The leader's kernel calls this now and then, so the job is long, whatever was expected."""
-    with crew.code.unless(crew.get(CrewWord.OFFERED).differs(0)):
-        crew.offer_seats(crew.job(JobWord.MOST_HELPERS))
-    crew.report_if_due()
-    crew.finish("watch(ptr %crew)")
+    with pool.code.unless(pool.get(PoolWord.OFFERED).differs(0)):
+        pool.offer_seats(pool.job(JobWord.MOST_HELPERS))
+    pool.report_if_due()
+    pool.finish("watch(ptr %pool)")
 
 
-def _lead(crew: _Crew) -> None:
-    code = crew.code
-    crew.set(SharedWord.STOP, 0)
-    crew.set(CrewWord.NUMBER, 0)
-    crew.set(CrewWord.JOB, Term(code, POINTER, "%jobs").cast("ptrtoint", "i64"))
-    crew.set(CrewWord.NEXT_REPORT, crew.now() + WATCH_NANOSECONDS)
+def _lead(pool: _Pool) -> None:
+    code = pool.code
+    pool.set(SharedWord.STOP, 0)
+    pool.set(PoolWord.NUMBER, 0)
+    pool.set(PoolWord.JOB, Term(code, POINTER, "%jobs").cast("ptrtoint", "i64"))
+    pool.set(PoolWord.NEXT_REPORT, pool.now() + WATCH_NANOSECONDS)
     each_job, end = code.begin(code.name()), code.name()
     for word in range(SharedWord.STOP):
-        crew.set(word, crew.job(word))
-    for word in (SharedWord.LOOP, CrewWord.OFFERED, CrewWord.FINISHED):
-        crew.set(word, 0)
-    crew.set(CrewWord.STARTED, crew.now())
-    crew.report_if_due()
-    code.jump_if(crew.get(SharedWord.STOP).differs(0), end)
+        pool.set(word, pool.job(word))
+    for word in (SharedWord.LOOP, PoolWord.OFFERED, PoolWord.FINISHED):
+        pool.set(word, 0)
+    pool.set(PoolWord.STARTED, pool.now())
+    pool.report_if_due()
+    code.jump_if(pool.get(SharedWord.STOP).differs(0), end)
 
-    workgroups = crew.job(SharedWord.TOTAL) - crew.job(SharedWord.CLAIMED)
-    pace = _pointer(crew.job(JobWord.PACE))
-    started = crew.now()
-    crew.offer_seats(pace.load(LONG, volatile=True) * workgroups // WORTH_A_HELPER_NANOSECONDS)
-    crew.work(0, "@watch")
-    helpers = crew.get(CrewWord.OFFERED) - crew.update("xchg", CrewWord.SEATS, 0)
-    crew.set(CrewWord.OFFERED, 1)  # so that `watch` offers no more
+    workgroups = pool.job(SharedWord.TOTAL) - pool.job(SharedWord.CLAIMED)
+    pace = _pointer(pool.job(JobWord.PACE))
+    started = pool.now()
+    pool.offer_seats(pace.load(LONG, volatile=True) * workgroups // WORTH_A_HELPER_NANOSECONDS)
+    pool.work(0, "@watch")
+    helpers = pool.get(PoolWord.OFFERED) - pool.update("xchg", PoolWord.SEATS, 0)
+    pool.set(PoolWord.OFFERED, 1)  # so that `watch` offers no more
     with code.unless(helpers.equals(0)):
-        crew.wait(CrewWord.FINISHED, helpers.equals, None)
-    pace.store((crew.now() - started) * (helpers + 1) // workgroups, volatile=True)
+        pool.wait(PoolWord.FINISHED, helpers.equals, None)
+    pace.store((pool.now() - started) * (helpers + 1) // workgroups, volatile=True)
 
-    crew.set(CrewWord.NUMBER, following := crew.get(CrewWord.NUMBER) + 1)
-    crew.set(CrewWord.JOB, crew.get(CrewWord.JOB) + crew.job(JobWord.SIZE))
+    pool.set(PoolWord.NUMBER, following := pool.get(PoolWord.NUMBER) + 1)
+    pool.set(PoolWord.JOB, pool.get(PoolWord.JOB) + pool.job(JobWord.SIZE))
     code.jump_if(following < Term(code, LONG, "%count"), each_job)
     code.begin(end)
-    crew.finish("lead(ptr %crew, ptr %jobs, i64 %count)")
+    pool.finish("lead(ptr %pool, ptr %jobs, i64 %count)")
 
 
-def _help(crew: _Crew) -> None:
-    code = crew.code
+def _help(pool: _Pool) -> None:
+    code = pool.code
     again = code.begin(code.name())
-    seat = crew.wait(CrewWord.SEATS, lambda seats: seats.differs(0), CrewWord.HELPERS_ASLEEP)
+    seat = pool.wait(PoolWord.SEATS, lambda seats: seats.differs(0), PoolWord.HELPERS_ASLEEP)
     code.jump_if(seat.equals(0), again)
-    place, fewer = crew.pointer.at(8 * CrewWord.SEATS), seat - 1
+    place, fewer = pool.pointer.at(8 * PoolWord.SEATS), seat - 1
     outcome = code.emit(LONG, f"cmpxchg {place}, {seat}, {fewer} seq_cst seq_cst, align 8")
     code.jump_if(
         code.emit(LONG, f"extractvalue {{i64, i1}} {outcome.text}, 0").differs(seat), again
     )
-    crew.work(seat, "null")
-    crew.update("add", CrewWord.FINISHED, 1)
-    crew.wake(CrewWord.FINISHED, CrewWord.LEADER_SLEEPS, 1)
+    pool.work(seat, "null")
+    pool.update("add", PoolWord.FINISHED, 1)
+    pool.wake(PoolWord.FINISHED, PoolWord.LEADER_SLEEPS, 1)
     code.jump(again)
-    crew.finish("help(ptr %crew)")
+    pool.finish("help(ptr %pool)")
 
 
 def text() -> str:
-    """Of `lead(crew, jobs, count)`, and of `help(crew)`, which never returns."""
+    """Of `lead(pool, jobs, count)`, and of `help(pool)`, which never returns."""
     module = Module()
     module.parts |= dict.fromkeys(_DECLARATIONS)
     for write in (_watch, _lead, _help):
-        write(_Crew(module))
+        write(_Pool(module))
     return str(module)

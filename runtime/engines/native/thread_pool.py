@@ -1,6 +1,6 @@
 """Runs jobs on the cores, through the native `runner`, which says how.
 
-A crew serves one caller at a time, and another is formed if that one is busy, so no device waits
+A pool serves one caller at a time, and another is formed if that one is busy, so no device waits
 for another's kernel. No thread holds the GIL while it runs a kernel, and `run` does not end,
 however it ends, before they have all left the jobs' memory.
 """
@@ -19,7 +19,7 @@ from vkscope.runtime.base.pages import PAGE_SIZE, Pages
 from vkscope.runtime.base.watchdog import CHECK_SECONDS
 from vkscope.runtime.base.workers import WorkerPool, start_worker
 from vkscope.runtime.engines.code_cache import CacheEntry
-from vkscope.runtime.engines.native.binary import CrewWord, SharedWord
+from vkscope.runtime.engines.native.binary import PoolWord, SharedWord
 from vkscope.runtime.engines.native.linker import Block, MachineCode
 
 _KEPT_SCRATCH_BYTES = 64 << 20  # More is given back after each use.
@@ -28,7 +28,7 @@ _Lead = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_uint64
 _Help = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _Resolve = ctypes.CFUNCTYPE(None, ctypes.c_int32, ctypes.c_uint64, ctypes.c_void_p)
 _Report = ctypes.CFUNCTYPE(None)
-_Words = ctypes.c_uint64 * (max(CrewWord) + 1)
+_Words = ctypes.c_uint64 * (max(PoolWord) + 1)
 
 
 class Job(Protocol):
@@ -51,7 +51,7 @@ class Progress(NamedTuple):
 Watch = Callable[[Progress], None]
 
 _runners: list[MachineCode] = []  # They stay, since helpers never leave them.
-_idle: list[_Crew] = []
+_idle: list[_ThreadPool] = []
 _deputy = WorkerPool("vkscope native")
 os.register_at_fork(after_in_child=_idle.clear)
 
@@ -77,24 +77,24 @@ def run(jobs: Sequence[Job], watch: Watch | None) -> None:
     Jobs that are brief and never call back need none, and then run on the caller's thread.
     """
     try:
-        crew = _idle.pop()
+        pool = _idle.pop()
     except IndexError:
-        crew = _Crew(_runners[0])
-    error = crew.run(jobs, watch)
-    _idle.append(crew)  # Not if Ctrl-C came in between: it might be running yet.
+        pool = _ThreadPool(_runners[0])
+    error = pool.run(jobs, watch)
+    _idle.append(pool)  # Not if Ctrl-C came in between: it might be running yet.
     if error:
         raise error
 
 
-class _Crew:
+class _ThreadPool:
     def __init__(self, runner: MachineCode) -> None:
         self._lead, self._help = _Lead(runner.functions["lead"]), _Help(runner.functions["help"])
         # Never unmapped: helpers look at it even while Python finalises.
         self._address = Pages(ctypes.sizeof(_Words)).address
         self._words = _Words.from_address(self._address)
         self._callbacks = {
-            CrewWord.RESOLVE: _Resolve(self._resolve),
-            CrewWord.REPORT: _Report(self._report),
+            PoolWord.RESOLVE: _Resolve(self._resolve),
+            PoolWord.REPORT: _Report(self._report),
         }
         for word, callback in self._callbacks.items():
             self._words[word] = ctypes.cast(callback, ctypes.c_void_p).value or 0
@@ -128,7 +128,7 @@ class _Crew:
     def _use_scratch(self, size: int) -> None:
         self._scratch = Pages(size)
         self._scratch.unmap_when_unreachable()
-        self._words[CrewWord.SCRATCH] = self._scratch.address
+        self._words[PoolWord.SCRATCH] = self._scratch.address
 
     def _delegate(self, packed: bytes, watch: Watch) -> None:
         """Signal handlers run on the main thread, and a callback would swallow what they raise."""
@@ -138,7 +138,7 @@ class _Crew:
             self._lead(self._address, packed, len(self._jobs))
             ended.set()
 
-        self._words[CrewWord.STARTED] = 0
+        self._words[PoolWord.STARTED] = 0
         _deputy.offer(deputise)
         while not ended.is_set():
             try:
@@ -156,12 +156,12 @@ class _Crew:
         words = self._words[:]
         if self._error:
             self._stop(self._error)
-        elif words[CrewWord.STARTED] and words[CrewWord.NUMBER] < len(self._jobs):
+        elif words[PoolWord.STARTED] and words[PoolWord.NUMBER] < len(self._jobs):
             total = words[SharedWord.TOTAL]
             running = words[SharedWord.CHUNK] * (self._helpers + 1)
             done = max(0, min(words[SharedWord.CLAIMED], total) - running)
-            started = words[CrewWord.STARTED] / 1e9
-            watch(Progress(words[CrewWord.NUMBER], started, done, total, words[SharedWord.LOOP]))
+            started = words[PoolWord.STARTED] / 1e9
+            watch(Progress(words[PoolWord.NUMBER], started, done, total, words[SharedWord.LOOP]))
 
     def _report(self) -> None:
         try:
@@ -173,7 +173,7 @@ class _Crew:
     def _resolve(self, cache: int, key: int, address: int) -> None:
         entry = (ctypes.c_uint64 * 4).from_address(address)
         try:
-            entry[:] = list(self._jobs[self._words[CrewWord.NUMBER]].resolve(cache, key))
+            entry[:] = list(self._jobs[self._words[PoolWord.NUMBER]].resolve(cache, key))
         except BaseException as error:
             entry[:] = [key, 1, 0, 0]
             self._stop(error)
