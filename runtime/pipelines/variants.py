@@ -26,10 +26,11 @@ def select(stage: ShaderStage, launch: Launch) -> tuple[Engines, Launch]:
     if not stage.has_images:
         return stage.plain, launch
     bindings, descriptors = images_as_buffers(launch.descriptors)
-    has_room = bindings in stage.variants or len(stage.variants) < _MOST_VARIANTS
-    if not (bindings and has_room and _repays_expanding(bindings)):
+    key = "images", bindings  # There are none if every image is null.
+    has_room = key in stage.variants or len(stage.variants) < _MOST_VARIANTS
+    if not (has_room and _repays_expanding(bindings)):
         return stage.plain, launch
-    variant = stage.variant(bindings, partial(_expanded, stage, bindings))
+    variant = stage.variant(key, partial(_expanded, stage, bindings))
     return variant, replace(launch, descriptors=descriptors)
 
 
