@@ -11,6 +11,7 @@ small folder. The entry used longest ago goes first.
 import hashlib
 import os
 import re
+import resource
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -69,7 +70,9 @@ class DiskCache:
     def put(self, key: bytes, content: bytes) -> None:
         stored = _checksum(key, content) + content
         room = self.limit // BUCKETS - max(len(stored), _BLOCK_BYTES)
-        if room < 0:
+        # Writing past this limit would raise SIGXFSZ, which ends most hosts.
+        largest_file, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+        if room < 0 or 0 <= largest_file < len(stored):
             return
         with suppress(OSError):
             self.folder.mkdir(0o700, parents=True, exist_ok=True)

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import stat
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -77,6 +79,17 @@ def test_a_folder_that_cannot_be_made_holds_nothing(cache):
     blocked = DiskCache(file_of(cache, 0) / "folder")
     blocked.put(key(1), b"one")
     assert blocked.get(key(1)) is None
+
+
+def test_a_host_that_may_write_no_file_lives_on(tmp_path):
+    program = f"""if True:
+        import pathlib, resource, signal
+        from vkscope.runtime.base.disk_cache import DiskCache
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # as in a C program
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        DiskCache(pathlib.Path({str(tmp_path)!r})).put(bytes(32), b"entry")
+    """
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
 def test_what_was_used_longest_ago_makes_room_and_the_users_files_stay(cache):
