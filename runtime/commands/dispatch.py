@@ -38,7 +38,7 @@ class ComputeState(Bound[ComputePipeline]):
             updates += each.updates
         if self._jobs is not None and self._updates == updates:
             return self._jobs
-        self._updates = updates
+        self._jobs, self._updates = None, updates  # Planning may fail.
         if len(self.sets) != 1:
             self._jobs = self._plan(context, groups, base)
             return self._jobs

@@ -39,6 +39,8 @@ _BRIEF_BYTES = 16 << 10  # of code, and of scratch
 _BRIEF_WORKGROUPS = 64
 _BRIEF_NANOSECONDS = 20_000
 
+_Held = dict[tuple[int, int], object]  # by pointer and size
+
 
 def _printing(binary: Binary) -> Receivers:
     from vkscope.runtime.compiler.ir.details import Channel
@@ -84,7 +86,8 @@ class Job:
     ) -> None:
         self.subject, self.executable, self._launch = subject, executable, launch
         # These keep the bytes mapped, even if their memory is freed.
-        self._held: dict[tuple[int, int], object] = {}
+        self._held: _Held = {}
+        self.looked_up: _Held = {}  # in one run, since the allocations behind addresses come and go
         self._written: dict[tuple[int, int], ByteRange] = {}
         x, y, z = launch.groups
         self.workgroups = count = x * y * z - first
@@ -98,7 +101,7 @@ class Job:
         words: list[object] = [first, first + count, chunk, x, y, z, *launch.base, self.helpers]
         words += executable.fixed_words, launch.push_constants
         for binding, element, writes in binary.buffers:
-            words += self._take(self._bound(binding, element), writes)
+            words += self._take(self._bound(binding, element), writes, self._held)
         self.packed = executable.layout.pack(*words)
 
     def run(self, watchdog: Watchdog) -> None:
@@ -114,15 +117,15 @@ class Job:
         descriptors = self._launch.descriptors.get(binding, ())
         return descriptors[element] if element < len(descriptors) else None
 
-    def _take(self, source: Descriptor, writes: bool) -> tuple[int, int]:
+    def _take(self, source: Descriptor, writes: bool, held: _Held) -> tuple[int, int]:
         """Its pointer and its size."""
         if isinstance(source, MemoryRange):
-            self._held[place := source.place()] = source
+            held[place := source.place()] = source
         elif source is None or isinstance(source, ImageDescriptor):
             return 0, 0
         else:
             data = source.data
-            self._held[place := (data.ctypes.data, data.size)] = data
+            held[place := (data.ctypes.data, data.size)] = data
         if writes and not isinstance(source, Shadow):
             self._written[place] = source
         return place
@@ -133,12 +136,17 @@ class Job:
             return 0, 0, 0, 0
         binding, _, writes = self.executable.binary.caches[cache]
         if binding:
-            return key, 1, *self._take(self._bound(binding, key), writes)
+            return key, 1, *self._take(self._bound(binding, key), writes, self.looked_up)
         addresses = self._launch.addresses
         if not (found := addresses and addresses.resolve(key)):
             return key, 1, 0, 0
-        pointer, size = self._take(found[1], writes)
+        pointer, size = self._take(found[1], writes, self.looked_up)
         return found[0], size, pointer, size
+
+    def let_go(self) -> None:
+        """After a run in a list, which no tool watched. The next looks everything up again."""
+        self.looked_up.clear()
+        self._written.clear()
 
     def finish(self) -> None:
         """Only tools and printing need this, and their jobs are never in a list."""
@@ -193,3 +201,6 @@ def run_in_order(
         thread_pool.run(jobs, watch)
     finally:
         close()
+    for job in jobs:
+        if job.looked_up:
+            job.let_go()

@@ -1,7 +1,9 @@
 """Compiled dispatches on a queue: in lists, planned once, and brief ones on the caller's thread."""
 
+import gc
 import threading
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -105,6 +107,26 @@ def test_a_dispatch_recorded_again_takes_what_has_changed(scenes):
     scene.bind_new_memory()
     scene.run(scene.dispatch(doubling, 2, 2))
     assert scene.words[0] == 2
+
+
+def test_a_recording_keeps_no_freed_memory_that_it_reached_by_address(scenes):
+    scene = scenes()
+    pipeline = scene.compiled(f"""
+        #extension GL_EXT_buffer_reference_uvec2 : require
+        #extension GL_EXT_buffer_reference : require
+        {HEAD}
+        layout(buffer_reference) buffer Far {{ uint word; }};
+        void main() {{ Far(uvec2(words[0], words[1])).word = given; }}""")
+    command = scene.dispatch(pipeline, 7)
+    for _ in range(2):
+        memory = Memory(scene.device, 4, MEMORY_TYPES[0], addressable=True)
+        scene.words.view(np.uint64)[0] = memory.base
+        scene.run(command)
+        assert memory.data[0] == 7
+        memory.free()
+        memory = weakref.ref(memory)
+        gc.collect()
+        assert memory() is None
 
 
 def test_a_brief_submission_keeps_its_place_and_its_waits(scenes):
