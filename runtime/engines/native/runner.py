@@ -14,7 +14,7 @@ import platform
 import time
 from collections.abc import Callable
 
-from vkscope.runtime.engines.native.binary import PoolWord, JobWord, SharedWord
+from vkscope.runtime.engines.native.binary import JobWord, PoolWord, SharedWord
 from vkscope.runtime.engines.native.code import (
     LONG,
     POINTER,
