@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -40,6 +40,7 @@ class Transfer:
     """One of the shader's own."""
 
     instruction: Instruction
+    is_aliased_atomic: bool = False  # Others reach its memory through another descriptor.
 
     @cached_property
     def access(self) -> Access:
@@ -57,6 +58,15 @@ class Transfer:
     def extent(self) -> int:
         return max(self.access.fields) + self.scalar.size
 
+    def may_overlap(self, other: Transfer) -> bool:
+        """Of two in one memory. Through one variable, a member may end before the other begins."""
+        if self.region != other.region or self.region.space is Space.DEVICE_ADDRESS:
+            return True
+        return not any(
+            not first.access.strides and first.access.offset + first.extent <= second.access.offset
+            for first, second in ((self, other), (other, self))
+        )
+
     @cached_property
     def role(self) -> Role:
         detail, origin = self.instruction.detail, self.instruction.origin
@@ -64,7 +74,9 @@ class Transfer:
             is_shared = self.region.space is Space.SHARED
             if detail.scope not in WORKGROUP_OR_WIDER[0 if is_shared else 1 :]:
                 return Role.NARROW_ATOMIC
-            return Role.ATOMIC_READ if detail.update is Exchange.NEVER else Role.ATOMIC
+            if detail.update is Exchange.NEVER:
+                return Role.ATOMIC_READ
+            return Role.NARROW_ATOMIC if self.is_aliased_atomic else Role.ATOMIC
         if self.instruction.operation is op.STORE:
             return Role.WRITE
         if origin and origin.opname.startswith(_SAMPLED):
@@ -107,6 +119,20 @@ def transfers(program: Program) -> Iterator[Transfer]:
             region = instruction.access.region
             if region.variable_id or region.space is Space.DEVICE_ADDRESS:
                 yield Transfer(instruction)
+
+
+def transfers_among(program: Program, aliases: Iterable[frozenset[Binding]]) -> list[Transfer]:
+    """Atomics are mutually ordered only through one descriptor, so these know of the others."""
+    found = list(transfers(program))
+    atomics = [
+        x for x in found if x.instruction.operation is op.ATOMIC and x.region.space in DEVICE_SPACES
+    ]
+    for group in aliases:
+        members = [each for each in atomics if binding_of(each.region) in group]
+        if len({binding_of(each.region) for each in members}) > 1:
+            for each in members:
+                each.is_aliased_atomic = True
+    return found
 
 
 class Place:

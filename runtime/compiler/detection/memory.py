@@ -6,7 +6,7 @@ from vkscope.runtime.compiler.detection.accesses import (
     Place,
     Planes,
     Transfer,
-    transfers,
+    transfers_among,
 )
 from vkscope.runtime.compiler.detection.contents import Contents
 from vkscope.runtime.compiler.detection.marks import Marks
@@ -29,7 +29,7 @@ def check_accesses(
 ) -> Program:
     """`doubtful` are the barriers that only part of their scope may reach."""
     writer, planes = Writer(program, plan), Planes(plan.needs.planes)
-    own = {each.instruction: each for each in transfers(program)}
+    own = {each.instruction: each for each in transfers_among(program, plan.variant.aliases)}
     ordering = Ordering(program, facts, plan.variant, doubtful)
     racing = list(own.values()) if Check.RACES in plan.variant.checks else []
     races = Races(writer, planes, program, racing, ordering, facts)

@@ -20,6 +20,7 @@ from vkscope.runtime.compiler.detection.accesses import (
     Transfer,
     binding_of,
     transfers,
+    transfers_among,
 )
 from vkscope.runtime.compiler.detection.plan import Facts, Role, Variant
 from vkscope.runtime.compiler.ir import operations as op
@@ -68,7 +69,7 @@ class Ordering:
             ordered = reduce(or_, self.subgroup_barriers.values())
             unfollowed = ordered & _DEVICE if self.reads_need_semantics else _DEVICE
             self.inexact |= _ALL if is_partial else unfollowed
-        for each in transfers(program):
+        for each in transfers_among(program, variant.aliases):
             if isinstance(atomic := each.instruction.detail, Atomic):
                 if atomic.semantics & _ORDERS or self._fenced_apart or self._fenced_widely:
                     self.inexact = _ALL

@@ -118,6 +118,23 @@ def _contests(
     return contests
 
 
+def _has_tickets(program: Program, contests: Mapping[Transfer, _Contest]) -> bool:
+    """Whether what an atomic returns may tell the shader that a plain access there is safe.
+
+    Under the GLSL450 model, the last to take a ticket may reset the counter, with no barrier.
+    """
+    used = {operand for each in program.instructions for operand in each.operands}
+    heeded = [
+        x for x in contests if x.role.is_atomic and not used.isdisjoint(x.instruction.results)
+    ]
+    return any(
+        contest.memory == contests[atomic].memory and each.may_overlap(atomic)
+        for each, contest in contests.items()
+        if Role.ATOMIC in contest.rivals and not each.role.is_atomic
+        for atomic in heeded
+    )
+
+
 class _Clock:
     """An invocation's time and floors for one storage class, as stamps hold them."""
 
@@ -177,6 +194,8 @@ class Races:
         site_bits, invocation_bits = len(self.contests).bit_length(), (facts.width - 1).bit_length()
         plan.stamps = StampFormat(site_bits, invocation_bits, matrix_bits)
         plan.needs.has_stamps = True
+        if not facts.has_vulkan_memory_model and _has_tickets(program, self.contests):
+            plan.needs.is_exact = False
         self._local = writer.input(Input.LOCAL_INDEX)
         self._invocation = self._local.to(I64, signed=False) << plan.stamps.site_bits
         first = Access(Region("first", Space.DESCRIPTOR, binding=FIRST_WORKGROUP, read_only=True))

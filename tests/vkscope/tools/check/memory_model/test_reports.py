@@ -7,6 +7,7 @@ import pytest
 
 import vkscope
 from vkscope.cts_subset.harness import compile_glsl
+from vkscope.runtime.observation.detection import prepared
 from vkscope.tools.check.memory_model import accesses, history
 
 HEAD = """#version 460
@@ -152,6 +153,17 @@ GLSL450 = {
         if (LID == 15) x = data[GROUP];""",
         ".* between line 1 and line 3 would order them",
     ),
+    "the_last_ticket_may_reset_a_shared_counter": (
+        """if (LID == 0) tile[0] = 0;
+        barrier();
+        if (atomicAdd(tile[0], 1) == (BUG ? 14 : 15)) tile[0] = 0;""",
+        ".* between the atomic and the write would order them",
+    ),
+    "atomics_through_one_descriptor": (
+        """if (BUG && ME == 20) atomicAdd(twin[0], 1); else atomicAdd(data[0], 1);
+        atomicAdd(twin[1], 1);""",
+        "nothing in a shader orders two descriptors of one memory: use only one",
+    ),
     "one_descriptor": (
         """data[ME] = 1; x = twin[ME];
         memoryBarrierBuffer(); barrier();
@@ -228,6 +240,13 @@ VULKAN_MODEL = {
 
 @pytest.mark.parametrize("name", GLSL450)
 def test_glsl450_names_the_missing_link(name):
+    body, advice = GLSL450[name]
+    judge(compiled(body), advice)
+
+
+@pytest.mark.parametrize("name", [x for x in GLSL450 if x.startswith(("the_last", "atomics"))])
+def test_a_dispatch_that_cannot_be_undone_gets_the_same_verdict(name, monkeypatch):
+    monkeypatch.setattr(prepared, "is_affordable", lambda *_: False)
     body, advice = GLSL450[name]
     judge(compiled(body), advice)
 
