@@ -1,13 +1,16 @@
 """Sharing between processes, and the checker's view of that and of Vulkan 1.4."""
 
+import json
 import os
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from tests import harness
 from tests.icd.refusals import says
+from tests.vkscope.tools.check import recording
 from vkscope.cts_subset.case import discover
 from vkscope.cts_subset.cases.api import external, maintenance
 from vkscope.cts_subset.cases.api.external import MEMORY, SEMAPHORE, SIZE
@@ -41,15 +44,69 @@ def round_trip():
         assert other.returncode == 0
 
 
-def check(program, *arguments):
-    command = harness.python_command(program, *arguments)
-    return harness.run(sys.executable, "-m", "vkscope", "check", "--", *command, check=False)
+def check(program, *arguments, options=()):
+    command = *options, "--", *harness.python_command(program, *arguments)
+    return harness.run(sys.executable, "-m", "vkscope", "check", *command, check=False)
 
 
-def test_another_process_takes_its_turn_and_the_checker_raises_no_alarm():
-    done = check(round_trip)
+def test_another_process_takes_its_turn_and_the_checker_says_what_it_missed():
+    done = check(round_trip, options=["--allow-incomplete"])
     assert done.returncode == 0, done.stderr
     assert "in 2 processes" in done.stderr
+    assert done.stderr.count("incomplete: work used memory that was exported or imported") == 1
+
+
+def clear_in_the_wrong_layout(is_exported):
+    with Instance() as instance, Device(instance, MEMORY) as device:
+        image = device.create(
+            "Image",
+            pNext=vk.VkExternalMemoryImageCreateInfo(handleTypes=external.OPAQUE),
+            imageType=vk.VK_IMAGE_TYPE_2D,
+            format=vk.VK_FORMAT_R32_UINT,
+            extent=vk.VkExtent3D(4, 4, 1),
+            mipLevels=1,
+            arrayLayers=1,
+            samples=1,
+            usage=vk.VK_IMAGE_USAGE_TRANSFER_DST_BIT,
+        )
+        needs = vk.vkGetImageMemoryRequirements(device.handle, image)
+        chain = vk.VkExportMemoryAllocateInfo(handleTypes=external.OPAQUE)
+        memory = device.allocate(needs.size, 0, needs.memoryTypeBits, chain)
+        vk.vkBindImageMemory(device.handle, image, memory, 0)
+        if is_exported:
+            os.close(external.export(device, "Memory", memory))
+        with device.execute() as commands:
+            recording.transition(commands, image, "UNDEFINED", "GENERAL")
+            recording.transition(commands, image, "TRANSFER_DST_OPTIMAL", "GENERAL")
+            whole = vk.VkImageSubresourceRange(vk.VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1)
+            general, zero = vk.VK_IMAGE_LAYOUT_GENERAL, vk.VkClearColorValue()
+            vk.vkCmdClearColorImage(commands, image, general, zero, 1, [whole])
+        with device.execute() as commands:  # The other side may have made this true.
+            recording.transition(commands, image, "TRANSFER_SRC_OPTIMAL", "GENERAL")
+
+
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_only_an_export_costs_checks_and_a_submission_keeps_its_layouts(is_exported, tmp_path):
+    check(clear_in_the_wrong_layout, is_exported, options=["--json", str(tmp_path / "out.json")])
+    report = json.loads((tmp_path / "out.json").read_text())
+    wanted = [each["message"].split()[-1] for each in report["findings"]]
+    assert wanted[0] == "TRANSFER_DST_OPTIMAL"
+    assert sum(each["count"] for each in report["findings"]) == (1 if is_exported else 2)
+    assert bool(report["incomplete"]) == is_exported
+
+
+def export_what_is_not_exportable():
+    with Instance() as instance, Device(instance, MEMORY) as device:
+        info = vk.VkMemoryGetFdInfoKHR(memory=device.allocate(SIZE, 0, 1), handleType=1)
+        maintenance.call(device, "vkGetMemoryFdKHR", device.handle, info, ffi.new("int *"))
+
+
+def test_suppressing_a_refused_call_leaves_the_run_incomplete(tmp_path):
+    (rules := tmp_path / "rules").write_text("vkscope-suppressions 1\ninvalid-usage\n")
+    options = "--allow-no-work", "--suppress", str(rules)
+    done = check(export_what_is_not_exportable, options=options)
+    assert done.returncode == 1
+    assert "incomplete: a refused call is suppressed" in done.stderr
 
 
 @harness.hosted(MEMORY, SEMAPHORE)

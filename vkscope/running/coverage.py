@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -18,6 +19,7 @@ from vkscope.runtime.observation.plugins.registry import FAILURE_MARK
 
 PLUGIN = f"{__package__}.census"
 SUFFIX = ".census"
+_OMISSIONS = ".omissions"
 _VARIABLE = "VKSCOPE_CENSUS_FOLDERS"  # private: one for each run that the process is inside
 # Rust programs read it. Not "1", for which wgpu's Python package looks for another library.
 _FOR_SOURCE_LINES = {"WGPU_DEBUG": "true"}
@@ -65,6 +67,13 @@ def environment_for(folder: Path) -> dict[str, str]:
     return {_VARIABLE: os.pathsep.join([*inherited_folders(), str(folder)])}
 
 
+def record_gap(text: str) -> None:
+    """For a tool that was shown some work, and could not do all that it should with it."""
+    for folder in filter(records.is_open, inherited_folders()):
+        with closing(records.RecordWriter(Path(folder), _OMISSIONS)) as file:
+            file.append({"gap": text})
+
+
 def supervise_tool(
     command: Sequence[str],
     environment: Mapping[str, str],
@@ -90,7 +99,8 @@ def supervise_tool(
 
 def read(folder: Path, *, reports_invalid_usage: bool, supervised: bool = False) -> Coverage:
     """If `supervised`, the caller has seen how its own child ended."""
-    total = Coverage()
+    omissions = records.RecordReader(folder, _OMISSIONS).unread().values()
+    total = Coverage() + Coverage(gaps=tuple(x["gap"] for file in omissions for x in file))
     for path, unread in records.RecordReader(folder, SUFFIX).unread().items():
         if (process := next(unread, None)) is None:
             continue

@@ -6,10 +6,15 @@ from vkscope.tools.check.findings import Finding, Kind, Site
 # `only` cannot leave these out, since the work that they stand for was never checked.
 KINDS = frozenset({Kind.INVALID_USAGE, Kind.TIMEOUT, Kind.DEVICE_LOST, Kind.ENDLESS_LOOP})
 _UNDEFINED = "go by what the device reports and has enabled: a real one may do anything here"
+_REFUSED = "the driver refused this call, so the work that depends on it was not checked"
+
+
+def is_refused_call(finding: Finding) -> bool:
+    return finding.advice == _REFUSED
 
 
 def is_refusal(finding: Finding) -> bool:
-    return finding.kind in KINDS or (finding.kind is Kind.LIMIT and finding.advice != _UNDEFINED)
+    return is_refused_call(finding) or finding.kind in KINDS - {Kind.INVALID_USAGE}
 
 
 def of_limit(failure: vkscope.Failure, advice: str = _UNDEFINED) -> Finding:
@@ -22,14 +27,13 @@ def of_limit(failure: vkscope.Failure, advice: str = _UNDEFINED) -> Finding:
 
 
 def of_call(failure: vkscope.Failure) -> Finding:
-    advice = "the driver refused this call, so the work that depends on it was not checked"
     if failure.limit:
-        return of_limit(failure, advice)
+        return of_limit(failure, _REFUSED)
     return Finding(
         Kind.INVALID_USAGE,
         f"invalid usage: {failure.message}",
         (Site("call", failure.subject),),
-        advice,
+        _REFUSED,
     )
 
 

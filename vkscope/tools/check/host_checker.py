@@ -20,6 +20,11 @@ from vkscope.tools.check.reporter import Reporter
 
 Barriers = tuple[vkscope.Barrier, ...]
 
+_SHARED = (
+    "work used memory that was exported or imported, where unwritten contents, the host's "
+    "accesses, layouts from earlier submissions and hazards with the other side are not checked"
+)
+
 
 class _Commands(threading.local):
     """Those in progress on this queue's thread."""
@@ -55,6 +60,9 @@ class HostChecker(vkscope.Plugin):
 
     def wants_lockstep(self) -> bool:
         return True
+
+    def _miss(self, reason: str) -> None:
+        """Some work ran without all its checks, so no verdict on it is complete."""
 
     # Memory and objects
 
@@ -108,6 +116,7 @@ class HostChecker(vkscope.Plugin):
 
     def submission_begin(self, submission: vkscope.Submission) -> None:
         self._order.begin(submission)
+        self._layouts.forget_shared()
         self._commands.queue = self._order.queues[submission.queue]
         self._commands.family = submission.queue_family
 
@@ -182,6 +191,8 @@ class HostChecker(vkscope.Plugin):
         command = self._tracer.command
         for each in attachments:
             assert each.image.range
+            if each.image.range.memory.is_shared:
+                self._miss(_SHARED)
             site = Access.of_whole(command, each.image.range, "attachment").site(0)
             self._layouts.expect(each.image, each.spans, each.layout, site)
             for access in first_accesses(command, each):
@@ -209,6 +220,8 @@ class HostChecker(vkscope.Plugin):
 
     def _check_access(self, access: Access, tracer: Tracer) -> None:
         memory = access.footprint.memory
+        if memory.is_shared:
+            self._miss(_SHARED)
         if access.writes and access.name:
             self._contents[memory].shader_write(access.footprint.spans)
         if memory.host_visible and not memory.host_coherent:

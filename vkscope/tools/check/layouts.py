@@ -29,6 +29,11 @@ class Layouts:
         self._reporter = reporter
         self._memories: defaultdict[vkscope.Memory, Partition[ImageLayout]]
         self._memories = defaultdict(Partition)
+        self._known: dict[vkscope.Memory, Spans] = {}  # of memory that is exported or imported
+
+    def forget_shared(self) -> None:
+        """Between submissions, its other owner may make a transition."""
+        self._known.clear()
 
     def free(self, memory: vkscope.Memory) -> None:
         self._memories.pop(memory, None)
@@ -51,6 +56,8 @@ class Layouts:
             site = Access.of_whole(command, part, "transition").site(part.address)
             self.expect(barrier.resource, spans, old, site)
         self._memories[part.memory].assign(spans, new)
+        if part.memory.is_shared:
+            self._known[part.memory] = self._known.get(part.memory, Spans()) | spans
 
     def access(self, access: Access, declared: Iterable[vkscope.ImageUse]) -> None:
         """Bytes that several descriptors reach pass if one of those is right."""
@@ -77,8 +84,8 @@ class Layouts:
     def expect(self, image: vkscope.Object, spans: Spans, layout: ImageLayout, site: Site) -> None:
         assert image.range
         memory = image.range.memory
-        if memory.is_shared:  # Its other owner may have made a transition.
-            return
+        if memory.is_shared:
+            spans &= self._known.get(memory, Spans())
         if wrong := spans - self._in(memory, layout):
             actual, _ = next(self._memories[memory].states(wrong), (ImageLayout.UNDEFINED, wrong))
             message = f"wrong layout: {image} is in {actual.name}, not {layout.name}"

@@ -9,6 +9,7 @@ from collections.abc import Hashable
 from functools import cached_property
 
 import vkscope
+from vkscope.running import coverage
 from vkscope.tools.check import failures
 from vkscope.tools.check.checker import Checker
 from vkscope.tools.check.comparison import Comparison
@@ -16,6 +17,8 @@ from vkscope.tools.check.findings import Finding, collapse
 from vkscope.tools.check.journal import Comparing, Journal
 from vkscope.tools.check.outputs import Footprints
 from vkscope.tools.check.suppressions import unsuppressed
+
+_MOST_GAPS = 100  # in one process: a loop may be refused for ever
 
 
 class Recorder(Checker):
@@ -26,6 +29,7 @@ class Recorder(Checker):
         self._shown: set[Hashable] = set()
         self._told: set[Hashable] = set()
         self._untold: list[Finding] = []
+        self._gaps: set[str] = set()
         options = dict(journal.options) if journal else {}
         task = options.pop("comparing", None)
         super().__init__(**options)
@@ -49,10 +53,19 @@ class Recorder(Checker):
         elif identity not in self._shown:
             self._shown.add(identity)
             os.write(2, f"{finding}\n".encode())
+        if failures.is_refused_call(finding) and not unsuppressed([finding], self._rules):
+            self._miss(f"a refused call is suppressed, but its work did not run: {finding.message}")
+        elif finding.is_note and any(each.role == "limit" for each in finding.locations):
+            self._miss(f"in the search for data races, {finding.message}")
         if identity not in self._told and not failures.is_refusal(finding):
             self._untold.append(finding)
             if not finding.subgroup_sizes:  # It is the host's, so it stands.
                 self._tell()
+
+    def _miss(self, reason: str) -> None:
+        if reason not in self._gaps and len(self._gaps) < _MOST_GAPS:
+            self._gaps.add(reason)
+            coverage.record_gap(reason)
 
     def dispatch_complete(self, dispatch: vkscope.Dispatch) -> None:
         super().dispatch_complete(dispatch)
