@@ -72,11 +72,10 @@ class Transfer:
         detail, origin = self.instruction.detail, self.instruction.origin
         if isinstance(detail, Atomic):
             is_shared = self.region.space is Space.SHARED
-            if detail.scope not in WORKGROUP_OR_WIDER[0 if is_shared else 1 :]:
-                return Role.NARROW_ATOMIC
+            is_narrow = detail.scope not in WORKGROUP_OR_WIDER[0 if is_shared else 1 :]
             if detail.update is Exchange.NEVER:
-                return Role.ATOMIC_READ
-            return Role.NARROW_ATOMIC if self.is_aliased_atomic else Role.ATOMIC
+                return Role.NARROW_ATOMIC_READ if is_narrow else Role.ATOMIC_READ
+            return Role.NARROW_ATOMIC if is_narrow or self.is_aliased_atomic else Role.ATOMIC
         if self.instruction.operation is op.STORE:
             return Role.WRITE
         if origin and origin.opname.startswith(_SAMPLED):

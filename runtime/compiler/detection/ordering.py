@@ -22,7 +22,7 @@ from vkscope.runtime.compiler.detection.accesses import (
     transfers,
     transfers_among,
 )
-from vkscope.runtime.compiler.detection.plan import Facts, Role, Variant
+from vkscope.runtime.compiler.detection.plan import Facts, Variant
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Atomic, Barrier, Semantics, Space
 from vkscope.runtime.compiler.ir.program import Instruction, Program
@@ -74,7 +74,7 @@ class Ordering:
                 if atomic.semantics & _ORDERS or self._fenced_apart or self._fenced_widely:
                     self.inexact = _ALL
                 self.unexplained |= storage_of(each)
-                if each.role is Role.NARROW_ATOMIC:
+                if each.role.is_narrow:
                     self.inexact |= storage_of(each)
 
     def _trusted(self, barriers: list[Barrier], scopes: Container[str]) -> Storage:

@@ -75,6 +75,7 @@ class Role(enum.Enum):
     WRITE = enum.auto()
     ATOMIC = enum.auto()
     NARROW_ATOMIC = enum.auto()  # Its scope leaves out some who share the memory.
+    NARROW_ATOMIC_READ = enum.auto()
 
     @property
     def writes(self) -> bool:
@@ -82,12 +83,16 @@ class Role(enum.Enum):
 
     @property
     def is_atomic(self) -> bool:
-        return self in (Role.ATOMIC_READ, Role.ATOMIC, Role.NARROW_ATOMIC)
+        return self in (Role.ATOMIC_READ, Role.ATOMIC) or self.is_narrow
+
+    @property
+    def is_narrow(self) -> bool:
+        return self in (Role.NARROW_ATOMIC, Role.NARROW_ATOMIC_READ)
 
     @property
     def in_races(self) -> Role:
         """The role that conflicts with the same others. Narrow atomics are taken at their worst."""
-        if self in (Role.UNIFORM_READ, Role.SAMPLED_READ):
+        if self in (Role.UNIFORM_READ, Role.SAMPLED_READ, Role.NARROW_ATOMIC_READ):
             return Role.READ
         return Role.WRITE if self is Role.NARROW_ATOMIC else self
 

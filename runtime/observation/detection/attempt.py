@@ -37,6 +37,7 @@ Clash = frozenset[int]
 _ACCESS_TYPES = {
     Role.READ: AccessType.SHADER_STORAGE_READ,
     Role.ATOMIC_READ: AccessType.SHADER_STORAGE_READ,
+    Role.NARROW_ATOMIC_READ: AccessType.SHADER_STORAGE_READ,
     Role.UNIFORM_READ: AccessType.UNIFORM_READ,
     Role.SAMPLED_READ: AccessType.SHADER_SAMPLED_READ,
 }

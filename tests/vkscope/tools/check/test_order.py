@@ -117,6 +117,20 @@ def atomics_of_two_dispatches_need_no_barrier(device, bug):
             copy_out(commands, buffer)
 
 
+@scene(MISSING, "after the")
+def an_atomic_load_of_a_narrow_scope_only_reads(device, bug):
+    source = """#version 450
+        #extension GL_KHR_memory_scope_semantics : require
+        layout(binding = 0) buffer Counter { uint count; };
+        layout(binding = 1) buffer Out { uint result; };
+        void main() { result = atomicLoad(count, gl_ScopeWorkgroup, 0, 0); }"""
+    buffer = Buffer(device, np.zeros(64, np.uint32))
+    pipeline = Pipeline(device, source, {0: buffer.descriptor(), 1: Local(device).descriptor()})
+    with device.execute() as commands:
+        pipeline.dispatch(commands)
+        (fill if bug else copy_out)(commands, buffer)
+
+
 @scene(MISSING, "nothing orders")
 def one_wait_for_two_events(device, bug):
     first, second = Local(device), Local(device)

@@ -8,7 +8,7 @@ import pytest
 import vkscope
 from vkscope.cts_subset.harness import compile_glsl
 from vkscope.runtime.observation.detection import prepared
-from vkscope.tools.check.memory_model import accesses, history
+from vkscope.tools.check.memory_model import accesses, detector, history
 
 HEAD = """#version 460
 #extension GL_KHR_memory_scope_semantics : require
@@ -231,6 +231,11 @@ VULKAN_MODEL = {
         x = data[ME ^ 15];""",
         "the barrier at line 2 must order buffers too: with controlBarrier.*",
     ),
+    "scope_of_an_atomic_load": (
+        """if (ME == 0) atomicAdd(flags[0], 1, WIDE, 0, 0);
+        if (ME == (BUG ? 16 : 1)) x = atomicLoad(flags[0], NEAR, 0, 0);""",
+        "an atomic's scope leaves out the other invocation: .*",
+    ),
     "atomic_scope": (
         "if (BUG) atomicAdd(flags[0], 1, NEAR, 0, 0); else atomicAdd(flags[0], 1, WIDE, 0, 0);",
         "an atomic's scope leaves out the other invocation: give both gl_ScopeQueueFamily",
@@ -249,6 +254,15 @@ def test_a_dispatch_that_cannot_be_undone_gets_the_same_verdict(name, monkeypatc
     monkeypatch.setattr(prepared, "is_affordable", lambda *_: False)
     body, advice = GLSL450[name]
     judge(compiled(body), advice)
+
+
+def test_appending_behind_a_counter_needs_no_second_tier(monkeypatch):
+    monkeypatch.setattr(prepared, "is_affordable", lambda *_: False)
+    examined = []
+    monkeypatch.setattr(detector.Races, "instrument", examined.append)
+    head = "layout(binding = 1) buffer List { uint count; uint items[]; };\n"
+    assert findings(compiled("items[atomicAdd(count, 1)] = ME;", head)) == []
+    assert not examined
 
 
 @pytest.mark.parametrize("name", VULKAN_MODEL)
