@@ -3,6 +3,8 @@
 A rule is ordinary Python on `Number`s. Each operator is a row of the operation table, so the rule
 gives the same bits whichever `Calculator` its numbers belong to, and whichever engine runs the IR.
 Integers compare, convert and clamp as signed unless a method's name says otherwise.
+
+The table's own rows cannot be written with these, which import it. They use `formulas`.
 """
 
 from __future__ import annotations
