@@ -128,6 +128,7 @@ class Context:
         # By result id. Inlining a function again overwrites its ids.
         self.items: dict[int, Item] = {}
         self.item_types: dict[int, Type] = {}
+        self.contracts_by_default = True
         self.unrounded: dict[int, tuple[Scalars, Scalars]] = {}  # an `fma`'s result, then its sums
         # What a variable pointer may point into, by storage class. 0 is the null pointer's number.
         self.region_numbers: dict[str, dict[Region, int]] = {}

@@ -218,13 +218,25 @@ for _name, _whole in _WHOLE.items():
     lowers_values(f"GLSL.{_name}", _whole)
 
 
+_ALLOW_CONTRACT = 0x10000  # of FPFastMathMode
+
+
+def _may_contract(context: Context, instruction: Instruction) -> bool:
+    decorations = context.module.decorations.get(instruction.result_id, {})
+    if "NoContraction" in decorations:
+        return False
+    if mode := decorations.get("FPFastMathMode"):
+        return bool(mode[0] & _ALLOW_CONTRACT)
+    return context.contracts_by_default
+
+
 @lowers("GLSL.Fma")
 def _multiply_add(context: Context, instruction: Instruction) -> Scalars:
     """Halves work as floats, and one `fma` that adds onto another's result takes it unrounded."""
     build, addend_id = context.builder, instruction.operands[2]
     operands = [context.scalars(each) for each in instruction.operands]
     a, b, c = ([widened(build, each) for each in vector] for vector in operands)
-    contracts = "NoContraction" not in context.module.decorations.get(instruction.result_id, {})
+    contracts = _may_contract(context, instruction)
     rounded, unrounded = context.unrounded.get(addend_id, ((), ()))
     if contracts and rounded == operands[2]:  # unless a tool has changed it
         c = list(unrounded)

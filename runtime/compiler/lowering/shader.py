@@ -89,6 +89,8 @@ def _lower(context: Context, entry_point: str, specialization: Mapping[int, byte
     functions = reachable_functions(module, function_id)
     used = used_ids(module, functions)
     context.has_helpers = context.stage is Stage.FRAGMENT and can_have_helpers(functions)
+    modes = module.execution_modes[function_id]
+    context.contracts_by_default = modes.keys().isdisjoint({"FPFastMathDefault", "ContractionOff"})
     variables = []
     for instruction in module.declarations:
         if instruction.opname == "OpVariable":

@@ -196,8 +196,21 @@ def test_arithmetic_gives_one_nan_and_moves_keep_any(settings):
 
 
 @shaders.every_way
-@pytest.mark.parametrize(("strict", "expected"), [(None, 2050), ("%inner", 2048), ("%outer", 2048)])
-def test_a_chain_of_fma_on_halves_is_rounded_once_if_it_may_contract(strict, expected, settings):
+@pytest.mark.parametrize(
+    ("annotation", "expected"),
+    [
+        ("", 2050),
+        ("OpDecorate %inner NoContraction", 2048),
+        ("OpDecorate %outer NoContraction", 2048),
+        ("OpDecorate %inner FPFastMathMode None", 2048),
+        ("OpDecorate %outer FPFastMathMode NotNaN", 2048),
+        ("OpDecorate %outer FPFastMathMode !0x10000", 2050),  # AllowContract
+        ("OpExecutionModeId %main !6028 %half %zero", 2048),  # FPFastMathDefault
+    ],
+)
+def test_a_chain_of_fma_on_halves_is_rounded_once_if_it_may_contract(
+    annotation, expected, settings
+):
     code = shaders.module(
         """%loaded = OpLoad %uint %word
         %start = OpConvertUToF %half %loaded
@@ -205,8 +218,7 @@ def test_a_chain_of_fma_on_halves_is_rounded_once_if_it_may_contract(strict, exp
         %outer = OpExtInst %half %glsl Fma %unit %unit %inner
         %total = OpConvertFToU %uint %outer
         OpStore %word %total""",
-        (f"OpDecorate {strict} NoContraction\n" if strict else "")
-        + "%half = OpTypeFloat 16\n%unit = OpConstant %half 1",
+        f"{annotation}\n%half = OpTypeFloat 16\n%unit = OpConstant %half 1",
         head='OpCapability Float16\n%glsl = OpExtInstImport "GLSL.std.450"',
     )
     data = shaders.words(1, 2048)  # 2049 lies between two halves
