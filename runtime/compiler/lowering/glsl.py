@@ -230,6 +230,14 @@ def _may_contract(context: Context, instruction: Instruction) -> bool:
     return context.contracts_by_default
 
 
+def _unless_changed(build: Builder, current: Value, rounded: Value, unrounded: Value) -> Value:
+    """A tool that could change a half, and does not, must not change the outcome either."""
+    if current is rounded:
+        return unrounded
+    is_same = build(op.EQ, *[build(op.BITCAST, each, to=I16) for each in (rounded, current)])
+    return build(op.SELECT, is_same, unrounded, widened(build, current))
+
+
 @lowers("GLSL.Fma")
 def _multiply_add(context: Context, instruction: Instruction) -> Scalars:
     """Halves work as floats, and one `fma` that adds onto another's result takes it unrounded."""
@@ -237,12 +245,11 @@ def _multiply_add(context: Context, instruction: Instruction) -> Scalars:
     operands = [context.scalars(each) for each in instruction.operands]
     a, b, c = ([widened(build, each) for each in vector] for vector in operands)
     contracts = _may_contract(context, instruction)
-    rounded, unrounded = context.unrounded.get(addend_id, ((), ()))
-    if contracts and rounded == operands[2]:  # unless a tool has changed it
-        c = list(unrounded)
+    if contracts and addend_id in context.unrounded:
+        c = list(map(partial(_unless_changed, build), operands[2], *context.unrounded[addend_id]))
     sums = componentwise(op.FADD)(build, componentwise(op.FMUL)(build, a, b), c)
     results = [build(op.FCONVERT, each, to=operands[0][0].type) for each in sums]
-    if contracts:
+    if contracts and results[0].type is F16:
         context.unrounded[instruction.result_id] = results, sums
     return results
 

@@ -123,6 +123,30 @@ def test_a_returned_value_replaces_the_result_in_a_loop(optimize, replace, expec
 
 
 @both_ways
+@pytest.mark.parametrize("is_away", [False, True])
+@pytest.mark.parametrize(("change", "expected"), [(0, 2050), (-1024, 1025)])
+def test_a_chain_of_fma_on_halves_is_rounded_once_unless_a_call_changes_it(
+    optimize, is_away, change, expected
+):
+    source = f"""#extension GL_EXT_shader_explicit_arithmetic_types : require
+        {WORDS}
+        void main() {{
+            words[id] = uint(fma(1.hf, 1.hf, fma(1.hf, 1.hf, float16_t(words[id]))));
+        }}"""
+
+    def instrument(shader):
+        def add(values):
+            values += change
+
+        inner, outer = (each for each in shader.instructions if "Fma" in each.disassembly)
+        insert = outer.insert_before if is_away else inner.insert_after
+        insert(add, ValueOf(inner.result_id, writable=True))
+
+    kernel(source, 1, optimize, instrument=instrument).dispatch(out := words(2048))
+    assert out[0] == expected  # 2049 lies between two halves
+
+
+@both_ways
 def test_a_replaced_condition_steers_the_branch_and_a_calls_result_can_be_replaced(optimize):
     source = f"""{WORDS} uvec2 f() {{ return uvec2(1); }}
         void main() {{ if (id == 9) words[id] = f().y; }}"""
