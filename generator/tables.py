@@ -205,7 +205,12 @@ class Reduction:
             },
             "capabilities": {
                 item.name: [
-                    [way.version or way.extension, way.feature or way.member, way.value]
+                    [
+                        way.version or way.extension,
+                        way.feature or way.member,
+                        way.value,
+                        way.requires,
+                    ]
                     for way in item.enable
                 ]
                 for item in vk.spirv

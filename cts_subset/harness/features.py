@@ -131,11 +131,6 @@ PROPERTY_STRUCTURES = (
     ("VkPhysicalDeviceSubgroupSizeControlProperties", V1_3, "VK_EXT_subgroup_size_control"),
     ("VkPhysicalDevicePushDescriptorPropertiesKHR", None, "VK_KHR_push_descriptor"),
     ("VkPhysicalDeviceRobustness2PropertiesEXT", None, "VK_EXT_robustness2"),
-    (
-        "VkPhysicalDeviceVertexAttributeDivisorPropertiesKHR",
-        None,
-        "VK_KHR_vertex_attribute_divisor",
-    ),
 )
 
 # Extensions that a device need not list from this version on.

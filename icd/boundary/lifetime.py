@@ -84,7 +84,7 @@ def _call(name: str) -> None:
 def _finish_python() -> None:
     """Do for plugins what finalising would, which is unsafe under the host's other threads."""
     finish()
-    atexit._run_exitfuncs()
+    atexit._run_exitfuncs()  # noqa: SLF001
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with contextlib.suppress(OSError, ValueError):
             stream.flush()

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vkscope.runtime.capabilities import features
+
 _TABLES = json.loads((Path(__file__).parents[1] / "generated" / "registry.json").read_bytes())
 
 TABLE_VERSION: str = _TABLES["version"]
@@ -116,10 +118,14 @@ def spirv_capabilities(
 ) -> frozenset[str]:
     """The capabilities that are legal on a device with this record of features and properties."""
     names = present(api_version, extensions)
+    implemented = present(features.API_VERSION, features.DEVICE_EXTENSIONS)
 
-    def enables(source: str | None, member: str, bit: str | None) -> bool:
+    def enables(source: str | None, member: str, bit: str | None, homes: str | None) -> bool:
         if source:
             return source in names
+        # Two vendors' features may share a name, as `cooperativeMatrix` does.
+        if homes and implemented.isdisjoint(homes.split(",")):
+            return False
         return bool(record.get(member, 0) & CONSTANTS[bit or "VK_TRUE"])
 
     capabilities = _TABLES["capabilities"].items()
@@ -129,4 +135,6 @@ def spirv_capabilities(
 def enablers(capability: str) -> list[str]:
     """The features, bits, extensions and versions, of which any one makes a capability legal."""
     ways = _TABLES["capabilities"].get(capability, ())
-    return [bit if bit and bit != "VK_TRUE" else source or member for source, member, bit in ways]
+    return [
+        bit if bit and bit != "VK_TRUE" else source or member for source, member, bit, _ in ways
+    ]

@@ -46,7 +46,8 @@ def _zero_divisor(divisor: int) -> list[str]:
 )
 def divisor_counts_from_the_first_instance(device: Device, divisor: int) -> None:
     scene, values = Scene(device), np.arange(48, dtype=np.float32).reshape(12, 4)
-    first = 2 if device.instance.supports("supportsNonZeroFirstInstance") else 0
+    offered = device.instance.query("VkPhysicalDeviceVertexAttributeDivisorPropertiesKHR")
+    first = 2 if offered["supportsNonZeroFirstInstance"] else 0
     divisors = vk.VkPipelineVertexInputDivisorStateCreateInfoKHR(
         sType=_DIVISORS,
         pVertexBindingDivisors=[vk.VkVertexInputBindingDivisorDescriptionKHR(1, divisor)],

@@ -129,8 +129,8 @@ class DescriptorSet(Revisable):
 
     def copy(self) -> DescriptorSet:
         twin = copy.copy(self)
-        twin._arrays = {number: array.copy() for number, array in self._arrays.items()}
-        twin._tables, twin.last_plan = {}, None
+        twin._arrays = {number: array.copy() for number, array in self._arrays.items()}  # noqa: SLF001
+        twin._tables, twin.last_plan = {}, None  # noqa: SLF001
         return twin
 
     def _spans(

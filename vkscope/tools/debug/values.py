@@ -98,7 +98,7 @@ class Place:
         """`count` values like this one, one after another. Alignment is the only padding."""
         step = self._stride()
         places = (replace(self, offsets=self.offsets + n * step) for n in range(count))
-        return np.stack([each._read() for each in places], axis=1)
+        return np.stack([each.read_memory() for each in places], axis=1)
 
     def _stride(self) -> int:
         """Of the innermost array that holds it."""
@@ -120,9 +120,9 @@ class Place:
             return {n: self.index(np.array([n])) for n in range(count)}
         if any(each.type.element and not each.type.length for each in self.type.members):
             return {each.name: self.member(each) for each in self.type.members}
-        return self._read()
+        return self.read_memory()
 
-    def _read(self) -> Array:
+    def read_memory(self) -> Array:
         owners, size = self.owners, self.type.size
         first, end = int(self.offsets.min()), int(self.offsets.max()) + size
         if end > (limit := self._range.size if owners is None else self.symbol.type.size):
