@@ -46,7 +46,8 @@ def run(program, flags, driver, *, timeout=harness.TIMEOUT, **variables):
     path = os.pathsep.join(map(str, (*program.folders, os.environ["PATH"])))
     settings = {name: text for name, text in os.environ.items() if name.startswith("VKSCOPE_")}
     # ggml hides devices of type CPU, such as lavapipe, unless it is told which one to use.
-    variables |= {"MESA_SHADER_CACHE_DISABLE": "true", "GGML_VK_VISIBLE_DEVICES": 0, **settings}
+    variables |= {"MESA_SHADER_CACHE_DISABLE": "true", "VKSCOPE_CACHE": "off"}
+    variables |= {"GGML_VK_VISIBLE_DEVICES": 0, **settings}
     variables["PYTHONDONTWRITEBYTECODE"] = ""  # An installed vkscope has its bytecode.
     environment = harness.environment(driver.manifest, PATH=path, **variables)
     started = _now()
