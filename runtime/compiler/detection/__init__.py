@@ -9,6 +9,7 @@ records.
     uniformity, ordering  what can be known of barriers beforehand
     values, divergence    undefined results and their uses in control flow; divergent barriers
     pointers, variation   misaligned addresses, and descriptors that differ within a subgroup
+    parting               the constructs that only some invocations are in
     folding, insertion    undefined results of constants; fields put into a word that has no value
     not_finite            where NaNs and infinities come from
     cooperation           the uniformity and alignment that cooperative matrices need

@@ -1,9 +1,11 @@
 """Finds the barriers that their whole scope certainly reaches together, or not at all."""
 
-from vkscope.runtime.base.watchdog import poll_preparation
+from collections.abc import Hashable
+
+from vkscope.runtime.compiler.detection.parting import walk_until_settled
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.details import Barrier, Input, Region, Space
-from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
+from vkscope.runtime.compiler.ir.details import Barrier, Input, Space
+from vkscope.runtime.compiler.ir.program import Instruction, Program
 
 _ALIKE = frozenset(
     {op.LOAD_INVARIANT, op.BUFFER_SIZE, op.GET_TAG, op.SET_TAG, op.UNDEFINED}
@@ -33,47 +35,18 @@ def _subgroup_ids(program: Program, subgroup_size: int) -> set[Instruction]:
 
 def _doubtful(program: Program, alike: set[Instruction]) -> set[Instruction]:
     """The results of `alike` are the same in all that a barrier waits for."""
-    program = Program([x for x in program.instructions if x not in alike], program.constants)
-    varying: set[Value | Region] = set()
-    thinned_loops: set[Instruction] = set()  # whose lanes may not all come round
-    while True:
-        poll_preparation()
-        known = len(varying) + len(thinned_loops)
-        barriers = _walk(program, varying, thinned_loops)
-        if known == len(varying) + len(thinned_loops):
-            return barriers
-
-
-def _walk(
-    program: Program, varying: set[Value | Region], thinned_loops: set[Instruction]
-) -> set[Instruction]:
-    barriers = set()
-    constructs: list[Instruction] = []
-    depths: dict[Label, int] = {}
-    thinned: set[Instruction] = set()  # the open constructs that not all of the workgroup is in
-    for instruction in program.instructions:
+    barriers, varying = set(), set[Hashable]()
+    instructions = [each for each in program.instructions if each not in alike]
+    for instruction, parted in walk_until_settled(instructions, varying):
         operation = instruction.operation
         depends = not varying.isdisjoint(instruction.operands)
-        if operation in op.OPENERS:
-            if operation is op.BLOCK:
-                depths[instruction.label] = len(constructs)
-            constructs.append(instruction)
-            if depends or instruction in thinned_loops:
-                thinned.add(instruction)
-        elif operation in op.CLOSERS:
-            thinned.discard(constructs.pop())
-        elif operation is op.EXIT:
-            left = constructs[depths[instruction.label] :]
-            if not thinned.isdisjoint(left):
-                thinned.update(left)
-                thinned_loops.update(each for each in left if each.operation is op.LOOP)
-        elif operation is op.BARRIER:
-            if thinned:
+        if operation is op.BARRIER:
+            if parted:
                 barriers.add(instruction)
         elif (
             operation in (op.STORE, op.ATOMIC) and instruction.access.region.space is Space.PRIVATE
         ):
-            if depends or thinned:
+            if depends or parted:
                 varying.add(instruction.access.region)
             varying.update(instruction.results)
         elif depends or _varies(instruction, varying):
@@ -81,7 +54,7 @@ def _walk(
     return barriers
 
 
-def _varies(instruction: Instruction, varying: set[Value | Region]) -> bool:
+def _varies(instruction: Instruction, varying: set[Hashable]) -> bool:
     """Even if its operands do not."""
     operation = instruction.operation
     if operation is op.INPUT:

@@ -6,9 +6,10 @@ the same for all who remain. The input is freshly lowered.
 
 from collections.abc import Hashable
 
+from vkscope.runtime.compiler.detection.parting import walk_until_settled
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Input, Region, Space
-from vkscope.runtime.compiler.ir.program import Instruction, Label, Program
+from vkscope.runtime.compiler.ir.program import Instruction, Program
 
 _OWN_TO_EACH = frozenset({op.ATOMIC, op.IMAGE_ATOMIC, op.STAGE_INPUT, op.SUBGROUP_SCAN})
 
@@ -16,10 +17,7 @@ _OWN_TO_EACH = frozenset({op.ATOMIC, op.IMAGE_ATOMIC, op.STAGE_INPUT, op.SUBGROU
 def varying_values(program: Program) -> set[Hashable]:
     """With the loops and private cells that vary."""
     finder = _Finder(program)
-    known = -1
-    while known < len(finder.varying):
-        known = len(finder.varying)
-        finder.walk()
+    finder.walk()
     return finder.varying
 
 
@@ -56,25 +54,10 @@ class _Finder:
 
     def walk(self) -> None:
         varying = self.varying
-        constructs: list[Instruction] = []
-        depths: dict[Label, int] = {}
-        parted: set[Instruction] = set()  # the open constructs that only some invocations are in
-        for instruction in self._instructions:
+        for instruction, parted in walk_until_settled(self._instructions, varying):
             operation, depends = instruction.operation, not varying.isdisjoint(instruction.operands)
-            if operation in op.OPENERS:
-                if operation is op.BLOCK:
-                    depths[instruction.label] = len(constructs)
-                constructs.append(instruction)
-                if depends or instruction in varying:
-                    parted.add(instruction)
-            elif operation in op.CLOSERS:
-                parted.discard(constructs.pop())
-            elif operation is op.EXIT:
-                if not parted.isdisjoint(left := constructs[depths[instruction.label] :]):
-                    parted.update(left)
-                    varying.update(each for each in left if each.operation is op.LOOP)
-            elif _is_private(instruction, op.STORE):
-                self._store(instruction, next((x for x in constructs[::-1] if x in parted), None))
+            if _is_private(instruction, op.STORE):
+                self._store(instruction, parted)
             elif _is_private(instruction, op.LOAD):
                 pairs = zip(instruction.results, self._cells(instruction), strict=True)
                 varying.update(value for value, cell in pairs if depends or cell in varying)
