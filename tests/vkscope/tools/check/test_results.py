@@ -1,10 +1,10 @@
-"""Undefined results beyond arithmetic, and where NaNs come from, in the form of `test_shaders`."""
+"""Undefined results beyond arithmetic, and where NaNs come from, in the form of mistakes/."""
 
 import numpy as np
 import pytest
 
 from tests.vkscope.tools.check import scenes
-from tests.vkscope.tools.check.test_shaders import POINTER, UNDEFINED, UNINITIALIZED, shader
+from tests.vkscope.tools.check.mistakes.writing import POINTER, UNDEFINED, UNINITIALIZED, shader
 from vkscope.cts_subset.harness import Buffer, Image
 
 NOT_FINITE = "not-finite"

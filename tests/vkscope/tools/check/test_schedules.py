@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vkscope
-from tests.vkscope.tools.check.test_shaders import PRELUDE, compiled
+from tests.vkscope.tools.check.mistakes.writing import PRELUDE, compiled
 from vkscope.runtime.engines.interpreter import repetition
 from vkscope.runtime.observation.detection import detected
 

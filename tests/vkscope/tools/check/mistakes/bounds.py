@@ -1,0 +1,151 @@
+"""Scenes of `out-of-bounds`."""
+
+import numpy as np
+
+from tests.vkscope.tools.check import scenes
+from tests.vkscope.tools.check.mistakes.writing import (
+    BOUNDS,
+    IMAGE,
+    OTHER,
+    POINTER,
+    PRELUDE,
+    UNDEFINED,
+    compiled,
+    image,
+    shader,
+)
+from vkscope.cts_subset import harness as vulkan
+from vkscope.cts_subset.harness import Buffer, Pipeline, vk
+
+
+def address(device, free):
+    buffer = Buffer(device, np.zeros(128, np.uint32))
+    pushed = np.uint64(buffer.address).tobytes()
+    if free:
+        device.destroy(buffer.memory)
+    return pushed
+
+
+load_past_a_range = shader(
+    BOUNDS,
+    r"read of data\[128\] in buffer \d+: 4 bytes at offset 512, and the range has 512",
+    "uint x = data[BUG ? 128 : 127]; // <- here",
+)
+robust_load = shader(BOUNDS, "read", "uint x = data[BUG ? 128 : 127];", "robustBufferAccess")
+store_under_robustness2 = shader(
+    BOUNDS,
+    "write",
+    "uint x = data[ME + 500];\nif (BUG) data[ME + 500] = x; // <- here",
+    *("robustBufferAccess", "robustBufferAccess2"),
+)
+atomic_past_a_range = shader(BOUNDS, "atomic", "atomicAdd(data[BUG ? 128 : 127], 1); // <- here")
+negative_index = shader(BOUNDS, "negative", "uint x = data[int(ME) - int(BUG)]; // <- here")
+store_past_an_image = shader(
+    BOUNDS,
+    r"texel \(64,0\) of picture in image",
+    """uvec4 x = imageLoad(picture, ivec2(-1));
+    imageStore(picture, ivec2((BUG ? 64 : 63) - LID, GROUP), x); // <- here""",
+    "robustImageAccess",
+    top=IMAGE,
+    extra=image,
+)
+load_past_an_image = shader(
+    BOUNDS,
+    "read of texel",
+    "data[ME] = imageLoad(picture, ivec2(LID, BUG ? 2 : 1)).x; // <- here",
+    top=IMAGE,
+    extra=image,
+)
+past_the_push_constant_range = shader(
+    BOUNDS,
+    "range ends at 8",
+    "data[ME] = values[ME % 4]; // <- here",
+    top="layout(push_constant) uniform Push { uint values[4]; };",
+    push=lambda device, bug: bytes(8 if bug else 16),
+)
+past_a_descriptor_array = shader(
+    BOUNDS,
+    "parts: index 2 is outside its 2",
+    "data[ME] = parts[GROUP + uint(BUG)].word; // <- here",
+    *("shaderStorageBufferArrayDynamicIndexing", "robustBufferAccess", "robustBufferAccess2"),
+    top="layout(binding = 1) buffer Part { uint word; } parts[2];",
+    extra=lambda device, bug: [Buffer(device, 4).descriptor()] * 2,
+)
+past_a_local_array = shader(
+    BOUNDS,
+    "index 4 is outside its 4",
+    "uint few[4] = uint[](1, 2, 3, 4);\ndata[ME] = few[ME % (BUG ? 5 : 4)]; // <- here",
+)
+past_a_vector = shader(
+    BOUNDS, "vector of 3", "data[ME] = (gl_GlobalInvocationID + 1)[ME % (BUG ? 4 : 3)]; // <- here"
+)
+past_a_member_array_into_its_neighbour = shader(
+    BOUNDS,
+    r"items\[\].weights: index 2",
+    "data[ME] = items[0].weights[LID % (BUG ? 3 : 2)]; // <- here",
+    *("robustBufferAccess", "robustBufferAccess2"),
+    top="struct Item { uint weights[2], bias; }; layout(binding = 1) buffer I { Item items[]; };",
+    extra=lambda device, bug: np.zeros(6, np.uint32),
+)
+stray_shared_store_is_not_also_uninitialized = shader(
+    BOUNDS,
+    "shared tile: index 64",
+    "tile[LID + uint(BUG)] = 1; // <- here\nbarrier();\ndata[ME] = tile[LID] + 1;",
+    top="shared uint tile[64];",
+)
+stray_local_store_is_not_also_uninitialized = shader(
+    BOUNDS,
+    "index 4",
+    """uint few[4];
+    for (uint n = 0; n < 4; n++) few[n + uint(BUG)] = n; // <- here
+    data[ME] = few[0] + 1;""",
+)
+stray_divisor_is_not_also_a_division_by_zero = shader(
+    BOUNDS,
+    "read",
+    "data[ME] = 100 / other[LID + uint(BUG)]; // <- here",
+    top=OTHER,
+    extra=lambda device, bug: np.ones(64, np.uint32),
+)
+stray_index_is_not_a_second_overrun = shader(
+    BOUNDS,
+    "read of other",
+    """uint slot = other[LID + uint(BUG)] - 1; // <- here
+    data[ME + 1000 * slot] = 1;""",
+    top=OTHER,
+    extra=lambda device, bug: np.ones(64, np.uint32),
+)
+zero_from_robustness2_is_a_real_divisor = shader(
+    UNDEFINED,
+    "by zero",
+    "data[ME] = 100 / (data[500] + uint(!BUG)); // <- here",
+    *("robustBufferAccess", "robustBufferAccess2"),
+)
+wild_address = shader(
+    BOUNDS,
+    "no allocation",
+    "words.at[ME + (BUG ? 100000 : 0)] = 1; // <- here",
+    "bufferDeviceAddress",
+    top=POINTER,
+    push=lambda device, bug: address(device, free=False),
+)
+freed_address = shader(
+    BOUNDS, "freed", "data[ME] = words.at[ME];", "bufferDeviceAddress", top=POINTER, push=address
+)
+
+
+@scenes.scene(BOUNDS, "never written", "nullDescriptor")
+def unwritten_descriptor_but_not_a_null_one(device, bug):
+    data = Buffer(device, 512).descriptor()
+    code = compiled(PRELUDE + OTHER + "void main() { data[ME] = other[0]; other[1] = 0; }")
+    null = vk.VkDescriptorBufferInfo(None, 0, vk.VK_WHOLE_SIZE)
+    pipeline = Pipeline(device, code, {0: data, 1: vulkan.Descriptor(data.type, data.member, null)})
+    if bug:
+        size = vk.VkDescriptorPoolSize(data.type, 2)
+        pool = device.create("DescriptorPool", maxSets=1, pPoolSizes=[size])
+        info = vk.VkDescriptorSetAllocateInfo(
+            descriptorPool=pool, pSetLayouts=pipeline.sets.layouts
+        )
+        pipeline.sets.handles = list(vk.vkAllocateDescriptorSets(device.handle, info))
+    with device.execute() as commands:
+        pipeline.dispatch(commands)
