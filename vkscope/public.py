@@ -36,7 +36,7 @@ from vkscope.runtime.observation.views.descriptors import (
     ImageView,
     Sampler,
 )
-from vkscope.runtime.observation.views.detector import Detector
+from vkscope.runtime.observation.views.detector import Detector, Reach
 from vkscope.runtime.observation.views.execution import Batch, Dispatch, Lanes
 from vkscope.runtime.observation.views.facts import Category
 from vkscope.runtime.observation.views.faults import (
@@ -147,6 +147,7 @@ __all__ = [
     "ProfileSlot",
     "Race",
     "Range",
+    "Reach",
     "Run",
     "Sampler",
     "Scope",

@@ -33,7 +33,7 @@ def check_accesses(
     ordering = Ordering(program, facts, plan.variant, doubtful)
     racing = list(own.values()) if Check.RACES in plan.variant.checks else []
     races = Races(writer, planes, program, racing, ordering, facts)
-    marks = Marks(writer, planes, list(own.values()), races.contests)
+    marks = Marks(writer, program, planes, list(own.values()), races.contests)
     checks = _Checks(writer, facts, races, marks, Contents(writer, planes))
     for instruction in program.instructions:
         writer.origin = instruction.origin

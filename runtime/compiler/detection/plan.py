@@ -163,6 +163,8 @@ class Extent(NamedTuple):
     plane: int
     position: int  # of the first of the instructions
     size: int  # of the largest access
+    period: int = 0  # Any two of them start a multiple of this apart.
+    is_of_pointers: bool = False  # of what the extent before it has added its offsets to
 
 
 def plane_binding(number: int) -> Binding:

@@ -12,13 +12,13 @@ import numpy as np
 
 from vkscope.runtime.compiler.detection.accesses import binding_of
 from vkscope.runtime.compiler.detection.contents import CODE_TABLE_SIZE, code_slot
-from vkscope.runtime.compiler.detection.plan import Binding, Event, Plan, Role, StampFormat
+from vkscope.runtime.compiler.detection.plan import Binding, Event, Extent, Plan, Role, StampFormat
 from vkscope.runtime.compiler.ir.details import Space
 from vkscope.runtime.engines.records import Records
 from vkscope.runtime.observation.detection.gathering import Gathered, Key, gather
 from vkscope.runtime.observation.detection.reading import Reader, code_of
-from vkscope.runtime.observation.detection.shadows import Shadows, Touches
-from vkscope.runtime.observation.views.detector import Locate
+from vkscope.runtime.observation.detection.shadows import Located, Shadows, Touches
+from vkscope.runtime.observation.views.detector import Locate, Reach
 from vkscope.runtime.observation.views.execution import Dispatch, Lanes
 from vkscope.runtime.observation.views.faults import Fault
 from vkscope.runtime.observation.views.memory import Memory as MemoryView
@@ -193,7 +193,7 @@ class Attempt:
         for each in self.touched:
             role = each.plane.role
             access = _ACCESS_TYPES.get(role, AccessType.SHADER_STORAGE_WRITE)
-            is_read = shader.instruction_at(each.extents[0][2]).opname == "OpImageRead"
+            is_read = shader.instruction_at(each.extents[0].extent.position).opname == "OpImageRead"
             if is_read and stage is PipelineStage.FRAGMENT_SHADER:
                 access |= AccessType.INPUT_ATTACHMENT_READ
             memory = view_of(each.part.memory)
@@ -202,9 +202,27 @@ class Attempt:
         self.touched.footprints = found
         return found
 
+    def reaches(self) -> list[Reach]:
+        at, reachable = self._outlet.dispatch.shader.instruction_at, self._outlet.reachable
+        found = []
+        for position, writes, addresses, pointers in self.touched.reached:
+            ends = (reachable.allocation_at(x) for x in (addresses.start, addresses.stop - 1))
+            first, last = (each.memory if each else None for each in ends)
+            found.append(Reach(at(position), writes, addresses, pointers, (first, last)))
+        return found
 
-def _locate(shader: Shader, extents: list[tuple[int, int, int]], address: int) -> Instruction:
-    """The first whose accesses lie on both sides of the address, whichever threads made them."""
-    below = [position for start, _, position in extents if start <= address]
-    above = {position for _, end, position in extents if address < end}
-    return shader.instruction_at(next((each for each in below if each in above), extents[0][2]))
+
+def _locate(shader: Shader, extents: list[Located], address: int) -> Instruction:
+    """The bounds of several lines may hold the address, as with members of an array's elements."""
+    bounds: dict[Extent, tuple[int, int]] = {}  # whichever threads made the accesses
+    for start, end, extent in extents:
+        low, high = bounds.get(extent, (start, end))
+        bounds[extent] = min(low, start), max(high, end)
+
+    def doubt(extent: Extent) -> tuple[bool, bool, bool, int]:
+        start, end = bounds[extent]
+        is_edge = address in (start, end - extent.size)  # which it has surely accessed
+        is_in_step = not extent.period or (address - start) % extent.period < extent.size
+        return not start <= address < end, not is_edge, not is_in_step, end - start
+
+    return shader.instruction_at(min(bounds, key=doubt).position)

@@ -186,6 +186,8 @@ class Detection:
     def finish(self, dispatch: Dispatch, attempt: Attempt, variant: Variant) -> None:
         if Check.FOOTPRINTS in variant.checks:
             self._tell("footprints", dispatch, attempt.footprints(self.events.view_of))
+            if attempt.touched.reached:
+                self._tell("reaches", dispatch, attempt.reaches())
 
     @contextmanager
     def interpreting(

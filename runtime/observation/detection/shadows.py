@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.compiler.detection import plan
 from vkscope.runtime.compiler.detection.contents import WRITTEN
 from vkscope.runtime.compiler.detection.marks import own_up_to
-from vkscope.runtime.compiler.detection.plan import BY_ADDRESS, Binding, Holds, Needs, Plane
+from vkscope.runtime.compiler.detection.plan import BY_ADDRESS, Binding, Extent, Holds, Needs, Plane
 from vkscope.runtime.compiler.ir.details import COPY_ALIGNMENT, TALLY_SIZE
 from vkscope.runtime.compiler.ir.scalars import I64
 from vkscope.runtime.engines.launch import Launch
@@ -34,6 +35,23 @@ _ALL_MARKED = int.from_bytes([1] * _WORD)
 _FEW_MARKS, _PIECE = 1 << 14, 1 << 21
 
 
+class Located(NamedTuple):
+    """Where the accesses of one source line lie, in one thread."""
+
+    start: int
+    end: int
+    extent: Extent
+
+
+class Reached(NamedTuple):
+    """What one instruction accessed through device addresses, and from which pointers."""
+
+    position: int
+    writes: bool
+    addresses: range
+    pointers: range
+
+
 @dataclass(slots=True)
 class Touched:
     """What the accesses of one plane did to one range."""
@@ -41,12 +59,13 @@ class Touched:
     plane: Plane
     part: MemoryRange
     spans: Spans
-    extents: list[tuple[int, int, int]]  # the first address, the end, and an instruction's position
+    extents: list[Located]
     by_thread: dict[int, Spans] = field(default_factory=dict)
 
 
 class Touches(list[Touched]):
     footprints: list[tuple[Footprint, Locate]] | None = None  # once they have been made
+    reached: Sequence[Reached] = ()
 
 
 class _Seen:
@@ -171,31 +190,43 @@ class Shadows:
             plane, address = self._needs.planes[number], part.address
             origin = 0 if plane.binding == BY_ADDRESS else address
             located, windows = [], defaultdict[int, list[tuple[int, int]]](list)
-            for thread, low, high, position in extents[number]:
+            for thread, low, high, extent in extents[number]:
                 start, end = max(origin + low, address), min(origin + high, address + part.size)
                 if start < end:
-                    located.append((start, end, position))
+                    located.append(Located(start, end, extent))
                     windows[thread % len(marks)].append((start - address, end - address))
             by_thread = {x: _take(marks[x], windows[x], part, plane.unit, seen) for x in windows}
             parts = list(by_thread.values())
             if spans := parts[0] if len(parts) == 1 else Spans.union(parts):
                 touches.append(Touched(plane, part, spans, located, by_thread))
+        if self._by_address:
+            touches.reached = list(self._reached())
         seen.touches, self._last = touches, seen if seen.is_whole else None
         return touches
 
-    def _extents(self) -> dict[int, list[tuple[int, int, int, int]]]:
-        """For each plane: a thread, the offsets or addresses it spanned, and an instruction."""
+    def _extents(self) -> dict[int, list[tuple[int, int, int, Extent]]]:
+        """For each plane: a thread, the offsets or addresses it spanned, and with what."""
         narrow = self._tallies.view(np.uint32).max(3, initial=0).tolist()
         wide = self._tallies.view(np.uint64).max(3).tolist() if self._by_address else narrow
         found = defaultdict(list)
-        for index, (number, position, size) in enumerate(self._needs.extents):
-            is_wide = self._needs.planes[number].binding == BY_ADDRESS
+        for index, extent in enumerate(self._needs.extents):
+            is_wide = self._needs.planes[extent.plane].binding == BY_ADDRESS
             for thread, tallies in enumerate(wide if is_wide else narrow):
                 high, inverted = tallies[index]
-                if high or inverted:
+                if (high or inverted) and not extent.is_of_pointers:
                     low = inverted ^ (1 << (64 if is_wide else 32)) - 1
-                    found[number].append((thread, low, high + size, position))
+                    found[extent.plane].append((thread, low, high + extent.size, extent))
         return found
+
+    def _reached(self) -> Iterator[Reached]:
+        tallies, extents = self._tallies.view(np.uint64).max((0, 3)), self._needs.extents
+        highs, lows = tallies[:, 0].tolist(), (~tallies[:, 1]).tolist()
+        for index, extent in enumerate(extents):
+            if extent.is_of_pointers and lows[index] <= highs[index]:
+                addresses = range(lows[index - 1], highs[index - 1] + extents[index - 1].size)
+                writes = self._needs.planes[extent.plane].role.writes
+                pointers = range(lows[index], highs[index] + 1)
+                yield Reached(extent.position, writes, addresses, pointers)
 
 
 def _take(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +17,17 @@ from vkscope.runtime.observation.views.shader import Instruction, Shader
 from vkscope.runtime.observation.views.synchronization import Footprint
 
 Locate = Callable[[int], Instruction]  # from an address of a footprint to what accessed it
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The bounds of what one instruction has accessed through device addresses."""
+
+    instruction: Instruction
+    writes: bool
+    addresses: range
+    pointers: range  # to which it added its indices and offsets
+    memories: tuple[Memory | None, Memory | None]  # of the first and the last of `addresses`
 
 
 class Contents(Protocol):
@@ -50,6 +62,9 @@ class Detector:
 
     def footprints(self, dispatch: Dispatch, found: Sequence[tuple[Footprint, Locate]]) -> None:
         """The device memory that a dispatch on a queue has accessed, before it completes."""
+
+    def reaches(self, dispatch: Dispatch, found: Sequence[Reach]) -> None:
+        """After `footprints`, if the shader has used device addresses."""
 
     def examine(self, shader: Shader) -> None:
         """There may be races that barriers alone cannot settle. Insert calls here to judge them.

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import vkscope
 from vkscope.tools.check import failures
+from vkscope.tools.check.addresses import Addresses
 from vkscope.tools.check.bounds import Bounds
 from vkscope.tools.check.findings import Finding, Kind
 from vkscope.tools.check.host_checker import HostChecker
@@ -40,6 +41,7 @@ class Checker(HostChecker):
             reporter,
             kinds,
             self._bounds,
+            Addresses(reporter, self._lifetimes),
             self._contents,
             lambda: self._tracer,
             ignore_same_value=ignore_same_value_writes,

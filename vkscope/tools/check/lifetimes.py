@@ -22,6 +22,12 @@ class Lifetimes:
     def resources(self, memory: vkscope.Memory, spans: Spans) -> list[vkscope.Object]:
         return [each for each, own in self._bound.get(memory, {}).items() if own & spans]
 
+    def holders(self, memory: vkscope.Memory, address: int) -> dict[vkscope.Object, Spans]:
+        return {x: own for x, own in self._bound.get(memory, {}).items() if own.covers(address, 1)}
+
+    def is_vacated(self, memory: vkscope.Memory, address: int) -> bool:
+        return memory in self._vacated and self._vacated[memory].covers(address, 1)
+
     def bind(self, resource: vkscope.Object) -> None:
         assert resource.range
         memory, spans = resource.range.memory, Spans.of(resource.range.address, resource.range.size)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 
 import vkscope
 from vkscope import Check, Segment
 from vkscope.tools.check import bounds, endless, not_finite, races, undefined, wording
+from vkscope.tools.check.addresses import Addresses
 from vkscope.tools.check.bounds import Bounds
 from vkscope.tools.check.contents import DeviceContents
 from vkscope.tools.check.findings import Finding, Kind, Site
@@ -35,12 +36,14 @@ class ShaderChecks(vkscope.Detector):
         reporter: Reporter,
         kinds: Container[Kind],
         bounds: Bounds,
+        addresses: Addresses,
         contents: DeviceContents,
         tracer: Callable[[], Tracer],
         *,
         ignore_same_value: bool,
     ) -> None:
         self._reporter, self._bounds, self._tracer = reporter, bounds, tracer
+        self._addresses = addresses
         self.contents, self.ignores_same_values = contents, ignore_same_value
         self.reports_forgiven = bounds.shows_notes
         self.checks = Check.FOOTPRINTS
@@ -69,6 +72,10 @@ class ShaderChecks(vkscope.Detector):
         tracer, actor = self._tracer(), str(dispatch)
         for footprint, locate in found:
             tracer.add(footprint, partial(_name, actor, locate))
+
+    def reaches(self, dispatch: vkscope.Dispatch, found: Sequence[vkscope.Reach]) -> None:
+        for each in found:
+            self._addresses.check(dispatch, each)
 
     def fault(self, fault: vkscope.Fault) -> None:
         reporter = self._reporter

@@ -45,7 +45,7 @@ def _rests_on(source: vkscope.Source) -> list[Hashable]:
         return [each.memory for each in source.ranges]
     if symbol and (symbol.segment is Segment.SHARED or symbol.type.element or symbol.type.members):
         return [symbol.id]
-    return []
+    return [] if symbol else [(source.instruction, Segment.STORAGE)]  # through a device address
 
 
 def how_it_matters(fault: vkscope.UndefinedValue) -> str:

@@ -6,6 +6,7 @@ from operator import or_
 from vkscope.cts_subset.harness import Buffer, ffi, resources, vk
 
 IGNORED = 2**32 - 1
+WRITTEN, READ = "TRANSFER:TRANSFER_WRITE", "TRANSFER:TRANSFER_READ"
 EVERYTHING = "ALL_COMMANDS:MEMORY_READ|MEMORY_WRITE"
 
 

@@ -11,21 +11,39 @@ import runpy
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from tests import harness
 from vkscope.tools.check import journal
 
 MARK = "// <- here"
 
 
-def scene(kind, message, *requirements):
+def scene(kind, message, *requirements, is_note=False):
     """With its mistake it must give findings of `kind` alone, one of which matches `message`."""
 
     def decorate(function):
         function.expected = kind, message
-        function.requirements = requirements
+        function.requirements, function.is_note = requirements, is_note
         return function
 
     return decorate
+
+
+def tests(namespace, options=None, *, engines=False):
+    """A module's scenes, its fixture `results`, and the test of each scene."""
+    found = scenes_in(namespace)
+
+    @pytest.fixture(scope="module", params=["interpreter", "native"] if engines else None)
+    def results(request):
+        variables = {"VKSCOPE_ENGINE": request.param} if engines else {}
+        return play(namespace["__file__"], options, **variables)
+
+    @pytest.mark.parametrize("name", found)
+    def test(results, name):
+        judge(found[name], *results[name])
+
+    return found, results, test
 
 
 def scenes_in(namespace):
@@ -56,6 +74,10 @@ def _host(file, names):
 
 def judge(function, correct, mistaken):
     kind, message = function.expected
+    correct, mistaken = (
+        [each for each in side if each["is_note"] == function.is_note]
+        for side in (correct, mistaken)
+    )
     assert correct == []
     assert {each["kind"] for each in mistaken} == {kind}, mistaken
     assert any(re.search(message, each["message"]) for each in mistaken), mistaken

@@ -1,7 +1,6 @@
 """Data races among the fragments or the vertices of one draw."""
 
 import numpy as np
-import pytest
 
 from tests.icd.drawing.canvas import COVER, SIZE, Canvas, fragment
 from tests.vkscope.tools.check import scenes
@@ -39,17 +38,7 @@ helpers_do_not_count = draw(
 )
 vertices = draw("words[gl_VertexIndex] = 1;", "words[0] = gl_VertexIndex + 1;", in_vertices=True)
 
-SCENES = scenes.scenes_in(globals())
-
-
-@pytest.fixture(scope="module")
-def results():
-    return scenes.play(__file__)
-
-
-@pytest.mark.parametrize("name", SCENES)
-def test_the_mistake_is_found_and_its_twin_passes(results, name):
-    scenes.judge(SCENES[name], *results[name])
+SCENES, results, test_a_mistake_and_its_twin = scenes.tests(globals())
 
 
 def test_a_report_names_the_pixel(results):

@@ -5,7 +5,6 @@ import resource
 import time
 
 import numpy as np
-import pytest
 
 from tests.icd import timelines
 from tests.vkscope.tools.check import scenes
@@ -353,17 +352,7 @@ def shadow_of_a_huge_buffer_is_paid_for_by_the_page(device, bug):
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 160 << 10  # KiB
 
 
-SCENES = scenes.scenes_in(globals())
-
-
-@pytest.fixture(scope="module")
-def results():
-    return scenes.play(__file__)
-
-
-@pytest.mark.parametrize("name", SCENES)
-def test_the_mistake_is_found_and_its_twin_passes(results, name):
-    scenes.judge(SCENES[name], *results[name])
+SCENES, results, test_a_mistake_and_its_twin = scenes.tests(globals())
 
 
 def test_without_page_tracking_every_twin_still_passes():

@@ -1,13 +1,14 @@
 """Layout transitions, render passes, draws and presents: their hazards, layouts and contents."""
 
 import numpy as np
-import pytest
 
 from tests.icd.drawing.canvas import COVER, Canvas, fragment
 from tests.icd.presentation import windows
 from tests.vkscope.tools.check import scenes
 from tests.vkscope.tools.check.recording import (
     EVERYTHING,
+    READ,
+    WRITTEN,
     Local,
     barrier,
     clear,
@@ -22,7 +23,6 @@ from tests.vkscope.tools.check.scenes import scene
 from vkscope.cts_subset.harness import Attribute, Buffer, Image, Pipeline, framebuffer, graphics, vk
 
 MISSING, INVALID, UNINITIALIZED = "missing-barrier", "invalid-usage", "uninitialized"
-WRITTEN, READ = "TRANSFER:TRANSFER_WRITE", "TRANSFER:TRANSFER_READ"
 COLOR = "COLOR_ATTACHMENT_OUTPUT:COLOR_ATTACHMENT_WRITE"
 DEPTH = "DEPTH_STENCIL_ATTACHMENT_WRITE"
 EXTERNAL = 2**32 - 1
@@ -369,14 +369,4 @@ def a_present_needs_its_layout(device, bug):
     frames(last_layout="GENERAL" if bug else "PRESENT_SRC_KHR")
 
 
-SCENES = scenes.scenes_in(globals())
-
-
-@pytest.fixture(scope="module")
-def results():
-    return scenes.play(__file__)
-
-
-@pytest.mark.parametrize("name", SCENES)
-def test_the_mistake_is_found_and_its_twin_passes(results, name):
-    scenes.judge(SCENES[name], *results[name])
+SCENES, results, test_a_mistake_and_its_twin = scenes.tests(globals())

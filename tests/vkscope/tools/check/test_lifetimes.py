@@ -4,7 +4,6 @@ import importlib
 import pkgutil
 
 import numpy as np
-import pytest
 
 from tests.icd.drawing.canvas import COVER, Canvas
 from tests.vkscope.tools.check import scenes
@@ -272,17 +271,7 @@ def destroying_what_is_used_by(name, method, arguments, options):
 
 
 globals().update({name: destroying_what_is_used_by(name, *x) for name, x in COMMANDS.items()})
-SCENES = scenes.scenes_in(globals())
-
-
-@pytest.fixture(scope="module")
-def results():
-    return scenes.play(__file__)
-
-
-@pytest.mark.parametrize("name", SCENES)
-def test_the_mistake_is_found_and_its_twin_passes(results, name):
-    scenes.judge(SCENES[name], *results[name])
+SCENES, results, test_a_mistake_and_its_twin = scenes.tests(globals())
 
 
 def test_every_recorded_command_has_a_scene():

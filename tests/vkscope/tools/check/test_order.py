@@ -3,12 +3,13 @@
 import mmap
 
 import numpy as np
-import pytest
 
 from tests.icd import timelines
 from tests.vkscope.tools.check import scenes
 from tests.vkscope.tools.check.recording import (
     IGNORED,
+    READ,
+    WRITTEN,
     Local,
     barrier,
     clear,
@@ -21,7 +22,6 @@ from tests.vkscope.tools.check.scenes import scene
 from vkscope.cts_subset.harness import Buffer, Image, Pipeline, vk
 
 MISSING, HOST = "missing-barrier", "host-access"
-WRITTEN, READ = "TRANSFER:TRANSFER_WRITE", "TRANSFER:TRANSFER_READ"
 
 
 def recorded(device, record, *arguments):
@@ -225,8 +225,8 @@ def across_families(device, buffer, *, releases, acquires):
         copy_out(commands, buffer)
 
 
-@scene("invalid-usage", "family 1 reads 4 bytes .* that family 0 owns")
-def note_that_only_a_concurrent_buffer_needs_no_transfer(device, bug):
+@scene("invalid-usage", "family 1 reads 4 bytes .* that family 0 owns", is_note=True)
+def only_a_concurrent_buffer_needs_no_transfer(device, bug):
     sharing = {"sharingMode": vk.VK_SHARING_MODE_CONCURRENT, "pQueueFamilyIndices": [0, 1]}
     across_families(device, Local(device, **{} if bug else sharing), releases=False, acquires=False)
 
@@ -255,8 +255,8 @@ def an_image_and_its_transition_are_transferred_together(device, bug):
         read_back(commands, image, layouts[1])
 
 
-@scene(MISSING, "none passes the write to the host")
-def note_a_missing_barrier_to_the_host(device, bug):
+@scene(MISSING, "none passes the write to the host", is_note=True)
+def a_missing_barrier_to_the_host(device, bug):
     buffer = Buffer(device, mmap.PAGESIZE)
     with device.record() as commands:
         fill(commands, buffer)
@@ -265,18 +265,4 @@ def note_a_missing_barrier_to_the_host(device, bug):
     buffer.array[0].item()
 
 
-SCENES = scenes.scenes_in(globals())
-
-
-@pytest.fixture(scope="module")
-def results():
-    return scenes.play(__file__, {"notes": True})
-
-
-@pytest.mark.parametrize("name", SCENES)
-def test_the_mistake_is_found_and_its_twin_passes(results, name):
-    correct, mistaken = results[name]
-    is_note = name.startswith("note_")
-    scenes.judge(
-        SCENES[name], *([x for x in y if x["is_note"] == is_note] for y in (correct, mistaken))
-    )
+SCENES, results, test_a_mistake_and_its_twin = scenes.tests(globals(), {"notes": True})

@@ -1,7 +1,6 @@
 """Undefined results beyond arithmetic, and where NaNs come from, in the form of mistakes/."""
 
 import numpy as np
-import pytest
 
 from tests.vkscope.tools.check import scenes
 from tests.vkscope.tools.check.mistakes.writing import POINTER, UNDEFINED, UNINITIALIZED, shader
@@ -146,17 +145,9 @@ an_uninitialized_nan_is_one_kind = shader(
     "float sum; if (!BUG) sum = 1; data[ME] = floatBitsToUint(sum / sum);",
 )
 
-SCENES = scenes.scenes_in(globals())
-
-
-@pytest.fixture(scope="module", params=["interpreter", "native"])
-def results(request):
-    return scenes.play(__file__, {"not_finite": True}, VKSCOPE_ENGINE=request.param)
-
-
-@pytest.mark.parametrize("name", SCENES)
-def test_the_mistake_is_found_and_its_twin_passes(results, name):
-    scenes.judge(SCENES[name], *results[name])
+SCENES, results, test_a_mistake_and_its_twin = scenes.tests(
+    globals(), {"not_finite": True}, engines=True
+)
 
 
 def test_nans_are_only_followed_on_request():

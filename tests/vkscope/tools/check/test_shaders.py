@@ -33,17 +33,7 @@ for module in (bounds, races, uninitialized, divergence, undefined):
     globals().update(scenes.scenes_in(vars(module)))
 for each in sorted(Path(__file__).with_name("bugs").glob("*.bug.comp")):
     globals()[each.name.partition(".")[0]] = from_files(each)
-SCENES = scenes.scenes_in(globals())
-
-
-@pytest.fixture(scope="module")
-def results():
-    return scenes.play(__file__)
-
-
-@pytest.mark.parametrize("name", SCENES)
-def test_the_mistake_is_found_and_its_twin_passes(results, name):
-    scenes.judge(SCENES[name], *results[name])
+SCENES, results, test_a_mistake_and_its_twin = scenes.tests(globals())
 
 
 def test_verdicts_need_neither_page_tracking_nor_one_subgroup_size():
