@@ -25,6 +25,7 @@ MANIFEST = runpy.run_path(str(ROOT / "manifest" / "document.py"))
 
 IMPORT_MARK = "libvkscope_imported.so"  # `import vkscope` loads it, for the shim to see
 BRIDGE = "libvkscope_bridge.so"
+DETACH = "libvkscope_detach.so"  # starts LLVM's process
 PLACEHOLDER = "@" * 4096  # room for libpython's path among the bridge's dependencies
 
 COMPILE = [
@@ -88,6 +89,7 @@ def build(generated: Path, share: Path) -> None:
         options = [f"-I{SHIM}", f"-I{scratch}", PERMANENT]
         _compile(data / MANIFEST["LIBRARY_NAME"], *options, gates, *sorted(SHIM.glob("*.c")))
         _empty_library(modules / IMPORT_MARK, IMPORT_MARK)
+        _compile(modules / DETACH, SHIM / "detach" / "detach.c")
         (data / MANIFEST["MANIFEST_NAME"]).write_text(MANIFEST["document"]())
 
         ffi = cffi.FFI()

@@ -69,12 +69,13 @@ def import_all() -> None:
 def _prepare_for_exit() -> None:
     from vkscope.icd.boundary import last_thread
     from vkscope.runtime.base import workers
-    from vkscope.runtime.engines.native import exit_guard
+    from vkscope.runtime.engines.native import llvm
     from vkscope.runtime.observation import events
 
     # It would run before `lifetime.finish`, which calls it once the queues have stopped.
     atexit.unregister(events.shut_down)
-    exit_guard.wait_with(shim.address(shim.function("vkscope_await_compiler", "void *")))
+    if shim.function("vkscope_has_namespace", "int(*)(void)")():
+        llvm.note_namespace()
     workers.start_with_next_worker("vkscope last thread", last_thread.watch)
 
 

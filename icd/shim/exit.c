@@ -68,11 +68,5 @@ EXPORT void vkscope_drain(void) {
         usleep(MILLISECOND);
 }
 
-/* Exit destroys the static objects of the host's namespace, and LLVM's if it is there. `lock` is
- * held while LLVM is in use, by a thread that needs the GIL to let go of it. */
-EXPORT void vkscope_await_compiler(pthread_rwlock_t *lock) {
-    if (python.apart) return;
-    void *thread = holds_python_lock() ? python.PyEval_SaveThread() : NULL;
-    pthread_rwlock_rdlock(lock);
-    if (thread) python.PyEval_RestoreThread(thread);
-}
+/* Exit destroys the static objects of the host's namespace, but not those of the driver's. */
+EXPORT int vkscope_has_namespace(void) { return python.apart; }

@@ -96,6 +96,16 @@ class MemoryMapError(DriverError):
     cause = Cause.INVALID
 
 
+class CompilerError(DriverError):
+    """LLVM's process gave no answer."""
+
+    cause = Cause.INTERNAL
+
+
+class NoProcessError(CompilerError):
+    pass
+
+
 class DeviceLostError(DriverError):
     result = "VK_ERROR_DEVICE_LOST"
 

@@ -84,12 +84,15 @@ class WorkerPool:
         self._size, self._growing = 0, threading.Lock()
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
 
-    def offer(self, job: Callable[[], None], workers: int = 1) -> None:
-        """Each of so many workers will call `job`, which must not raise, when it is free."""
+    def grow_to(self, workers: int) -> None:
         with self._growing:
             while self._size < workers:
                 start_worker(self._name, self._serve)
                 self._size += 1
+
+    def offer(self, job: Callable[[], None], workers: int = 1) -> None:
+        """Each of so many workers will call `job`, which must not raise, when it is free."""
+        self.grow_to(workers)
         for _ in range(workers):
             self._jobs.put(job)
 

@@ -22,9 +22,12 @@ MAX_GROUP_DECORATIONS = 1_000_000
 MATRIX_SIDES = (8, 16, 32)  # of cooperative ones
 MAX_TYPE_DEPTH = 128
 MAX_NESTING = 1023  # of constructs and calls together
-# A larger program is interpreted: LLVM's time grows faster than its input, and nothing stops it.
+# A larger program is interpreted: LLVM's time grows faster than its input.
 MAX_COMPILED_OPERANDS = 250_000
 MAX_COMPILED_LINES = 300_000  # of LLVM's text
+# What LLVM may take for one program, in a process of its own: processor time and address space.
+LLVM_SECONDS, LLVM_SECONDS_PER_LINE = 10.0, 0.3e-3
+LLVM_BYTES, LLVM_BYTES_PER_LINE = 1 << 30, 8 << 10
 
 # Images and samplers.
 MAX_EXTENT = 16384  # 1D, 2D and cube images

@@ -14,7 +14,6 @@ from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.capabilities.features import Description, describe
 from vkscope.runtime.commands.base import Context
 from vkscope.runtime.device.queue import Queue
-from vkscope.runtime.engines.native import exit_guard
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.resources.memory.address_space import AddressSpace
 
@@ -49,7 +48,6 @@ class Device(Named):
         self.context = Context(settings, features, self.monitor, self.events, self.addresses)
         self._queues: dict[tuple[int, int], Queue] = {}
         self._lock = threading.Lock()
-        exit_guard.arm()
         with _devices_lock:
             _devices.add(self)
         self.events.plugins.send("device_create")

@@ -4,7 +4,8 @@ Both give the same bits, so only time is at stake. Code that is in the cache is 
 rest, `auto` allows the interpreter about a tenth of what compiling would take, which spares the
 many pipelines that run once on a little data. When that is spent, or a dispatch is plainly too
 large for it, or the pipeline keeps being used, the dispatch waits for the compiler and goes on
-natively. LLVM cannot be stopped, so a dispatch that has waited too long for it is interpreted.
+natively. One that has waited too long is interpreted until the code is ready. A compilation is
+abandoned when its pipeline goes, or the dispatch that waits for it is ended.
 """
 
 from __future__ import annotations
@@ -15,18 +16,22 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from time import monotonic, thread_time
 from typing import TYPE_CHECKING
 
 from vkscope.runtime.base import messages
-from vkscope.runtime.base.errors import InitializationError, UnsupportedError, explain
+from vkscope.runtime.base.errors import (
+    CompilerError,
+    InitializationError,
+    UnsupportedError,
+    explain,
+)
 from vkscope.runtime.base.settings import Engine, Settings
 from vkscope.runtime.base.watchdog import CHECK_SECONDS, Watchdog
 from vkscope.runtime.base.workers import WorkerPool
 from vkscope.runtime.engines.code_cache import CacheEntry
-from vkscope.runtime.engines.native import exit_guard
 from vkscope.runtime.engines.native.binary import Binary
 from vkscope.runtime.engines.native.executable import Executable as Compiled
 
@@ -40,6 +45,7 @@ ALLOWANCE_SECONDS_PER_INSTRUCTION = 50e-6
 ALLOWED_DISPATCHES = 4  # more than this, and there will probably be thousands
 LEAST_SECONDS_PER_LANE = 0.3e-9  # for each instruction on the interpreter
 PATIENCE_SECONDS, PATIENCE_SECONDS_PER_INSTRUCTION = 5.0, 1e-3  # for the compiler
+MOST_COMPILERS = 4  # at once, so that a slow compilation does not hold up the rest
 NOTICE_SECONDS = 2.0  # of interpreting what llvmlite would have compiled
 
 _MISSING = "the native engine needs llvmlite: pip install llvmlite"
@@ -47,6 +53,7 @@ _MISSING = "the native engine needs llvmlite: pip install llvmlite"
 # How many of this process's pipelines ran as "native" code.
 census: Counter[str] = Counter()
 _compiler = WorkerPool("vkscope compiler")
+_unfinished: set[_Compilation] = set()
 
 
 @cache
@@ -55,7 +62,6 @@ def _has_llvmlite() -> bool:
 
 
 def require(engine: Engine) -> None:
-    exit_guard.arm()
     if engine is Engine.NATIVE and not _has_llvmlite():
         raise InitializationError(_MISSING)
 
@@ -83,6 +89,11 @@ class _Notice:
 _notice = _Notice()
 
 
+@cache
+def _say_once(message: str) -> None:
+    messages.say(message)
+
+
 @dataclass(frozen=True)
 class Recipe:
     """How to make a program, which is only done if the cache lacks its code."""
@@ -93,20 +104,60 @@ class Recipe:
     entry: CacheEntry | None  # None for a program that is never compiled
 
 
+def _compile(recipe: Recipe, settings: Settings) -> Compiled:
+    from vkscope.runtime.engines.native import compilation, kernel
+
+    program = recipe.build()
+    if not _has_llvmlite() and not kernel.obstacle(program):
+        raise _NoLlvmliteError(_MISSING)
+    binary = compilation.compile_program(program, recipe.local_size, recipe.subgroup_size)
+    compiled = Compiled(binary, settings.cache)
+    if recipe.entry:
+        recipe.entry.store(binary.plain())
+    return compiled
+
+
+class _AbandonedError(Exception):
+    pass
+
+
 class _Compilation:
     """It has a thread of its own, so that whoever waits for it can be stopped."""
 
     def __init__(self, patience: float = math.inf) -> None:
-        self.due = monotonic() + patience
+        self._due = monotonic() + patience
         self.ended = threading.Event()
         self.result: Compiled | None = None
         self.error: BaseException | None = None
+        self._is_abandoned = False
+
+    def start(self, work: Callable[[], Compiled]) -> None:
+        _compiler.grow_to(min(len(_unfinished) + 1, MOST_COMPILERS))
+        _unfinished.add(self)
+        _compiler.offer(partial(self._perform_unless_abandoned, work))
+
+    def wait(self, checkpoint: Callable[[], None]) -> None:
+        while monotonic() < self._due and not self.ended.wait(10 * CHECK_SECONDS):
+            checkpoint()
+
+    def abandon(self) -> None:
+        self._is_abandoned = True
+
+    def _checkpoint(self) -> None:
+        if self._is_abandoned:
+            raise _AbandonedError
+
+    def _perform_unless_abandoned(self, work: Callable[[], Compiled]) -> None:
+        with Watchdog("the compiler", None, self._checkpoint) as watchdog, watchdog.preparing():
+            self.perform(work)
 
     def perform(self, work: Callable[[], Compiled]) -> None:
         try:
+            self._checkpoint()
             self.result = work()
         except BaseException as error:
             self.error = error
+        _unfinished.discard(self)
         self.ended.set()
 
 
@@ -121,6 +172,9 @@ class Engines:
         self._interpreted_seconds, self._dispatches = 0.0, 0
         self._lacks_llvmlite = False
         self._is_due = settings.engine is Engine.NATIVE
+
+    def __del__(self) -> None:
+        self._abandon_compilation()
 
     @property
     def engine(self) -> Engine:
@@ -216,9 +270,10 @@ class Engines:
 
     def _start_compiling(self) -> None:
         if self._may_compile and not self._compilation:
-            work = partial(self._compile, self._program)
+            program = self._program
+            recipe = replace(self._recipe, build=lambda: program)  # which lets the pipeline go
             compilation = _Compilation(self._patience())
-            _compiler.offer(partial(compilation.perform, work))
+            compilation.start(partial(_compile, recipe, self._settings))
             self._compilation = compilation
 
     def _patience(self) -> float:
@@ -228,25 +283,21 @@ class Engines:
             return seconds
         return min(seconds, PATIENCE_SECONDS + PATIENCE_SECONDS_PER_INSTRUCTION * size)
 
-    def _compile(self, program: Program) -> Compiled:
-        from vkscope.runtime.engines.native import compilation, kernel
-
-        if not _has_llvmlite() and not kernel.obstacle(program):
-            raise _NoLlvmliteError(_MISSING)
-        recipe = self._recipe
-        binary = compilation.compile_program(program, recipe.local_size, recipe.subgroup_size)
-        compiled = Compiled(binary, self._settings.cache)
-        if recipe.entry:
-            recipe.entry.store(binary.plain())
-        return compiled
+    def _abandon_compilation(self) -> None:
+        compilation, self._compilation = self._compilation, None
+        if compilation:
+            compilation.abandon()
 
     def _finish_compiling(self, launch: Launch, watchdog: Watchdog) -> None:
         """Waits for a compilation that has begun, and takes its outcome."""
         if not (compilation := self._compilation):
             return
-        with watchdog.suspended():
-            while monotonic() < compilation.due and not compilation.ended.wait(10 * CHECK_SECONDS):
-                launch.checkpoint()
+        try:
+            with watchdog.suspended():
+                compilation.wait(launch.checkpoint)
+        except BaseException:
+            self._abandon_compilation()
+            raise
         if not compilation.ended.is_set():
             return
         self._may_compile, self._compilation = False, None
@@ -258,6 +309,8 @@ class Engines:
                 vars(self).pop(unneeded, None)
         elif self._settings.engine is Engine.NATIVE and not isinstance(error, UnsupportedError):
             raise error
+        elif isinstance(error, CompilerError) and not self._settings.verbose:
+            _say_once(f"a shader is interpreted, which is far slower: {error}")
         if self._settings.verbose:
             outcome = f"is interpreted: {explain(error)}" if error else "runs natively"
             messages.say(f"{self._subject} {outcome}")

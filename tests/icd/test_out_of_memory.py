@@ -2,6 +2,7 @@
 
 import os
 import resource
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -54,18 +55,23 @@ def test_a_dispatch_is_right_or_says_that_memory_ran_out(spare_mebibytes):
 def compile_without_room():
     from tests.runtime import shaders
     from tests.runtime.compiler import growing
+    from vkscope.runtime.capabilities import limits
+    from vkscope.runtime.engines.native import llvm
 
+    llvm.note_namespace()
     settings, words = shaders.Settings(cache=None, verbose=True), shaders.words(1)
     launch = shaders.Launch((1, 1, 1), descriptors={(0, 0): [shaders.Range(words.view("u1"))]})
-    for pipeline in [shaders.create(growing.selections(size), settings) for size in (2, 3)]:
+    for pipeline in [shaders.create(growing.selections(size), settings) for size in (2, 3, 4)]:
         for _ in range(6):
             words[0] = 0
             pipeline.dispatch(launch)
             assert words[0] == 1
+        if "vkscope.runtime.engines.native.llvm_process" in sys.modules:
+            limits.LLVM_BYTES = 0
         limit_address_space(20 << 20)
 
 
-def test_a_shader_is_interpreted_if_llvm_would_have_no_room():
-    first, second = harness.run_python(compile_without_room).stderr.splitlines()
-    assert first.endswith("runs natively")
-    assert second.endswith("is interpreted: out of host memory")
+def test_llvm_moves_out_if_it_would_have_no_room_and_then_the_shader_is_interpreted():
+    first, second, third = harness.run_python(compile_without_room).stderr.splitlines()
+    assert first.endswith("runs natively") and second.endswith("runs natively")
+    assert third.endswith("is interpreted: out of host memory")

@@ -16,9 +16,9 @@ a gang leaves what it will need in its *frame*, and the next gang takes its turn
     reporting, measuring    those that serve tools
     kernel              the loops over workgroups and gangs, and the calling convention
     compilation, jit    from a program, through LLVM, to a `binary`
+    llvm, llvm_here, llvm_process, llvm_server    in which process LLVM runs
     linker, executable  a binary's machine code in memory, and its dispatches as jobs
     runner, thread_pool    running lists of jobs over the cores
-    exit_guard          keeps the process from ending under a compilation
 
 Nothing emitted is undefined in LLVM's sense for any input, the garbage in inactive lanes included.
 Only `jit` imports llvmlite.

@@ -1,31 +1,18 @@
 """From a program to its binary."""
 
-import mmap
-import sys
-
 from vkscope.runtime.base.errors import UnsupportedError
 from vkscope.runtime.capabilities.limits import MAX_COMPILED_LINES, MAX_COMPILED_OPERANDS
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.program import Program
-from vkscope.runtime.engines.native import exit_guard, kernel, linker, printing
+from vkscope.runtime.engines.native import kernel, linker, llvm, printing
 from vkscope.runtime.engines.native.binary import ENTRY, Binary, Reach
 from vkscope.runtime.engines.native.places import Use
 
 _PLACES_IN_EVERY_KERNEL = 2  # of `Kernel.loops`: nowhere yet, and between workgroups
 
-_LLVM_LIBRARY_BYTES, _LLVM_BYTES, _LLVM_BYTES_PER_LINE = 256 << 20, 64 << 20, 4 << 10
-
 
 def _reach(use: Use) -> Reach:
     return Reach(use.region.binding, use.element, use.writes)
-
-
-def _require_room(lines: int) -> None:
-    """LLVM aborts the process when an allocation fails, so this fails first."""
-    size = _LLVM_BYTES + _LLVM_BYTES_PER_LINE * lines
-    if "llvmlite.binding" not in sys.modules:
-        size += _LLVM_LIBRARY_BYTES
-    mmap.mmap(-1, size, mmap.MAP_PRIVATE).close()
 
 
 def _require_within(limit: int, size: int, unit: str) -> None:
@@ -34,14 +21,8 @@ def _require_within(limit: int, size: int, unit: str) -> None:
 
 
 def compile_text(text: str, *functions: str) -> linker.Block:
-    lines = text.count("\n")
-    _require_within(MAX_COMPILED_LINES, lines, "lines of LLVM's text")
-    with exit_guard.holding_off_exit():
-        _require_room(lines)
-        from vkscope.runtime.engines.native import jit
-
-        elf = jit.object_file(text)
-    return linker.link(elf, *functions)
+    _require_within(MAX_COMPILED_LINES, text.count("\n"), "lines of LLVM's text")
+    return linker.link(llvm.object_file(text), *functions)
 
 
 def compile_program(
@@ -52,6 +33,7 @@ def compile_program(
         raise UnsupportedError(obstacle)
     operands = sum(1 + len(each.operands) for each in program.instructions)
     _require_within(MAX_COMPILED_OPERANDS, operands, "instructions and operands")
+    llvm.prepare()
     translated = kernel.translate(program, local_size, subgroup_size)
     layout = translated.layout
     calls_back = layout.caches or any(x.operation is op.REPORT for x in program.instructions)

@@ -2,7 +2,7 @@
 
 llvmlite carries its own LLVM and shows none of its symbols, so another one in the process does no
 harm. Each compilation has a context of its own, and sets no global option, so a host that uses
-llvmlite itself is not disturbed either. Import and use this only under `exit_guard`.
+llvmlite itself is not disturbed either. Reach this only through `llvm`.
 """
 
 import platform
@@ -18,10 +18,16 @@ if platform.machine() == "x86_64" and not _FEATURES.get("f16c"):
     raise UnsupportedError("the native engine needs a CPU with AVX and F16C")
 
 
+class _Passes(llvm.ModulePassManager):  # type: ignore[misc]
+    """llvmlite's own class inherits an empty `_dispose` first, and so is never freed."""
+
+    _dispose = llvm.NewPassManager._dispose  # noqa: SLF001
+
+
 def _optimize(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
     """Only tidies. The IR is optimised already, and `-O2` takes four times as long for as much."""
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options())
-    with builder, llvm.create_new_module_pass_manager() as passes:
+    with builder, _Passes() as passes:
         passes.add_always_inliner_pass()
         passes.add_global_dead_code_eliminate_pass()
         passes.add_sroa_pass()

@@ -1,4 +1,4 @@
-"""Stands in for a compilation that never ends, and uses OpenBLAS at the last moment."""
+"""Keeps LLVM at work in the host's process, and uses OpenBLAS at the last moment."""
 
 import threading
 
@@ -6,7 +6,7 @@ import numpy as np
 
 import vkscope
 from vkscope.runtime.base.workers import start_worker
-from vkscope.runtime.engines.native import exit_guard
+from vkscope.runtime.engines.native import llvm_here
 
 
 class Compiling(vkscope.Plugin):
@@ -16,9 +16,9 @@ class Compiling(vkscope.Plugin):
         self.begun.wait()
 
     def compile(self):
-        with exit_guard.holding_off_exit():
+        while True:
+            llvm_here.object_file("define void @f() { ret void }")
             self.begun.set()
-            threading.Event().wait()
 
     def close(self):
         print((np.ones((99, 99)) @ np.ones((99, 99)))[0, 0])

@@ -45,17 +45,13 @@ def leave_without_finalising():
 
 
 def leave_with_the_global_lock_during_a_compilation():
-    from vkscope.runtime.engines.native import exit_guard
-
-    def compile_slowly():
-        with exit_guard.holding_off_exit():
-            begun.set()
-            time.sleep(0.2)
+    from tests.runtime.engines.native.test_llvm_process import slow
+    from vkscope.runtime.engines.native import llvm, llvm_process
 
     Device(Instance())
-    begun = threading.Event()
-    threading.Thread(target=compile_slowly, daemon=True).start()
-    begun.wait()
+    threading.Thread(target=llvm.object_file, args=[slow()], daemon=True).start()
+    while not llvm_process._open:
+        time.sleep(0.01)
     ctypes.PyDLL(None).exit(0)
 
 

@@ -59,7 +59,7 @@ def test_auto_finishes_a_batch_that_has_stored(compiled):
 
 def little_work():
     shaders.dispatch(counting(1), words := shaders.words(64), settings=Settings(cache=None))
-    assert words.all() and "llvmlite.binding" not in sys.modules
+    assert words.all() and "vkscope.runtime.engines.native.compilation" not in sys.modules
 
 
 def test_auto_does_not_even_import_llvm_for_little_work():

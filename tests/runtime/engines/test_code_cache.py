@@ -45,7 +45,7 @@ def run(settings, added=0, subgroup_size=32):
 def start_warm():
     pipeline = run(Settings.from_environment())
     assert choice.census["native"] == 1 and "lowered" not in vars(pipeline.stage)
-    assert "llvmlite.binding" not in sys.modules
+    assert "vkscope.runtime.engines.native.compilation" not in sys.modules
 
 
 def test_a_second_process_starts_native_without_lowering_or_llvm(tmp_path):

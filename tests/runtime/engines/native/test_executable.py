@@ -18,7 +18,7 @@ from vkscope.runtime.engines.native import kernel
 
 NATIVE = Settings(engine=Engine.NATIVE, timeout=60, cache=None)
 VERBOSE = {"VKSCOPE_ENGINE": "native", "VKSCOPE_VERBOSE": 1}
-LOADING = "vkscope.runtime.engines.native.jit"
+LOADING = "vkscope.runtime.engines.native.llvm_process"
 ENDLESS = """#version 460
 layout(local_size_x = 64) in;
 layout(binding = 1) buffer Result { uint words[]; };
