@@ -7,6 +7,7 @@ works. Cases run in a child process, so a crash or a hang is reported like any o
 """
 
 import faulthandler
+import math
 import os
 import resource
 import signal
@@ -22,9 +23,11 @@ import click
 
 from tests.fuzz import files, modules, seeds
 from tests.fuzz.case import Case
+from vkscope.runtime.engines import choice
 
 TARGETS = {
     "mutated": modules.mutated,
+    "matrices": modules.matrices,
     "generated": modules.generated,
     "scripts": files.script,
     "suppressions": files.suppression_file,
@@ -45,6 +48,7 @@ def _work(target, numbers, share, folder, results):
     soft, hard = resource.getrlimit(resource.RLIMIT_AS)
     if not 0 <= soft <= ADDRESS_SPACE_BYTES:
         resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE_BYTES, hard))
+    choice.PATIENCE_SECONDS = math.inf  # or a busy machine would interpret what is to be compiled
     warnings.simplefilter("error", RuntimeWarning)  # NumPy's would reach the application's stderr
     with (folder / "stderr").open("w") as log:
         os.dup2(log.fileno(), sys.stderr.fileno())
@@ -93,7 +97,7 @@ def _outcomes(target, numbers, share):
 def main(targets, count, seed, share):
     faults = Counter()
     for target in targets or TARGETS:
-        if target == "mutated":
+        if target in ("mutated", "matrices"):
             seeds.modules()  # once, however many children there are
         outcomes = Counter()
         for number, outcome, fault in _outcomes(target, range(seed, seed + count), share):

@@ -111,7 +111,14 @@ def _dispatch(pipeline, seed, settings, plugins, seeded):
 
 
 def mutated(case):
-    seed = case.seeded.choice(seeds.modules())
+    return _try(case, case.seeded.choice(seeds.modules()))
+
+
+def matrices(case):
+    return _try(case, case.seeded.choice(seeds.matrices()))
+
+
+def _try(case, seed):
     code = seed.words.mutated(case.seeded)
     options = {
         "optimize": case.seeded.random() < 0.7,
@@ -142,6 +149,8 @@ def mutated(case):
     pipeline = _create(code, native)
     _dispatch(pipeline, seed, native, [], case.seeded)
     _dispatch(pipeline, seed, native, [Checker(notes=True)], case.seeded)
+    if pipeline.stage.engine is not Engine.NATIVE:
+        return "interpreted and checked"
     return "run and checked on both engines"
 
 

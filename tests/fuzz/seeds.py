@@ -131,6 +131,33 @@ def _cooperative_matrices():
     return shader.assemble()
 
 
+def _matrices_with_strides(kind, total_kind, flags):
+    """The stride comes from memory, and the product is worked on."""
+    shader = MatrixShader(32)
+    shader.buffer("data", "u32")
+    a, b = (shader.matrix(kind, 8, 8, use) for use in range(2))
+    c, start = shader.matrix(total_kind, 8, 8, 2), shader.at("data")
+    stride = shader.read("u32", shader.at("data", "%u32_3"))
+    left, right = shader.load(a, start, 1, stride), shader.load(b, start, 0, 2)
+    product = shader.emit(
+        c, "OpCooperativeMatrixMulAddKHR", left, right, shader.load(c, start, 0, stride), flags
+    )
+    part = shader.emit(total_kind, "OpCompositeExtract", product, "0")
+    scaled = shader.emit(c, "OpMatrixTimesScalar", product, part)
+    shader.store(shader.emit(c, "OpCompositeInsert", part, scaled, "0"), start, 1, stride)
+    return shader.assemble()
+
+
+@functools.cache
+def matrices():
+    codes = {
+        "bfloat16": _cooperative_matrices(),
+        "halves": _matrices_with_strides("f16", "f32", ""),
+        "saturated bytes": _matrices_with_strides("s8", "s32", "!31"),
+    }
+    return [Seed(f"cooperative matrices of {name}", code) for name, code in codes.items()]
+
+
 @functools.cache
 def modules():
     compute = {name: _compiled(_COMPUTE + source, "-g0") for name, source in _GLSL.items()}
@@ -138,9 +165,8 @@ def modules():
     compute["lines"] = _compiled(_COMPUTE + _GLSL["shared"], "-g")
     compute["debug information"] = _compiled(_COMPUTE + _GLSL["calls"], "-gV")
     compute["variable pointers"] = harness.assemble(_POINTERS).read_bytes()
-    compute["cooperative matrices"] = _cooperative_matrices()
     drawing = [
         Seed(str(stage), _compiled(source, "-g0", stage=str(stage)[:4]), stage)
         for stage, source in _DRAWING.items()
     ]
-    return [Seed(name, code) for name, code in compute.items()] + drawing
+    return [Seed(name, code) for name, code in compute.items()] + matrices() + drawing

@@ -7,6 +7,7 @@ from tests import harness
 # The options, and an outcome that some cases must have.
 SHARES = {
     "mutated": ("--count 600 --share 5", "run and checked on both engines"),
+    "matrices": ("--count 1 --seed 2", "run and checked on both engines"),
     "generated": ("--count 1", "agreed"),
     "scripts": ("--count 400", "parsed"),
     "suppressions": ("--count 400", "applied"),

@@ -17,6 +17,13 @@ class OperandError(Exception):
     """The operands do not fit the instruction. The caller knows which one that is."""
 
 
+def require_operations_within_limit(count: int) -> None:
+    if count > MAX_SCALAR_OPERATIONS:
+        raise BeyondLimitError(
+            f"the shader is beyond the limit of {MAX_SCALAR_OPERATIONS} scalar operations"
+        )
+
+
 class Builder:
     """Call it with an operation and operands; a number takes the type of the value beside it.
 
@@ -33,7 +40,7 @@ class Builder:
         # Asked before an operation that has undefined cases is folded.
         self.keeps: Callable[[Operation, Sequence[Value], Scalar], bool] | None = None
         self.private_size = 0  # bytes of all variables so far, for one invocation
-        self._size = 0
+        self.spent = 0  # scalar operations, as their limit counts them
         self._loop_depth = 0
         self._defined: list[list[Value]] = [[]]  # in each open construct
         self._exited: set[Label] = set()
@@ -57,6 +64,7 @@ class Builder:
                 return self.emit(operation, values, (result,))[0]
         if operation.undefined and self.keeps and self.keeps(operation, values, result):
             return self.emit(operation, values, (result,))[0]
+        self.spend(1)
         content = operation.fold(result, [value.constant for value in values])
         return self.constant_holding(result, content)
 
@@ -85,11 +93,8 @@ class Builder:
 
     def spend(self, operations: int) -> None:
         poll_preparation()
-        self._size += operations
-        if self._size > MAX_SCALAR_OPERATIONS:
-            raise BeyondLimitError(
-                f"the shader is beyond the limit of {MAX_SCALAR_OPERATIONS} scalar operations"
-            )
+        self.spent += operations
+        require_operations_within_limit(self.spent)
 
     def variable(self, name: str, size: int, variable_id: int = 0) -> Region:
         self.private_size += size

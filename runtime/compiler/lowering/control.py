@@ -21,9 +21,11 @@ from vkscope.runtime.compiler.ir.scalars import BOOL
 from vkscope.runtime.compiler.lowering import fragment, memory
 from vkscope.runtime.compiler.lowering.arithmetic import fold
 from vkscope.runtime.compiler.lowering.context import Context, Item
+from vkscope.runtime.compiler.lowering.forecast import Forecast
 from vkscope.runtime.compiler.lowering.instructions import lower_instruction
+from vkscope.runtime.compiler.lowering.validation import cases_of, successors
 from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError, Instruction
-from vkscope.runtime.compiler.spirv.module import Block, Function, switch_cases
+from vkscope.runtime.compiler.spirv.module import Block, Function
 
 OPNAMES = frozenset(
     {"OpBranch", "OpBranchConditional", "OpSwitch", "OpReturn", "OpReturnValue", "OpUnreachable"}
@@ -35,8 +37,9 @@ _OPERANDS_IN_AN_OPERATION = 8  # what reading a long instruction counts as, each
 Work: TypeAlias = Iterator["Work"]
 
 
-def lower_entry_point(context: Context, function: Function) -> None:
-    stack = [_Call(context, function, 0).inline((), None)]
+def lower_entry_point(context: Context, functions: Sequence[Function]) -> None:
+    """Each function precedes its callers, so the entry point is last."""
+    stack = [_Call(context, Forecast(context, functions), functions[-1], 0).inline((), None)]
     while stack:
         if (nested := next(stack[-1], None)) is None:
             stack.pop()
@@ -47,8 +50,10 @@ def lower_entry_point(context: Context, function: Function) -> None:
 class _Call:
     """One inlining of a function."""
 
-    def __init__(self, context: Context, function: Function, depth: int) -> None:
-        self._context, self._build = context, context.builder
+    def __init__(
+        self, context: Context, forecast: Forecast, function: Function, depth: int
+    ) -> None:
+        self._context, self._build, self._forecast = context, context.builder, forecast
         self._function, self._depth = function, depth
         # The labels that a branch exits to. None marks the back edge, which just ends the loop.
         self._targets: dict[int, Label | None] = {}
@@ -136,7 +141,8 @@ class _Call:
             if instruction.opname == "OpFunctionCall":
                 self._begin(instruction)
                 function_id, *arguments = instruction.operands
-                call = _Call(context, context.module.functions[function_id], self._depth)
+                callee = context.module.functions[function_id]
+                call = _Call(context, self._forecast, callee, self._depth)
                 yield call.inline([context.item(each) for each in arguments], instruction)
                 if not self._build.reachable:
                     return
@@ -152,7 +158,7 @@ class _Call:
 
     def _execute(self, instruction: Instruction) -> None:
         self._begin(instruction)
-        lower_instruction(self._context, instruction)
+        self._forecast.lower(instruction)
         self._context.probes.after(self._context, instruction)
 
     def _begin(self, instruction: Instruction) -> None:
@@ -213,22 +219,12 @@ class _Call:
         self._build.origin = block.terminator
         return self._edge(block, onward)
 
-    def _literals(self, switch: Instruction) -> dict[int, int]:
-        selector = self._context.type(self._context.module.type_ids[switch.operands[0]])
-        return switch_cases(switch, selector.scalar.bits)
-
-    def _successors(self, terminator: Instruction) -> Sequence[int]:
-        if terminator.opname == "OpSwitch":
-            return [terminator.operands[1], *self._literals(terminator).values()]
-        labels = {"OpBranch": slice(1), "OpBranchConditional": slice(1, 3)}
-        return terminator.operands[labels.get(terminator.opname, slice(0))]
-
     def _falls_into(self, case: int, cases: Container[int]) -> int | None:
         pending, seen = [case], {case}
         while pending and case not in self._targets:
             block = self._block(pending.pop())
             self._build.spend(len(block.terminator.operands) // _OPERANDS_IN_AN_OPERATION)
-            for label in self._successors(block.terminator):
+            for label in successors(self._context, block.terminator):
                 if label not in seen and label not in self._targets:
                     if label in cases:
                         return label
@@ -239,7 +235,10 @@ class _Call:
     def _switch(self, block: Block) -> Generator[Work, None, int]:
         """One `if` for each case, in the order that they fall through; the last needs none."""
         build, (selector_id, default) = self._build, block.terminator.operands[:2]
-        selector, literals = self._context.scalar(selector_id), self._literals(block.terminator)
+        selector, literals = (
+            self._context.scalar(selector_id),
+            cases_of(self._context, block.terminator),
+        )
         if selector.constant is not None:
             return self._edge(block, literals.get(int(selector.constant), default))
         matches: dict[int, list[Value]] = {}

@@ -117,7 +117,7 @@ def _lower(context: Context, entry_point: str, specialization: Mapping[int, byte
             interface.shared_size,
         )
     with interface.invocation():
-        lower_entry_point(context, module.functions[function_id])
+        lower_entry_point(context, functions)
     if (private_size := context.builder.private_size * math.prod(local_size)) > MAX_PRIVATE_BYTES:
         raise BeyondLimitError(
             f"{private_size} bytes of private memory in a workgroup are beyond the limit of "

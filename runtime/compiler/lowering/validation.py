@@ -1,7 +1,7 @@
 """The rules that hold for every instruction, whether or not it is ever lowered.
 
 Lowering checks what it emits, and skips dead blocks and what specialisation leaves out. Tools read
-those too, and rely on this: ids are defined before they are used, in the function that uses them,
+those too, and rely on this: a value's definition comes before its uses and dominates them,
 and types, pointers, scopes and semantics are what their places call for.
 """
 
@@ -10,6 +10,7 @@ from itertools import takewhile
 
 from vkscope.runtime.compiler.ir.builder import OperandError
 from vkscope.runtime.compiler.lowering.context import Context, expect
+from vkscope.runtime.compiler.lowering.dominance import Dominance
 from vkscope.runtime.compiler.lowering.instructions import EXTENDED, extended_name
 from vkscope.runtime.compiler.lowering.types import ArrayType, PointerType, ScalarType, StructType
 from vkscope.runtime.compiler.spirv.grammar import IMAGE_OPERANDS, MEMORY_OPERANDS, OPCODES
@@ -66,6 +67,18 @@ def validate(context: Context, functions: Sequence[Function]) -> None:
         _FunctionValidator(context, function, outside).run()
 
 
+def cases_of(context: Context, switch: Instruction) -> dict[int, int]:
+    selector = context.type(context.module.type_ids[switch.operands[0]])
+    return switch_cases(switch, 8 * expect(ScalarType, selector, "a scalar").size)
+
+
+def successors(context: Context, terminator: Instruction) -> Sequence[int]:
+    if terminator.opname == "OpSwitch":
+        return [terminator.operands[1], *cases_of(context, terminator).values()]
+    labels = {"OpBranch": slice(1), "OpBranchConditional": slice(1, 3)}
+    return terminator.operands[labels.get(terminator.opname, slice(0))]
+
+
 def _pointer_type(context: Context, type_id: int) -> PointerType:
     return expect(PointerType, context.type(type_id), "a pointer")
 
@@ -74,26 +87,49 @@ class _FunctionValidator:
     def __init__(self, context: Context, function: Function, outside: set[int]) -> None:
         self._context, self._function, self._outside = context, function, outside
         self._type_ids = context.module.type_ids
-        self._own: set[int] = set()
+        self._homes: dict[int, int] = {}  # the block that defines each value so far
+        self._entry = self._block = next(iter(function.blocks))
+        # Values that are used outside their blocks: the user, the value and where it is needed.
+        self._distant: list[tuple[Instruction | None, int, int]] = []
 
     def run(self) -> None:
         context, function = self._context, self._function
-        for instruction in [*function.parameters, *function.instructions()]:
+        self._check_all(function.parameters)
+        for block in function.blocks.values():
+            self._block = block.label
+            self._check_all([*block.phis, *block.body, block.terminator])
+        for block in function.blocks.values():
+            for phi in block.phis:  # which alone may name a later value
+                context.builder.origin = phi
+                self._require_blocks(phi.operands[1::2])
+                for value, parent in zip(phi.operands[::2], phi.operands[1::2], strict=True):
+                    self._block = parent
+                    self._require_values([value])
+            if merge := block.merge:
+                context.builder.origin = merge
+                self._require_blocks(merge.operands[LEADING_IDS[merge.opname]])
+        if self._distant:
+            self._check_dominance()
+
+    def _check_all(self, instructions: Sequence[Instruction]) -> None:
+        context = self._context
+        for instruction in instructions:
             context.builder.origin = instruction
             if instruction.opname in EXTENDED and not extended_name(context.module, instruction):
                 continue
             self._check(instruction)
             if instruction.result_id:
                 context.type(instruction.type_id)
-                self._own.add(instruction.result_id)
-        for block in function.blocks.values():
-            for phi in block.phis:  # which alone may name a later value
-                context.builder.origin = phi
-                self._require_values(phi.operands[::2])
-                self._require_blocks(phi.operands[1::2])
-            if merge := block.merge:
-                context.builder.origin = merge
-                self._require_blocks(merge.operands[LEADING_IDS[merge.opname]])
+                self._homes[instruction.result_id] = self._block
+
+    def _check_dominance(self) -> None:
+        context, blocks = self._context, self._function.blocks
+        edges = {label: successors(context, each.terminator) for label, each in blocks.items()}
+        dominance = Dominance(self._entry, edges)
+        for user, value, block in self._distant:
+            if not dominance.dominates(self._homes[value], block):
+                context.builder.origin = user
+                raise OperandError(f"the definition of %{value} does not dominate this use")
 
     def _check(self, instruction: Instruction) -> None:
         context, opname, operands = self._context, instruction.opname, instruction.operands
@@ -102,14 +138,9 @@ class _FunctionValidator:
             self._require_values(operands[3:] if is_printf else operands[2:])
         elif opname == "OpBranch":
             self._require_blocks(operands[:1])
-        elif opname == "OpBranchConditional":
+        elif opname in ("OpBranchConditional", "OpSwitch"):
             self._require_values(operands[:1])
-            self._require_blocks(operands[1:3])
-        elif opname == "OpSwitch":
-            self._require_values(operands[:1])
-            selector = expect(ScalarType, context.type(self._type_ids[operands[0]]), "a scalar")
-            cases = switch_cases(instruction, 8 * selector.size)
-            self._require_blocks([operands[1], *cases.values()])
+            self._require_blocks(successors(context, instruction))
         elif opname == "OpFunctionCall":
             self._require_values(operands[1:])
             if len(operands[1:]) != len(context.module.functions[operands[0]].parameters):
@@ -171,8 +202,10 @@ class _FunctionValidator:
 
     def _require_values(self, ids: Sequence[int]) -> None:
         for each in ids:
-            if each not in self._own and each not in self._outside:
+            if each not in self._homes and each not in self._outside:
                 raise OperandError(f"%{each} is not defined here")
+            if self._homes.get(each, self._entry) not in (self._entry, self._block):
+                self._distant.append((self._context.builder.origin, each, self._block))
 
     def _require_blocks(self, labels: Sequence[int]) -> None:
         for label in labels:

@@ -53,14 +53,14 @@ def polling_loops(depth):
     return _nested(depth, _ENTER + "%old{n} = OpAtomicIAdd %uint %word %one %zero %one", _LEAVE)
 
 
-def calls(depth, each=1):
+_STORE = "%p = OpAccessChain %to_word %buffer %zero OpStore %p %one"
+
+
+def calls(depth, each=1, leaf=_STORE, declarations=""):
     function = "%f{n} = OpFunction %void None %procedure %l{n} = OpLabel {} OpReturn OpFunctionEnd"
     callees = " ".join(f"%c{k}_{{n}} = OpFunctionCall %void %f{{m}}" for k in range(each))
-    store = "%p = OpAccessChain %to_word %buffer %zero OpStore %p %one"
-    functions = (
-        function.format(store, n=0) + "\n" + repeated(depth, function.replace("{}", callees))
-    )
-    return module(f"%call = OpFunctionCall %void %f{depth}", functions=functions)
+    functions = function.format(leaf, n=0) + "\n" + repeated(depth, function.replace("{}", callees))
+    return module(f"%call = OpFunctionCall %void %f{depth}", declarations, functions)
 
 
 def many_calls(count):

@@ -5,6 +5,8 @@ import pytest
 from tests.runtime.compiler.growing import calls, loops, repeated, selections
 from tests.runtime.shaders import create, dispatch, every_way, module, words
 from vkscope.runtime.base.errors import Cause, InvalidShaderError
+from vkscope.runtime.compiler.ir.builder import Builder
+from vkscope.runtime.compiler.lowering import forecast
 
 
 def with_array(length, body="", more="", **options):
@@ -86,6 +88,46 @@ def test_a_module_beyond_a_limit_is_refused(limit, build):
         create(build())
     is_advertised = limit in ("workgroup size", "shared memory")
     assert raised.value.cause is (Cause.INVALID if is_advertised else Cause.UNSUPPORTED)
+
+
+VECTOR = "%vector = OpTypeVector %uint 4 %known = OpConstantComposite %vector" + " %one" * 4
+FROM_MEMORY = "%y0 = OpCompositeConstruct %vector %x %x %x %x"
+
+
+def squarings(start, before="", after=""):
+    """1,638,400 scalar operations, once the calls are inlined."""
+    squares = repeated(400, "%y{n} = OpIMul %vector %y{m} %y{m}")
+    load = "%p = OpAccessChain %to_word %buffer %zero %x = OpLoad %uint %p"
+    return f"{load} {before} {start} {squares} {after}"
+
+
+def guarded(test):
+    branch = "OpSelectionMerge %end None OpBranchConditional %is %then %end %then = OpLabel"
+    return squarings(
+        FROM_MEMORY, f"%is = OpIEqual %bool {test} {branch}", "OpBranch %end %end = OpLabel"
+    )
+
+
+@pytest.mark.parametrize(
+    "leaf",
+    [squarings(FROM_MEMORY), squarings("%y0 = OpCopyObject %vector %known"), guarded("%x %one")],
+    ids=["emitted", "folded", "guarded"],
+)
+def test_too_many_scalar_operations_are_foreseen(monkeypatch, leaf):
+    spent, spend = [], Builder.spend
+    monkeypatch.setattr(Builder, "spend", lambda self, n: spent.append(n) or spend(self, n))
+    with pytest.raises(InvalidShaderError, match="1000000 scalar operations"):
+        create(calls(10, each=2, leaf=leaf, declarations=VECTOR))
+    assert sum(spent) < 100_000
+
+
+@pytest.mark.parametrize("condition", ["%is", "%never"])
+def test_what_specialisation_leaves_out_is_not_foreseen(monkeypatch, condition):
+    monkeypatch.setattr(forecast, "OPERATIONS_BETWEEN_FORECASTS", 100)
+    live = "%z0 = OpCompositeConstruct %vector %x %x %x %x %z1 = OpIMul %vector %z0 %z0"
+    dead = guarded("%zero %one").replace("Conditional %is", f"Conditional {condition}")
+    declarations = f"{VECTOR} %never = OpSpecConstantFalse %bool"
+    create(calls(10, each=2, leaf=f"{dead} {live}", declarations=declarations))
 
 
 def test_billions_of_constituents_are_counted_before_they_are_gathered():
