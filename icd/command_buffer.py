@@ -42,7 +42,7 @@ def vkFreeCommandBuffers(
 
 @entry_point
 def vkBeginCommandBuffer(command_buffer: CommandBuffer, info: Struct) -> None:
-    command_buffer.begin()
+    command_buffer.begin(info.flags)
 
 
 @entry_point
@@ -62,6 +62,7 @@ def vkCmdExecuteCommands(primary: CommandBuffer, secondaries: Sequence[CommandBu
             raise InvalidUsageError(f"{secondary} is not a secondary command buffer")
     commands = tuple(command for secondary in secondaries for command in secondary.recording())
     primary.record(ExecuteCommands(commands))
+    primary.pushed = 0  # The primary's state is undefined afterwards.
     for secondary in secondaries:
         primary.revisions = {
             secondary: secondary.revision,

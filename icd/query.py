@@ -29,7 +29,10 @@ def vkCreateQueryPool(device: Device, info: Struct) -> QueryPool:
 
 @entry_point
 def vkResetQueryPool(device: Device, pool: QueryPool, first: int, count: int) -> None:
-    Queries(pool, first, count).reset()
+    queries = Queries(pool, first, count)
+    if ordering := device.events.ordering:
+        ordering.queries("queries_reset", queries)
+    queries.reset()
 
 
 @entry_point

@@ -73,6 +73,8 @@ def vkCreateFence(device: Device, info: Struct) -> Fence:
 @entry_point
 def vkResetFences(device: Device, fences: Sequence[Fence]) -> None:
     for fence in fences:
+        if ordering := device.events.ordering:
+            ordering.change(fence)
         fence.reset()
 
 
@@ -162,7 +164,7 @@ def vkGetEventStatus(device: Device, event: Event) -> int:
 
 @entry_point
 def vkSetEvent(device: Device, event: Event) -> None:
-    if ordering := device.events.ordering:
+    if (ordering := device.events.ordering) and not event.signaled:
         ordering.event_set_by_host(event)
     event.set()
     device.keep_lockstep()

@@ -63,6 +63,7 @@ from vkscope.runtime.observation.views.synchronization import (
     Attachment,
     Barrier,
     Command,
+    CommandBufferUsage,
     Footprint,
     HostAccess,
     ImageUse,
@@ -72,6 +73,7 @@ from vkscope.runtime.observation.views.synchronization import (
     Range,
     Signal,
     Submission,
+    Subpass,
 )
 from vkscope.runtime.observation.views.types import Member, Segment, Symbol, Type
 from vkscope.runtime.observation.views.variables import SourceVariable
@@ -101,6 +103,7 @@ __all__ = [
     "Check",
     "Coherence",
     "Command",
+    "CommandBufferUsage",
     "CompactValueOf",
     "CompileError",
     "Count",
@@ -165,6 +168,7 @@ __all__ = [
     "StrayAccess",
     "StrayComponent",
     "Submission",
+    "Subpass",
     "Symbol",
     "Synchronization",
     "Target",

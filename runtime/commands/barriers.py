@@ -45,7 +45,7 @@ class SetEvent(Command):
         yield from _guarded(self.dependency)
 
     def execute(self, context: Context) -> None:
-        if ordering := context.events.ordering:
+        if (ordering := context.events.ordering) and not self.event.signaled:  # or it does nothing
             ordering.event("event_set", self.event, self.dependency)
         self.event.set()
 
@@ -60,6 +60,8 @@ class ResetEvent(Command):
         yield self.event
 
     def execute(self, context: Context) -> None:
+        if ordering := context.events.ordering:
+            ordering.event_reset(self.event, self.stages)
         self.event.reset()
 
 

@@ -12,6 +12,7 @@ from vkscope.runtime.commands.base import Context
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.pipelines.compute import ComputePipeline
+from vkscope.runtime.pipelines.declared_formats import disagreement
 from vkscope.runtime.pipelines.pipeline import BindPoint
 from vkscope.runtime.resources.barriers import AccessType
 from vkscope.runtime.resources.descriptors.descriptor import ImageDescriptor
@@ -83,14 +84,13 @@ class Bound(Generic[Pipeline]):
                 declared = self.pipeline.image_formats.get((index, binding), [])
                 for each in self.table[index, binding]:
                     if isinstance(each, ImageDescriptor) and (view := each.view):
-                        formats = None
-                        if declared and not any(x.allows(view.format) for x in declared):
-                            formats = str(declared[0]), view.format.name
+                        gone = (x for x in (view, each.sampler) if x and x.is_destroyed)
+                        faults = disagreement(declared, view), next(gone, None)
                         if isinstance(view, ImageView):
                             image, part = view.image, view.subresources
-                            yield DeclaredLayout(image, each.layout, accesses, part, formats)
-                        elif formats:
-                            yield DeclaredLayout(view.range, each.layout, accesses, None, formats)
+                            yield DeclaredLayout(image, each.layout, accesses, part, *faults)
+                        elif any(faults):
+                            yield DeclaredLayout(view.range, each.layout, accesses, None, *faults)
 
     def prepare(self, context: Context, groups: Triple, base: Triple = (0, 0, 0)) -> Launch:
         return Launch(

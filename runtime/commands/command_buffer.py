@@ -95,6 +95,7 @@ class CommandBuffer(Revisable):
     def __init__(self, listener: ChangeListener | None = None, *, secondary: bool = False) -> None:
         super().__init__(listener)
         self.secondary = secondary
+        self.usage = 0  # VkCommandBufferUsageFlags
         self.clear()
 
     def reset(self) -> None:
@@ -114,8 +115,9 @@ class CommandBuffer(Revisable):
         self.dynamic_state: dict[str, Any] = {}  # by the field of `FixedState`
         self.subpasses: list[Subpass] = []  # of the render pass instance, from the current one on
 
-    def begin(self) -> None:
+    def begin(self, usage: int = 0) -> None:
         self.reset()
+        self.usage = usage
         self.state = _RECORDING
 
     def record(self, command: Command) -> None:

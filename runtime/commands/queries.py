@@ -30,6 +30,10 @@ class _PerView(Command):
             return self
         return replace(self, queries=replace(self.queries, count=subpass.view_mask.bit_count()))
 
+    def _announce(self, context: Context) -> None:
+        if ordering := context.events.ordering:
+            ordering.queries("queries_begin", self.queries)
+
 
 @dataclass(frozen=True)
 class ResetQueryPool(Command):
@@ -40,6 +44,8 @@ class ResetQueryPool(Command):
         yield self.queries.pool
 
     def execute(self, context: Context) -> None:
+        if ordering := context.events.ordering:
+            ordering.queries("queries_reset", self.queries)
         self.queries.reset()
 
 
@@ -47,6 +53,7 @@ class WriteTimestamp(_PerView):
     name = "vkCmdWriteTimestamp"
 
     def execute(self, context: Context) -> None:
+        self._announce(context)
         self.queries.finish(time.monotonic_ns())
         context.monitor.notify()
 
@@ -55,6 +62,7 @@ class BeginQuery(_PerView):
     name = "vkCmdBeginQuery"
 
     def execute(self, context: Context) -> None:
+        self._announce(context)
         context.occlusion.samples = 0
         self.queries.reset()
 

@@ -34,10 +34,12 @@ class SubpassBoundary(Command):
             for resolve in subpass.resolves:
                 resolve.run(context.monitor.checkpoint)
             if ordering and not subpass.is_suspended:
-                ordering.subpass_end(subpass.attachments, subpass.after)
+                ordering.subpass("subpass_end", subpass.place, subpass.attachments, subpass.after)
         if subpass := self.beginning:
             if ordering and not subpass.is_resumed:
-                ordering.subpass_begin(subpass.before, subpass.attachments)
+                ordering.subpass(
+                    "subpass_begin", subpass.place, subpass.attachments, subpass.before
+                )
             for clear in subpass.loads:
                 clear.run(context.monitor.checkpoint)
 

@@ -87,6 +87,7 @@ class Queue(Timeline):
                 (*submission.signals, end),
                 {self._device, *submission.uses()},
                 submission.changed(),
+                [(x, synchronization.CommandBufferUsage(x.usage)) for x in submission.buffers],
             )
         self._submitted += 1
         if submission.buffers and submission.commands:

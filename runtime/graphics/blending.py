@@ -21,6 +21,8 @@ _COMBINATIONS: dict[BlendOperation, Callable[[Array, Array], Array]] = {
 }
 _COLOR, _ALPHA = slice(3), slice(3, 4)
 _FLOATS = (Numeric.SFLOAT, Numeric.UFLOAT)
+_IGNORING_STORED = 0b0000, 0b0011, 0b1100, 0b1111  # CLEAR, COPY, COPY_INVERTED and SET
+_INVISIBLE = 2**-12  # An alpha that was interpolated between ones may miss 1 by a little.
 
 # By the words that name them in a blend factor: SRC, SRC1, DST and CONSTANT.
 Colors = Mapping[str, Array]
@@ -33,7 +35,7 @@ class ColorWriter:
         self._location = state.locations[attachment] if is_mapped else attachment
         self._format = format = target.format
         blend = state.blends[attachment]
-        self._mask = _mask(format, blend.write_mask)
+        self._components, self._mask = blend.write_mask, _mask(format, blend.write_mask)
         # With a logical operation, a format that cannot have one is written as it is.
         has_logic = state.logic_operation is not None
         self._equations = None if has_logic or format.is_integer else blend.equations
@@ -54,7 +56,12 @@ class ColorWriter:
         for turn in samples.rounds:
             stored, values = target.blocks.take(positions[turn]), source[:, turn]
             if self._equations:
-                values = self._blend({k: v[:, turn] for k, v in sources.items()}, stored)
+                own = {name: each[:, turn] for name, each in sources.items()}
+                values = self._blend(own, texels.decode(format, stored))
+                if target.is_watched:
+                    target.note_read(positions[turn][self._shows_through(own)])
+            elif self._logic is not None and self._logic not in _IGNORING_STORED:
+                target.note_read(positions[turn])
             blocks = texels.encode(format, values[: format.components])
             target.write(positions[turn], self._combine_bits(blocks, stored))
 
@@ -71,6 +78,15 @@ class ColorWriter:
             source[3] = 1
         return source
 
+    def _shows_through(self, sources: Colors) -> Array:
+        """Where the stored colour matters: not under an opaque one. Alpha is often left unused."""
+        components, count = self._format.components, sources["SRC"].shape[1]
+        over = [self._blend(sources, np.full((components, count), x, np.float32)) for x in (0, 1)]
+        if self._format.numeric not in _FLOATS:
+            over = [each.clip(-self._format.is_signed, 1) for each in over]
+        written = [each for each in range(min(components, 3)) if self._components >> each & 1]
+        return np.asarray((abs(over[0] - over[1])[written] > _INVISIBLE).any(axis=0))
+
     def _blend(self, sources: Colors, stored: Array) -> Array:
         assert self._equations
         format = self._format
@@ -78,9 +94,9 @@ class ColorWriter:
         colors = {"SRC1": np.zeros_like(constant), **sources, "CONSTANT": constant}
         if format.numeric not in _FLOATS:
             colors = {name: each.clip(-format.is_signed, 1) for name, each in colors.items()}
-        colors["DST"] = np.zeros((4, len(stored)), np.float32)
+        colors["DST"] = np.zeros((4, stored.shape[1]), np.float32)
         colors["DST"][3] = 1
-        colors["DST"][: format.components] = texels.decode(format, stored)
+        colors["DST"][: format.components] = stored
         color, alpha = self._equations
         # Only one minus a signed colour can leave the range of a normalised format.
         most = 1.0 if format.numeric is Numeric.SNORM else None

@@ -25,6 +25,7 @@ _COMPARISONS: dict[Compare, Callable[[Array, Array], Array]] = {
     Compare.GREATER_OR_EQUAL: np.greater_equal,
     Compare.ALWAYS: lambda _, stored: np.ones(stored.shape, bool),
 }
+_FOREGONE = Compare.NEVER, Compare.ALWAYS
 # From the stored values and the reference. The arithmetic is in bytes, so it wraps.
 _OPERATIONS: dict[StencilOperation, Callable[[Array, int], Array | int]] = {
     StencilOperation.KEEP: lambda stored, _: stored,
@@ -91,6 +92,8 @@ class DepthStencil:
         tested = passed = np.ones(len(positions), bool)
         if depth:
             stored = depth.blocks.take(positions)
+            if state.depth_bounds_test or state.depth_compare not in _FOREGONE:
+                depth.note_read(positions)
             if state.depth_bounds_test:
                 (values,), (low, high) = texels.decode(depth.format, stored), state.depth_bounds
                 tested = passed = (low <= values) & (values <= high)
@@ -111,6 +114,8 @@ class DepthStencil:
         state, stored = self._state, self._stencil.blocks.take(positions)
         test, reference = state.stencil[face], state.stencil_reference[face] & 255
         compared, written = state.stencil_compare_mask[face], state.stencil_write_mask[face] & 255
+        if compared & 255 and test.compare not in _FOREGONE:
+            self._stencil.note_read(positions)
         masked = np.full_like(stored, reference & compared)
         passed = _COMPARISONS[test.compare](masked, stored & (compared & 255))
         if written:

@@ -99,6 +99,17 @@ class Target:
         self.blocks[positions] = blocks
         self.is_written = True
         if self._ordering and positions.size:
-            starts = positions.ravel().astype(np.int64) * self.format.size + self.range.offset
-            offsets = Spans.joining(starts, starts + self.format.size)
-            self._ordering.attachment_write(self.range.memory, offsets)
+            self._ordering.attachment_write(self.range.memory, self._offsets(positions))
+
+    @property
+    def is_watched(self) -> bool:
+        return self._ordering is not None
+
+    def note_read(self, positions: Array) -> None:
+        """What is stored there decides a result."""
+        if self._ordering and positions.size:
+            self._ordering.attachment_read(self.range.memory, self._offsets(positions))
+
+    def _offsets(self, positions: Array) -> Spans:
+        starts = positions.ravel().astype(np.int64) * self.format.size + self.range.offset
+        return Spans.joining(starts, starts + self.format.size)

@@ -1,6 +1,7 @@
 """From the runtime's objects, barriers and attachments to the values that plugins are handed."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.named import Named
@@ -13,15 +14,16 @@ from vkscope.runtime.observation.views.synchronization import (
     Object,
     Range,
     Signal,
+    Subpass,
 )
 from vkscope.runtime.resources import barriers
-from vkscope.runtime.resources.images.attachments import AttachmentUse
+from vkscope.runtime.resources.images.attachments import AttachmentUse, SubpassPlace
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.image import Image, Subresources
 from vkscope.runtime.resources.images.layouts import DeclaredLayout, layout_of
 from vkscope.runtime.resources.memory import allocation
 from vkscope.runtime.resources.memory.buffer import Buffer
-from vkscope.runtime.resources.sync import Point
+from vkscope.runtime.resources.sync import BinarySemaphore, Point
 
 _FIRST_SPECIAL_FAMILY = 2**32 - 3  # VK_QUEUE_FAMILY_FOREIGN_EXT, then EXTERNAL and IGNORED
 
@@ -40,8 +42,10 @@ class Describer:
         return Object(named.kind, named.serial, named.name, bound, named.is_concurrent)
 
     def signal(self, point: Point) -> Signal:
+        timeline = point.timeline
+        is_binary = isinstance(timeline, BinarySemaphore)
         return Signal(
-            self.object(point.timeline), point.value, point.stages, point.timeline.is_shared
+            self.object(timeline), point.value, point.stages, timeline.is_shared, is_binary
         )
 
     def dependency(self, dependency: barriers.Dependency) -> tuple[Barrier, ...]:
@@ -57,18 +61,33 @@ class Describer:
         uses = []
         for each in layouts:
             image, accesses = each.image, int(each.accesses)
+            faults = each.formats, self.object(each.destroyed) if each.destroyed else None
             if isinstance(image, allocation.MemoryRange):
                 assert image.owner
                 spans = Spans.of(image.address, image.size)
-                uses.append(ImageUse(self.object(image.owner), spans, None, accesses, each.formats))
+                uses.append(ImageUse(self.object(image.owner), spans, None, accesses, *faults))
                 continue
             whole = Subresources(image.format.aspects, range(image.levels), range(image.layers))
             for aspect, part in _parts(image, each.subresources or whole):
                 spans, layout = Spans.of(part.address, part.size), layout_of(each.layout, aspect)
-                uses.append(ImageUse(self.object(image), spans, layout, accesses, each.formats))
+                uses.append(ImageUse(self.object(image), spans, layout, accesses, *faults))
         return tuple(uses)
 
-    def attachment(self, use: AttachmentUse) -> Attachment:
+    def subpass(
+        self,
+        place: SubpassPlace,
+        attachments: Iterable[AttachmentUse],
+        dependency: barriers.Dependency,
+    ) -> Subpass:
+        described = (
+            replace(part, subpasses=each.subpasses)
+            for each in dependency
+            for part in self.dependency((each,))
+        )
+        uses = tuple(map(self._attachment, attachments))
+        return Subpass(place.index, place.is_last, place.pattern, uses, tuple(described))
+
+    def _attachment(self, use: AttachmentUse) -> Attachment:
         image = use.view.image
         offsets = Spans.union(region.offsets for region in use.regions)
         return Attachment(

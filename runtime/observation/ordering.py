@@ -16,15 +16,17 @@ from vkscope.runtime.observation.views.memory import Memory
 from vkscope.runtime.observation.views.synchronization import (
     Barrier,
     Command,
+    CommandBufferUsage,
     Footprint,
     Overrun,
     Signal,
     Submission,
 )
 from vkscope.runtime.resources.barriers import AccessType, Dependency, PipelineStage
-from vkscope.runtime.resources.images.attachments import AttachmentUse
+from vkscope.runtime.resources.images.attachments import AttachmentUse, SubpassPlace
 from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.memory import allocation
+from vkscope.runtime.resources.queries import Queries
 from vkscope.runtime.resources.sync import Point, Timeline
 
 _submissions = itertools.count(1)
@@ -70,6 +72,7 @@ class Ordering:
         signals: Sequence[Point],
         used: Collection[Named],
         changed: Iterable[Named],
+        buffers: Iterable[tuple[Named, CommandBufferUsage]],
     ) -> Submission:
         """The last of `signals` is the queue's own."""
         describe = self._describe
@@ -82,6 +85,7 @@ class Ordering:
             family,
             destroyed=frozenset(describe.object(each) for each in used if each.is_destroyed),
             changed=frozenset(map(describe.object, changed)),
+            command_buffers=tuple((describe.object(each), usage) for each, usage in buffers),
         )
         with self._plugins.lock:
             self.note_signals(waits)
@@ -149,6 +153,9 @@ class Ordering:
         describe = self._describe
         self._plugins.send(callback, describe.object(event), describe.dependency(dependency))
 
+    def event_reset(self, event: Named, stages: int) -> None:
+        self._plugins.send("event_reset", self._describe.object(event), stages)
+
     def event_seen(self, event: Named) -> None:
         self._unasked.clear()
         self._plugins.send("wait_complete", self._event_signal(event))
@@ -182,18 +189,24 @@ class Ordering:
     def declare(self, layouts: Iterable[DeclaredLayout]) -> None:
         self._plugins.send("command_images", self._describe.image_uses(layouts))
 
-    def subpass_begin(self, before: Dependency, attachments: Sequence[AttachmentUse]) -> None:
-        if before:
-            self.pipeline_barrier(before)
-        self._plugins.send("subpass_begin", tuple(map(self._describe.attachment, attachments)))
+    def subpass(
+        self,
+        callback: str,
+        place: SubpassPlace,
+        attachments: Sequence[AttachmentUse],
+        dependency: Dependency,
+    ) -> None:
+        self._plugins.send(callback, self._describe.subpass(place, attachments, dependency))
 
-    def subpass_end(self, attachments: Sequence[AttachmentUse], after: Dependency) -> None:
-        self._plugins.send("subpass_end", tuple(map(self._describe.attachment, attachments)))
-        if after:
-            self.pipeline_barrier(after)
+    def attachment_read(self, memory: allocation.Memory, offsets: Spans) -> None:
+        self._plugins.send("attachment_read", self._view_of(memory), offsets.shifted(memory.base))
 
     def attachment_write(self, memory: allocation.Memory, offsets: Spans) -> None:
         self._plugins.send("attachment_write", self._view_of(memory), offsets.shifted(memory.base))
+
+    def queries(self, callback: str, queries: Queries) -> None:
+        numbers = range(queries.first, queries.first + queries.count)
+        self._plugins.send(callback, self._describe.object(queries.pool), numbers)
 
     def present(self, image: Named) -> None:
         self._plugins.send("image_present", self._describe.object(image))

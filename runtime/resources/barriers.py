@@ -5,7 +5,7 @@ so that a tool can tell what the application did and did not order.
 """
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from vkscope.runtime.resources.images.image import Image, Subresources
 from vkscope.runtime.resources.memory.buffer import Buffer
@@ -77,6 +77,8 @@ class Barrier:
 
     source: Scope
     destination: Scope
+    # Of a render pass's own: whose commands it follows. None is those before the render pass.
+    subpasses: tuple[int | None, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A render pass object's subpass dependencies and automatic layout transitions, as barriers.
 
-Only tools read them. A dependency becomes a barrier where its destination begins, and so may order
-more than the specification says, never less.
+Only tools read them. A dependency becomes a barrier where its destination begins, and names the
+subpass that it follows.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,6 +15,7 @@ from vkscope.runtime.resources.barriers import (
     Scope,
 )
 from vkscope.runtime.resources.images.formats import Aspect
+from vkscope.runtime.resources.images.layouts import is_read_only
 from vkscope.runtime.resources.images.view import ImageView
 
 _ATTACHMENT_WRITES = AccessType.COLOR_ATTACHMENT_WRITE | AccessType.DEPTH_STENCIL_ATTACHMENT_WRITE
@@ -25,9 +26,17 @@ _ATTACHMENT_READS = (
 )
 # The specification's implicit dependencies.
 _ENTRY = Barrier(
-    Scope(0), Scope(PipelineStage.ALL_COMMANDS, _ATTACHMENT_READS | _ATTACHMENT_WRITES)
+    Scope(0),
+    Scope(PipelineStage.ALL_COMMANDS, _ATTACHMENT_READS | _ATTACHMENT_WRITES),
+    subpasses=(None,),
 )
 _EXIT = Barrier(Scope(PipelineStage.ALL_COMMANDS, _ATTACHMENT_WRITES), Scope(0))
+_READING = (
+    PipelineStage.FRAGMENT_SHADER
+    | PipelineStage.EARLY_FRAGMENT_TESTS
+    | PipelineStage.LATE_FRAGMENT_TESTS
+)
+_BETWEEN_READERS = Barrier(Scope(_READING), Scope(_READING, _ATTACHMENT_READS))
 
 
 @dataclass(frozen=True)
@@ -38,14 +47,21 @@ class SubpassDependency:
 
 
 class Dependencies:
-    def __init__(self, dependencies: Iterable[SubpassDependency]) -> None:
+    def __init__(self, dependencies: Sequence[SubpassDependency]) -> None:
         # One of a subpass on itself only allows pipeline barriers there.
-        self._all = [each for each in dependencies if each.source != each.destination]
+        self._all = [
+            replace(each, barrier=replace(each.barrier, subpasses=(each.source,)))
+            for each in dependencies
+            if each.source != each.destination
+        ]
+        self.pattern = frozenset(dependencies)
 
     def into(self, subpass: int | None) -> list[Barrier]:
         return [each.barrier for each in self._all if each.destination == subpass]
 
-    def around_transition(self, users: Sequence[int], user: int | None) -> Barrier:
+    def around_transition(
+        self, users: Sequence[int], user: int | None, layouts: tuple[int, int]
+    ) -> Barrier:
         """The scopes of an attachment's transition into one of its `users`, or its final layout."""
         if user is None:
             after = self._between(users, [None])
@@ -59,8 +75,16 @@ class Dependencies:
             before = after + self._between([None], users)
         else:
             after, previous = self.into(user), users[users.index(user) - 1]
+            if all(map(is_read_only, layouts)):
+                after.append(_BETWEEN_READERS)
             before = after + self._between([previous], self._destinations())
-        return Barrier(_union(x.source for x in before), _union(x.destination for x in after))
+        earlier = [each for each in users if user is None or each < user]
+        followed = {*earlier, *(each for barrier in before for each in barrier.subpasses)}
+        return Barrier(
+            _union(each.source for each in before),
+            _union(each.destination for each in after),
+            subpasses=tuple(followed or [None]),
+        )
 
     def _destinations(self) -> list[int | None]:
         return [each.destination for each in self._all]
@@ -79,7 +103,13 @@ def transition(scopes: Barrier, view: ImageView, aspect: Aspect, old: int, new: 
     subresources = replace(view.subresources, aspects=aspect)
     same_family = 0, 0
     return ImageBarrier(
-        scopes.source, scopes.destination, same_family, view.image, (old, new), subresources
+        scopes.source,
+        scopes.destination,
+        same_family,
+        view.image,
+        (old, new),
+        subresources,
+        subpasses=scopes.subpasses,
     )
 
 

@@ -18,6 +18,7 @@ from vkscope.runtime.resources.images.attachments import (
     AttachmentRole,
     LoadOperation,
     StoreOperation,
+    SubpassPlace,
 )
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.view import ImageView
@@ -156,6 +157,8 @@ class RenderPass(Named):
                     plane = Plane(views[index], aspect)
                     subpass.loads += plane.clear(area, layers, clear_values[index])
         for number, subpass in enumerate(subpasses):
+            is_last = number == len(subpasses) - 1
+            subpass.place = SubpassPlace(number, is_last, self._dependencies.pattern)
             subpass.before = tuple(self._dependencies.into(number))
         subpasses[-1].after = tuple(self._dependencies.into(None))
         for index, view in enumerate(views):
@@ -171,7 +174,7 @@ class RenderPass(Named):
 
         def transitions(user: int | None, new: int) -> Iterator[Barrier]:
             if new != layout:
-                scopes = self._dependencies.around_transition(users, user)
+                scopes = self._dependencies.around_transition(users, user, (layout, new))
                 yield transition(scopes, plane.view, plane.aspect, layout, new)
 
         for user in users:

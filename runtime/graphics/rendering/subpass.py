@@ -18,6 +18,7 @@ from vkscope.runtime.resources.images.attachments import (
     AttachmentUse,
     LoadOperation,
     StoreOperation,
+    SubpassPlace,
 )
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.region import Layers, Region, Shape
@@ -79,6 +80,7 @@ class Subpass:
     loads: list[Clear] = field(default_factory=list)
     resolves: list[Resolve] = field(default_factory=list)
     attachments: list[AttachmentUse] = field(default_factory=list)
+    place: SubpassPlace = field(default_factory=SubpassPlace)
     before: Dependency = ()
     after: Dependency = ()
     is_resumed: bool = False  # It continues an instance that was suspended.

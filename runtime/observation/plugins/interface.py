@@ -18,7 +18,6 @@ if TYPE_CHECKING:  # The command line looks for plugins without loading NumPy.
     from vkscope.runtime.observation.views.memory import Memory
     from vkscope.runtime.observation.views.shader import Instruction, Shader
     from vkscope.runtime.observation.views.synchronization import (
-        Attachment,
         Barrier,
         Command,
         Footprint,
@@ -28,6 +27,7 @@ if TYPE_CHECKING:  # The command line looks for plugins without loading NumPy.
         Overrun,
         Signal,
         Submission,
+        Subpass,
     )
 
 current_access: ContextVar[HostAccess] = ContextVar("current_access")
@@ -96,7 +96,7 @@ class OrderingCallbacks:
         """The application has destroyed or freed `object`, or its pool."""
 
     def object_change(self, object: Object) -> None:
-        """It has reset a command buffer, or updated a set in a way that is not for bound ones."""
+        """It has reset a command buffer or a fence, or updated a set as no bound one may be."""
 
     def resource_bind(self, resource: Object) -> None:
         """It has bound a buffer or an image to memory."""
@@ -122,11 +122,14 @@ class OrderingCallbacks:
     def command_images(self, images: tuple[ImageUse, ...]) -> None:
         """The command that is beginning takes these images to be in these layouts."""
 
-    def subpass_begin(self, attachments: tuple[Attachment, ...]) -> None:
-        """Its dependencies have been made, and its load operations are next."""
+    def subpass_begin(self, subpass: Subpass) -> None:
+        """Its dependencies are next, and then its load operations."""
 
-    def subpass_end(self, attachments: tuple[Attachment, ...]) -> None:
-        """It has been resolved, and its store operations are next."""
+    def subpass_end(self, subpass: Subpass) -> None:
+        """It has been resolved. Its store operations are next, and then its dependencies."""
+
+    def attachment_read(self, memory: Memory, spans: Spans) -> None:
+        """These bytes of an attachment decide a draw's test, or a colour that it blends."""
 
     def attachment_write(self, memory: Memory, spans: Spans) -> None:
         """A draw, a clear or a resolve has written these bytes of an attachment."""
@@ -145,6 +148,15 @@ class OrderingCallbacks:
 
     def event_wait(self, event: Object, barriers: tuple[Barrier, ...]) -> None:
         """The running command has found `event` set."""
+
+    def event_reset(self, event: Object, stages: int) -> None:
+        """The running command resets `event`, after those stages."""
+
+    def queries_reset(self, pool: Object, queries: range) -> None:
+        """The running command or the application resets them."""
+
+    def queries_begin(self, pool: Object, queries: range) -> None:
+        """The running command begins them, or writes a timestamp."""
 
     def wait_complete(self, signal: Signal) -> None:
         """By waiting or asking, the application has learnt that the device gave `signal`."""

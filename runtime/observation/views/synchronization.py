@@ -3,8 +3,9 @@
 Stages and accesses are masks of `PipelineStage` and `AccessType`, as the application gave them.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntFlag, StrEnum
 
 from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.observation.views.memory import Memory
@@ -51,6 +52,15 @@ class Signal:
     value: int
     stages: int
     is_shared: bool = False  # Another device or process may give it, after anything at all.
+    is_binary: bool = False  # of a semaphore
+
+
+class CommandBufferUsage(IntFlag):
+    """VkCommandBufferUsageFlagBits."""
+
+    ONE_TIME_SUBMIT = 1
+    RENDER_PASS_CONTINUE = 2
+    SIMULTANEOUS_USE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +77,7 @@ class Submission:
     # Those of `uses` that have been destroyed, and updated or reset, since they were recorded.
     destroyed: frozenset[Object] = frozenset()
     changed: frozenset[Object] = frozenset()
+    command_buffers: tuple[tuple[Object, CommandBufferUsage], ...] = ()  # the primary ones
 
     def __str__(self) -> str:
         return f"submission {self.id} to {self.queue}"
@@ -84,6 +95,8 @@ class Barrier:
     resource: Object | None = None
     layouts: tuple[ImageLayout, ImageLayout] | None = None  # old and new, of a transition
     queue_families: tuple[int, int] | None = None  # from and to, of a transfer of ownership
+    # Of a render pass's own: whose commands it follows. None is those before the render pass.
+    subpasses: tuple[int | None, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +119,7 @@ class ImageUse:
     layout: ImageLayout | None  # None for a texel buffer
     accesses: int
     formats: tuple[str, str] | None = None  # the shader's and the view's, if they disagree
+    destroyed: Object | None = None  # the view or the sampler of its descriptor
 
 
 @dataclass(frozen=True)
@@ -128,6 +142,18 @@ class Attachment:
     role: AttachmentRole
     load: LoadOperation | None  # None unless this subpass is the first to use it
     store: StoreOperation | None  # None unless it is the last
+
+
+@dataclass(frozen=True)
+class Subpass:
+    """As it begins or ends. Dynamic rendering has only one."""
+
+    index: int
+    is_last: bool
+    pattern: Hashable  # equal among render passes that have the same dependencies
+    attachments: tuple[Attachment, ...]
+    # The dependencies and transitions into it, or those out of the render pass as the last ends.
+    barriers: tuple[Barrier, ...]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a subpass does with an attachment, for tools. The device itself needs only the clears."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from vkscope.runtime.resources.images.formats import Aspect
@@ -31,6 +31,13 @@ class AttachmentRole(enum.Enum):
     DEPTH_STENCIL = enum.auto()
     RESOLVE = enum.auto()
     INPUT = enum.auto()
+
+
+@dataclass(frozen=True)
+class SubpassPlace:
+    index: int = 0
+    is_last: bool = True
+    pattern: Hashable = ()  # equal among render passes that have the same dependencies
 
 
 @dataclass(frozen=True)

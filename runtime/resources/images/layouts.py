@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from dataclasses import dataclass
 
+from vkscope.runtime.base.named import Named
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.image import Image, Subresources
 from vkscope.runtime.resources.memory.allocation import MemoryRange
@@ -49,6 +50,11 @@ def layout_of(value: int, aspect: Aspect) -> ImageLayout:
     return _BY_VALUE.get(value, ImageLayout.GENERAL)
 
 
+def is_read_only(value: int) -> bool:
+    read_only = _READ_ONLY, ImageLayout.SHADER_READ_ONLY_OPTIMAL, ImageLayout.READ_ONLY_OPTIMAL
+    return all(layout_of(value, each) in read_only for each in (Aspect.DEPTH, Aspect.STENCIL))
+
+
 @dataclass(frozen=True)
 class DeclaredLayout:
     """The layout that a command says an image is in, for some of its accesses."""
@@ -58,3 +64,4 @@ class DeclaredLayout:
     accesses: int
     subresources: Subresources | None = None  # None is all of them
     formats: tuple[str, str] | None = None  # the shader's and the view's, if they disagree
+    destroyed: Named | None = None  # the view or the sampler of its descriptor

@@ -76,10 +76,6 @@ class Contents:
     def discarded(self, spans: Spans) -> Spans:
         return Spans.union(spans & own for own in self._discarded.values())
 
-    def discarded_by_any(self, spans: Spans) -> str | None:
-        """What threw away some of what these bytes held, if anything did."""
-        return next((cause for cause, own in self._discarded.items() if spans & own), None)
-
     def write(self, spans: Spans) -> None:
         if not spans or self._written.covers(spans.start, spans.end - spans.start):
             return
@@ -142,6 +138,12 @@ class Contents:
             ours[start:end] = copied[: end - start]
             copied = copied[end - start :]
         self.shader_write(spans)
+
+    def derive_from(self, source: Contents, read: Spans, spans: Spans) -> None:
+        """By a blit or a resolve, whose result is unwritten if all that it read was."""
+        self.write(spans)
+        if source.unwritten(read) == read:
+            self.discard(spans, None)
 
     def unwritten(self, spans: Spans) -> Spans:
         is_complete = self.is_complete(spans.start, spans.end - spans.start)

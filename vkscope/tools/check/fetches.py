@@ -1,11 +1,11 @@
-"""What commands read with no shader to follow it: arguments, indices, vertices and transfers."""
+"""What commands read with no shader to follow it: arguments, vertices, attachments, transfers."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
 import vkscope
-from vkscope import AccessType
+from vkscope import AccessType, Spans
 from vkscope.tools.check import wording
 from vkscope.tools.check.contents import DeviceContents
 from vkscope.tools.check.findings import Finding, Kind, Site
@@ -36,6 +36,35 @@ class Fetches:
                 read.site(unwritten.start),
                 "neither host nor device has given these bytes a value: fill them first",
             )
+
+    def check_attachment(
+        self, command: vkscope.Command, memory: vkscope.Memory, spans: Spans
+    ) -> None:
+        contents = self._contents[memory]
+        if unwritten := contents.unwritten(spans):
+            cause = contents.discarded_by(unwritten)
+            state = f"were discarded by {cause}" if cause else "nothing has written"
+            self._report(
+                f"a draw blends with or tests {unwritten.size:,} bytes of "
+                f"{wording.owner(memory, unwritten.start, command)} that {state}",
+                Site("read", command.name, actor=f"command {command.id}, {command.submission}"),
+                "give the attachment a load operation of CLEAR, or keep its contents and LOAD them",
+            )
+            contents.write(unwritten)
+
+    def check_apart(self, reads: Iterable[Access], writes: Iterable[Access]) -> None:
+        """Of one transfer command."""
+        written = Spans.union(each.footprint.spans for each in writes)
+        for read in reads:
+            if shared := read.footprint.spans & written:
+                finding = Finding(
+                    Kind.INVALID_USAGE,
+                    f"a transfer both reads and writes {read.place(shared)}",
+                    (read.site(shared.start),),
+                    "its source and its destination must not overlap: go through a third place",
+                )
+                self._reporter.on_host(finding)
+                return
 
     def check_not_discarded(self, read: Access, images: Iterable[vkscope.ImageUse]) -> None:
         """What was never written is free to travel, like padding. What an image has lost is not."""

@@ -21,6 +21,7 @@ class Access:
     verb: str  # "read", "write", "transition" or "present"
     writes: bool
     name: Namer | None = None
+    is_drawn: bool = False  # to an attachment, by a command within a subpass
 
     @classmethod
     def of(
@@ -65,6 +66,7 @@ class Tracer:
     command: vkscope.Command
     reads: list[Access] = field(default_factory=list)
     writes: list[Access] = field(default_factory=list)
+    drawn: list[Spans] = field(default_factory=list)  # of attachments
     images: tuple[vkscope.ImageUse, ...] = ()
     events: list[tuple[vkscope.Object, tuple[vkscope.Barrier, ...]]] = field(default_factory=list)
 

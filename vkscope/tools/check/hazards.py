@@ -3,6 +3,9 @@
 Each memory has a history for each source of accesses, and `order` says up to which time a source
 is safe. Nearly always that is its latest access, and no bytes need be looked at. What a barrier
 does for only a range of bytes is kept here, beside the history.
+
+One missing barrier is one finding. A command is reported once, and what follows it is judged as if
+the advice had been taken.
 """
 
 from __future__ import annotations
@@ -10,6 +13,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import vkscope
 from vkscope import PipelineStage, Spans
@@ -19,8 +23,6 @@ from vkscope.tools.check.hazard_wording import describe
 from vkscope.tools.check.history import History
 from vkscope.tools.check.order import Clock, Order, Queue, Source, host_reader
 from vkscope.tools.check.reporter import Reporter
-
-_MOST_REPORTED = 4  # earlier accesses of one source that one access is blamed for
 
 
 class _Accesses(History[Access]):
@@ -34,12 +36,19 @@ class _Accesses(History[Access]):
         return spans - self.after(time, spans)
 
 
+class _Hazard(NamedTuple):
+    earlier: Source
+    history: _Accesses
+    spans: Spans
+    is_ordered: bool  # It lacks only the memory dependency.
+
+
 class Hazards:
     def __init__(self, reporter: Reporter, order: Order, *, keeps_writes: bool) -> None:
         """`keeps_writes` is for `hidden_from_host`, which asks after the host has waited."""
         self._reporter, self._order, self._keeps_writes = reporter, order, keeps_writes
         self._memories: defaultdict[vkscope.Memory, dict[Source, _Accesses]] = defaultdict(dict)
-        self._blamed: set[tuple[int, int, vkscope.Memory]] = set()  # pairs of commands
+        self._blamed: vkscope.Command | None = None
 
     def free(self, memory: vkscope.Memory) -> None:
         self._memories.pop(memory, None)
@@ -69,14 +78,18 @@ class Hazards:
     def check(self, access: Access, later: Source, scope: Clock | None = None) -> None:
         """`scope` is what precedes an operation that has no stage, and sees all available."""
         queue, spans = later.queue, access.footprint.spans
+        found: list[_Hazard] = []
         for earlier, history in self._memories[access.footprint.memory].items():
-            if not _can_conflict(earlier, later):
+            if not _can_conflict(earlier, later) or (access.is_drawn and _in_order(earlier, later)):
                 continue
             ordered = queue.ordered(earlier, later) if scope is None else scope.get(earlier, 0)
             if history.latest > ordered and (unordered := history.after(ordered, spans)):
-                self._report(history, unordered, access, is_ordered=False)
+                found.append(_Hazard(earlier, history, unordered, is_ordered=False))
             elif earlier.writes and (exposed := _uncovered(history, earlier, later, spans)):
-                self._report(history, exposed, access, is_ordered=True)
+                found.append(_Hazard(earlier, history, exposed, is_ordered=True))
+        if found:  # What follows the latest access often follows the others, by a chain.
+            for each in sorted(found, key=lambda x: -x.history.latest):
+                self._report(each, access, later)
 
     def record(self, access: Access, source: Source) -> None:
         memory, spans = access.footprint.memory, access.footprint.spans
@@ -177,19 +190,17 @@ class Hazards:
         queue.available[source] = self._order.now
         return scope | {source: self._order.now}
 
-    def _report(
-        self, history: _Accesses, exposed: Spans, later: Access, *, is_ordered: bool
-    ) -> None:
-        if self._blamed and next(iter(self._blamed))[1] != later.command.id:
-            self._blamed = set()
-        for _ in range(_MOST_REPORTED):
-            earlier, shared = history.first_of(exposed)
-            pair = earlier.command.id, later.command.id, later.footprint.memory
-            if pair not in self._blamed:
-                self._blamed.add(pair)
-                self._reporter.on_host(describe(earlier, later, shared, is_ordered=is_ordered))
-            if not (exposed := exposed - shared):
-                return
+    def _report(self, hazard: _Hazard, access: Access, later: Source) -> None:
+        earlier, history, exposed, is_ordered = hazard
+        excused, key = later.queue.excused, (earlier.queue, earlier.stage, later.stage)
+        if not (exposed := history.after(excused.get(key, 0), exposed)):
+            return
+        if later.access:  # A transition or a present has a dependency of its own to mend.
+            excused[key] = self._order.now
+        if access.command != self._blamed:
+            self._blamed = access.command
+            first, shared = history.first_of(exposed)
+            self._reporter.on_host(describe(first, access, shared, is_ordered=is_ordered))
 
 
 def with_ownership_transfer(barrier: vkscope.Barrier, family: int) -> vkscope.Barrier:
@@ -204,6 +215,12 @@ def _can_conflict(earlier: Source, later: Source) -> bool:
     if earlier.is_transition and later.is_transition:  # They execute in submission order.
         return earlier.queue is not later.queue
     return (earlier.writes or later.writes) and not (earlier.is_atomic and later.is_atomic)
+
+
+def _in_order(earlier: Source, later: Source) -> bool:
+    """By the order of rasterisation, given that `later` is an attachment's."""
+    is_same_subpass = earlier.queue is later.queue and earlier.subpass == later.subpass
+    return is_same_subpass and bool(earlier.access & scopes.OF_ATTACHMENTS)
 
 
 def _uncovered(history: _Accesses, earlier: Source, later: Source, spans: Spans) -> Spans | None:

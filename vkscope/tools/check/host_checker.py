@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import threading
+from dataclasses import replace
 
 import vkscope
-from vkscope import AccessType, ImageLayout, LoadOperation, Spans, StoreOperation
+from vkscope import AccessType, ImageLayout, LoadOperation, Spans
 from vkscope.tools.check.contents import DeviceContents
 from vkscope.tools.check.fetches import Fetches
 from vkscope.tools.check.footprints import Access, Tracer
@@ -15,11 +16,13 @@ from vkscope.tools.check.layouts import Layouts
 from vkscope.tools.check.lifetimes import Lifetimes
 from vkscope.tools.check.order import Clock, Order, Queue, join
 from vkscope.tools.check.ownership import Ownership
-from vkscope.tools.check.passes import Attachments, Passes, first_accesses
+from vkscope.tools.check.passes import Passes, first_accesses
+from vkscope.tools.check.protocols import Protocols
 from vkscope.tools.check.reporter import Reporter
 
 Barriers = tuple[vkscope.Barrier, ...]
 
+_WITHIN_SUBPASSES = "vkCmdDraw", "vkCmdClearAttachments"
 _SHARED = (
     "work used memory that was exported or imported, where unwritten contents, the host's "
     "accesses, layouts from earlier submissions and hazards with the other side are not checked"
@@ -44,9 +47,10 @@ class HostChecker(vkscope.Plugin):
         self._commands = _Commands()
         self._order = Order()
         self._hazards = Hazards(reporter, self._order, keeps_writes=notes)
-        self._passes = Passes(self._order, self._hazards)
+        self._passes = Passes(reporter, self._order, self._hazards)
         self._host = HostAccesses(reporter, self._hazards, notes=notes)
-        self._lifetimes = Lifetimes(reporter, self._order)
+        self._lifetimes = Lifetimes(reporter, self._order, self._hazards)
+        self._protocols = Protocols(reporter, self._order)
         self._fetches = Fetches(
             reporter, self._contents, notes=notes, ignore_robust=ignore_robust_loads
         )
@@ -80,7 +84,7 @@ class HostChecker(vkscope.Plugin):
 
     def memory_free(self, memory: vkscope.Memory) -> None:
         self._contents.pop(memory, None)
-        for each in (self._hazards, self._passes, self._host, self._lifetimes, self._layouts):
+        for each in (self._lifetimes, self._hazards, self._passes, self._host, self._layouts):
             each.free(memory)
         self._ownership.free(memory)
 
@@ -101,17 +105,20 @@ class HostChecker(vkscope.Plugin):
 
     def object_change(self, object: vkscope.Object) -> None:
         self._lifetimes.change(object)
+        self._protocols.forget(object)
 
     def object_destroy(self, object: vkscope.Object) -> None:
         if (vacated := self._lifetimes.destroy(object)) and object.range:
             self._layouts.forget(object.range.memory, vacated)
             self._ownership.forget(object.range.memory, vacated)
         self._order.forget(object)
+        self._protocols.forget(object)
 
     # Submissions and signals
 
     def queue_submit(self, submission: vkscope.Submission) -> None:
         self._lifetimes.submit(submission)
+        self._protocols.submit(submission)
         self._order.submit(submission)
 
     def submission_begin(self, submission: vkscope.Submission) -> None:
@@ -121,6 +128,7 @@ class HostChecker(vkscope.Plugin):
         self._commands.family = submission.queue_family
 
     def submission_complete(self, submission: vkscope.Submission) -> None:
+        self._protocols.complete(submission)
         self._order.complete(submission)
 
     def wait_complete(self, signal: vkscope.Signal) -> None:
@@ -131,6 +139,7 @@ class HostChecker(vkscope.Plugin):
 
     def image_acquire(self, image: vkscope.Object, signals: tuple[vkscope.Signal, ...]) -> None:
         assert image.range
+        self._protocols.signal("vkAcquireNextImageKHR", signals)
         self._passes.acquire(image.range, signals)
 
     # Commands
@@ -150,9 +159,10 @@ class HostChecker(vkscope.Plugin):
             self._fetches.check_written(tracer.reads[-1])
         else:
             contents = self._contents[footprint.memory]
-            if tracer.reads and tracer.command.name.startswith("vkCmdCopy"):
-                read = tracer.reads[-1].footprint
-                contents.copy_from(self._contents[read.memory], read.spans, footprint.spans)
+            if tracer.reads:
+                read, is_copy = tracer.reads[-1].footprint, "Copy" in tracer.command.name
+                take = contents.copy_from if is_copy else contents.derive_from
+                take(self._contents[read.memory], read.spans, footprint.spans)
             else:
                 contents.write(footprint.spans)
 
@@ -163,6 +173,10 @@ class HostChecker(vkscope.Plugin):
         tracer = self._commands.stack.pop()
         if tracer.events:
             self._wait_for_events(tracer)
+        if tracer.drawn:
+            tracer.writes += list(self._passes.drawn(self._commands.queue, tracer))
+        elif tracer.reads and tracer.reads[0].footprint.access is AccessType.TRANSFER_READ:
+            self._fetches.check_apart(tracer.reads, tracer.writes)
         if (tracer.reads or tracer.writes) and command.submission:
             for access in tracer.reads + tracer.writes:
                 self._check_access(access, tracer)
@@ -187,9 +201,20 @@ class HostChecker(vkscope.Plugin):
     def event_wait(self, event: vkscope.Object, barriers: Barriers) -> None:
         self._tracer.events.append((event, barriers))
 
-    def subpass_begin(self, attachments: Attachments) -> None:
-        command = self._tracer.command
-        for each in attachments:
+    def event_reset(self, event: vkscope.Object, stages: int) -> None:
+        self._protocols.reset_event(self._commands.queue, self._tracer.command, event, stages)
+
+    def queries_reset(self, pool: vkscope.Object, queries: range) -> None:
+        self._protocols.reset_queries(pool, queries)
+
+    def queries_begin(self, pool: vkscope.Object, queries: range) -> None:
+        self._protocols.begin_queries(self._tracer.command, pool, queries)
+
+    def subpass_begin(self, subpass: vkscope.Subpass) -> None:
+        command, queue = self._tracer.command, self._commands.queue
+        queue.enter(subpass, self._order.now)
+        self._depend(command, self._dependencies_of(subpass))
+        for each in subpass.attachments:
             assert each.image.range
             if each.image.range.memory.is_shared:
                 self._miss(_SHARED)
@@ -199,16 +224,25 @@ class HostChecker(vkscope.Plugin):
                 self._ownership.access(access, self._commands.family)
             if each.load is LoadOperation.DONT_CARE:
                 self._discard(each, "a load operation of DONT_CARE")
-        self._passes.begin(self._commands.queue, command, attachments)
+        self._passes.begin(queue, command, subpass)
 
-    def subpass_end(self, attachments: Attachments) -> None:
-        self._passes.end(self._commands.queue, self._tracer.command, attachments)
-        for each in attachments:
-            if each.store is StoreOperation.DONT_CARE:
-                self._discard(each, "a store operation of DONT_CARE")
+    def subpass_end(self, subpass: vkscope.Subpass) -> None:
+        command, queue = self._tracer.command, self._commands.queue
+        for each in self._passes.end(queue, command, subpass):
+            assert each.store is not None
+            self._discard(each, f"a store operation of {each.store.name}")
+        if subpass.is_last:
+            dependencies = self._dependencies_of(subpass)
+            queue.leave()
+            self._depend(command, dependencies)
+
+    def attachment_read(self, memory: vkscope.Memory, spans: Spans) -> None:
+        self._fetches.check_attachment(self._tracer.command, memory, spans)
 
     def attachment_write(self, memory: vkscope.Memory, spans: Spans) -> None:
         self._contents[memory].write(spans)
+        if self._tracer.command.name.startswith(_WITHIN_SUBPASSES):
+            self._tracer.drawn.append(spans)
 
     def image_present(self, image: vkscope.Object) -> None:
         assert image.range
@@ -238,7 +272,20 @@ class HostChecker(vkscope.Plugin):
             for barrier in barriers:
                 scope = self._order.event_scope(self._commands.queue, event, barrier.source_stages)
                 join(scopes.setdefault(barrier, {}), scope)
-        self._depend(tracer.command, list(scopes.items()))
+        queue, dependencies = self._commands.queue, list(scopes.items())
+        events = [event for event, _ in tracer.events]
+        waited = self._protocols.wait_for_events(queue, events)
+        for scope in scopes.values():
+            scope.update(waited)
+        self._depend(tracer.command, dependencies)
+        if queue.is_in_subpass:  # Unlike a pipeline barrier, it holds back all that follows.
+            with queue.outside():
+                unchanged = [(replace(x, layouts=None), scope) for x, scope in dependencies]
+                self._depend(tracer.command, unchanged)
+
+    def _dependencies_of(self, subpass: vkscope.Subpass) -> list[tuple[vkscope.Barrier, Clock]]:
+        queue, now = self._commands.queue, self._order.now
+        return [(each, queue.scope_of_dependency(each, now)) for each in subpass.barriers]
 
     def _depend(
         self, command: vkscope.Command, dependencies: list[tuple[vkscope.Barrier, Clock]]

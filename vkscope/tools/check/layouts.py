@@ -64,6 +64,13 @@ class Layouts:
         footprint = access.footprint
         uses = [x for x in declared if x.accesses & footprint.access and x.spans & footprint.spans]
         agreed = Spans.union(use.spans for use in uses if not use.formats)
+        live = Spans.union(use.spans for use in uses if not use.destroyed)
+        submission = access.command.submission
+        for use in uses if submission and not submission.destroyed else ():
+            if use.destroyed and (spans := (use.spans & footprint.spans) - live):
+                message = f"{use.image} is accessed through {use.destroyed}, which is destroyed"
+                advice = "keep it until the work is done, or write the descriptor anew"
+                self._report(message, access.site(spans.start), advice)
         for use in uses:
             if use.formats and (spans := (use.spans & footprint.spans) - agreed):
                 wanted, bound = use.formats
@@ -71,10 +78,8 @@ class Layouts:
                     f"wrong format: the shader declares {wanted}, "
                     f"and {use.image} is viewed as {bound}"
                 )
-                advice = "give the shader's format qualifier and type the view's format"
-                self._reporter.on_host(
-                    Finding(Kind.INVALID_USAGE, message, (access.site(spans.start),), advice)
-                )
+                advice = "make the shader's format qualifier and type agree with the view"
+                self._report(message, access.site(spans.start), advice)
         laid_out = [(use, use.layout) for use in uses if use.layout is not None]
         right = Spans.union(self._in(footprint.memory, y) & x.spans for x, y in laid_out)
         for use, layout in laid_out:
@@ -90,7 +95,10 @@ class Layouts:
             actual, _ = next(self._memories[memory].states(wrong), (ImageLayout.UNDEFINED, wrong))
             message = f"wrong layout: {image} is in {actual.name}, not {layout.name}"
             advice = f"transition it to {layout.name} first, or name the layout that it is in"
-            self._reporter.on_host(Finding(Kind.INVALID_USAGE, message, (site,), advice))
+            self._report(message, site, advice)
+
+    def _report(self, message: str, site: Site, advice: str) -> None:
+        self._reporter.on_host(Finding(Kind.INVALID_USAGE, message, (site,), advice))
 
     def _in(self, memory: vkscope.Memory, layout: ImageLayout) -> Spans:
         wanted, layouts = _SYNONYMS.get(layout, layout), self._memories[memory]

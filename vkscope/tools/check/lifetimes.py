@@ -8,14 +8,15 @@ import vkscope
 from vkscope import Spans
 from vkscope.tools.check.findings import Finding, Kind, Site
 from vkscope.tools.check.footprints import Access
+from vkscope.tools.check.hazards import Hazards
 from vkscope.tools.check.host import WAIT_FIRST
 from vkscope.tools.check.order import Order
 from vkscope.tools.check.reporter import Reporter
 
 
 class Lifetimes:
-    def __init__(self, reporter: Reporter, order: Order) -> None:
-        self._reporter, self._order = reporter, order
+    def __init__(self, reporter: Reporter, order: Order, hazards: Hazards) -> None:
+        self._reporter, self._order, self._hazards = reporter, order, hazards
         self._bound: defaultdict[vkscope.Memory, dict[vkscope.Object, Spans]] = defaultdict(dict)
         self._vacated: dict[vkscope.Memory, Spans] = {}  # whose resources have all been destroyed
 
@@ -36,6 +37,10 @@ class Lifetimes:
             self._vacated[memory] -= spans
 
     def free(self, memory: vkscope.Memory) -> None:
+        vacated = self._vacated.get(memory, Spans())
+        if not self._order.pending_user(vkscope.Object("memory", memory.id)):
+            spans = Spans.of(memory.base, memory.size) - vacated
+            self._expect_unreached(f"{memory} is freed", memory, spans)
         self._bound.pop(memory, None)
         self._vacated.pop(memory, None)
 
@@ -55,6 +60,7 @@ class Lifetimes:
             return Spans()
         start, end = spans.start, spans.end
         spans -= Spans.union(x for x in bound.values() if x.start < end and start < x.end)
+        self._expect_unreached(f"{ending} is destroyed", memory, spans)
         self._vacated[memory] = self._vacated.get(memory, Spans()) | spans
         return spans
 
@@ -103,6 +109,15 @@ class Lifetimes:
             sites = (Site(verb, f"a {used.kind} that pending work uses"),)
             self._reporter.on_host(Finding(Kind.HOST_ACCESS, message, sites, WAIT_FIRST))
         return submission is None
+
+    def _expect_unreached(self, what: str, memory: vkscope.Memory, spans: Spans) -> None:
+        """By a shader, through a device address or an array of descriptors."""
+        for access, shared in self._hazards.pending(memory, spans):
+            if access.name:
+                message = f"{what} while {access.command.submission} may still be using it"
+                sites = (access.site(shared.start),)
+                self._reporter.on_host(Finding(Kind.HOST_ACCESS, message, sites, WAIT_FIRST))
+                return
 
     def _report_stale(self, message: str, advice: str) -> None:
         sites = (Site("submit", "vkQueueSubmit"),)

@@ -10,6 +10,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter, deque
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import vkscope
@@ -29,6 +31,7 @@ class Source:
     writes: bool
     is_atomic: bool = False
     is_transition: bool = False
+    subpass: tuple[Hashable, int] | None = None  # its render pass's pattern, and its index
 
 
 Clock = dict[Source, int]  # the time of each source's latest operation that is included
@@ -40,29 +43,72 @@ def join(clock: Clock, other: Clock) -> None:
             clock[source] = time
 
 
+class _Standing:
+    """What precedes the next command outside a render pass, or in one subpass."""
+
+    def __init__(self) -> None:
+        self.before: dict[int, Clock] = {}  # by second scope
+        # By the stages and accesses of a second access scope: the writes made visible to it; and
+        # all that preceded it, of which parts may have been made available by a barrier's range.
+        self.visible: dict[tuple[int, int], Clock] = {}
+        self.reached: dict[tuple[int, int], Clock] = {}
+
+    def copy(self) -> _Standing:
+        twin = _Standing()
+        twin.before = {key: dict(clock) for key, clock in self.before.items()}
+        twin.visible = {key: dict(clock) for key, clock in self.visible.items()}
+        twin.reached = {key: dict(clock) for key, clock in self.reached.items()}
+        return twin
+
+
 class Queue:
-    """Where things stand for the next command of one queue."""
+    """Where things stand for the next command of one queue.
+
+    A subpass starts from where its render pass began, and what it is told holds for it alone. It
+    has sources of its own, which it shares only with render passes that have the same dependencies.
+    """
 
     def __init__(self, device: vkscope.Object | None) -> None:
         self.device = device
-        self._sources: dict[tuple[int, int, bool] | int, Source] = {}
-        self._before: dict[int, Clock] = {}  # by second scope
+        self._sources: dict[Hashable, Source] = {}
+        self._standing = self._outside = _Standing()
+        self._subpass: tuple[Hashable, int] | None = None
+        self._subpasses: list[_Standing] = []  # of the render pass in progress
+        self._began = 0
+        self._chained: dict[int, Clock] = {}  # what preceded those stages in past subpasses
         self.available: Clock = {}
-        # By the stages and accesses of a second access scope: the writes made visible to it; and
-        # all that preceded it, of which parts may have been made available by a barrier's range.
-        self._visible: dict[tuple[int, int], Clock] = {}
-        self._reached: dict[tuple[int, int], Clock] = {}
+        # By an earlier queue and stage and a later stage: when a barrier was last found missing.
+        self.excused: dict[tuple[Queue, int, int], int] = {}
         # The submissions that the host has not seen complete, and the times of those that have.
         self.unawaited: deque[vkscope.Submission] = deque()
         self.completions: deque[int] = deque()
         self.completion = self.source(scopes.EVERY_STAGE & ~int(PipelineStage.TOP_OF_PIPE), 0)
+        self.event_waits = self.source(PipelineStage.BOTTOM_OF_PIPE, 0)
 
     def source(self, stage: int, access: int, is_atomic: bool = False) -> Source:
-        if not (source := self._sources.get((stage, access, is_atomic))):
+        if not (source := self._sources.get(key := (stage, access, is_atomic, self._subpass))):
             writes = bool(int(access) & scopes.WRITES)
-            source = Source(self, int(stage), int(access), writes, is_atomic)
-            self._sources[stage, access, is_atomic] = source
+            source = Source(self, int(stage), int(access), writes, is_atomic, subpass=self._subpass)
+            self._sources[key] = source
         return source
+
+    @property
+    def is_in_subpass(self) -> bool:
+        return self._subpass is not None
+
+    def enter(self, subpass: vkscope.Subpass, now: int) -> None:
+        if subpass.index == 0:
+            self.leave()
+            self._began = now
+        self._subpass, self._standing = (subpass.pattern, subpass.index), self._outside.copy()
+        self._subpasses.append(self._standing)
+
+    def leave(self) -> None:
+        """The render pass, if there is one. A later barrier may still chain through it."""
+        for standing in self._subpasses:
+            for stages, clock in standing.before.items():
+                join(self._chained.setdefault(stages, {}), clock)
+        self._standing, self._subpass, self._subpasses = self._outside, None, []
 
     def transition(self, destination_stages: int) -> Source:
         """A layout transition has no stage: only a chain from its barrier, or all, follows it."""
@@ -73,18 +119,42 @@ class Queue:
         return self._sources[destination_stages]
 
     def first_scope(self, stages: int, now: int) -> Clock:
-        scope = scopes.first_scope(stages)
+        """In a subpass it holds only that one's commands."""
+        return self._first_scope(stages, now, self._subpass[1] if self._subpass else None)
+
+    def scope_of_dependency(self, barrier: vkscope.Barrier, now: int) -> Clock:
+        """The first scope of one that the render pass in progress makes itself."""
         clock: Clock = {}
-        for later, before in self._before.items():
-            if later & scope:
-                join(clock, before)
-        for each in self._sources.values():
+        for index in barrier.subpasses:
+            time = self._began if index is None else now
+            join(clock, self._first_scope(barrier.source_stages, time, index))
+        return clock
+
+    def _first_scope(self, stages: int, now: int, index: int | None) -> Clock:
+        scope, sources = scopes.first_scope(stages), list(self._sources.values())
+        chains = [self._outside.before, self._chained]
+        if self._subpass and index is not None:
+            chains = [self._subpasses[index].before]
+            sources = [each for each in sources if each.subpass == (self._subpass[0], index)]
+        clock: Clock = {}
+        for chain in chains:
+            for later, before in chain.items():
+                if later & scope:
+                    join(clock, before)
+        for each in sources:
             if each.stage & scope:
                 clock[each] = now
         return clock
 
     def order(self, clock: Clock, stages: int) -> None:
-        join(self._before.setdefault(scopes.second_scope(stages), {}), clock)
+        join(self._standing.before.setdefault(scopes.second_scope(stages), {}), clock)
+
+    @contextmanager
+    def outside(self) -> Iterator[None]:
+        """What it is told meanwhile holds for what follows the render pass."""
+        standing, self._standing = self._standing, self._outside
+        yield
+        self._standing = standing
 
     def make_available(self, clock: Clock, stages: int, accesses: int) -> None:
         for source, time in clock.items():
@@ -93,8 +163,8 @@ class Queue:
                 self.available[source] = time
 
     def make_visible(self, clock: Clock, stages: int, accesses: int) -> None:
-        join(self._reached.setdefault((stages, accesses), {}), clock)
-        visible = self._visible.setdefault((stages, accesses), {})
+        join(self._standing.reached.setdefault((stages, accesses), {}), clock)
+        visible = self._standing.visible.setdefault((stages, accesses), {})
         for source, time in self.available.items():
             if source in clock and visible.get(source, 0) < time:
                 visible[source] = max(visible.get(source, 0), min(time, clock[source]))
@@ -103,20 +173,20 @@ class Queue:
         """A signal makes all that precedes it available, and its wait makes that visible to all."""
         self.order(clock, stages)
         join(self.available, clock)
-        join(self._visible.setdefault(_EVERYTHING, {}), clock)
+        join(self._standing.visible.setdefault(_EVERYTHING, {}), clock)
 
     def ordered(self, earlier: Source, later: Source) -> int:
         latest = 0
-        for scope, clock in self._before.items():
+        for scope, clock in self._standing.before.items():
             if scope & later.stage and earlier in clock and clock[earlier] > latest:
                 latest = clock[earlier]
         return latest
 
     def visible(self, earlier: Source, later: Source) -> int:
-        return _latest(self._visible, earlier, later)
+        return _latest(self._standing.visible, earlier, later)
 
     def reached(self, earlier: Source, later: Source) -> int:
-        return _latest(self._reached, earlier, later)
+        return _latest(self._standing.reached, earlier, later)
 
 
 def _latest(clocks: dict[tuple[int, int], Clock], earlier: Source, later: Source) -> int:
@@ -196,6 +266,7 @@ class Order:
         if _can_be_awaited(submission):
             queue.completions.append(now)
         del self._unfinished[submission]
+        queue.leave()  # one that was suspended, and never resumed
         for signal in submission.signals:
             self.signal(signal, queue.first_scope(signal.stages, now))
 
@@ -212,6 +283,10 @@ class Order:
             signals.clocks.popleft()
         signals.values.append(signal.value)
         signals.clocks.append(clock)
+
+    def last_value(self, semaphore: vkscope.Object) -> int:
+        signals = self._signals.get(semaphore)
+        return signals.values[-1] if signals else 0
 
     def set_event(
         self, queue: Queue, event: vkscope.Object, barriers: tuple[vkscope.Barrier, ...]

@@ -38,6 +38,12 @@ _STAGE_GROUPS = {
 
 READS = int(reduce(or_, (x for name, x in AccessType.__members__.items() if "_READ" in name)))
 WRITES = int(reduce(or_, (x for name, x in AccessType.__members__.items() if "_WRITE" in name)))
+OF_ATTACHMENTS = int(
+    AccessType.COLOR_ATTACHMENT_READ
+    | AccessType.COLOR_ATTACHMENT_WRITE
+    | AccessType.DEPTH_STENCIL_ATTACHMENT_READ
+    | AccessType.DEPTH_STENCIL_ATTACHMENT_WRITE
+)
 _ACCESS_GROUPS = {
     AccessType.MEMORY_READ: READS,
     AccessType.MEMORY_WRITE: WRITES,

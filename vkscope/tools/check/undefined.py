@@ -106,7 +106,7 @@ def _of_device_memory(
         part = ranges[gaps[0] if gaps else 0]
         holder = wording.owner(part.memory, part.address, fault.dispatch.command)
         title += f" in {holder}"
-        cause = contents[part.memory].discarded_by_any(Spans.of(part.address, part.size))
+        cause = contents[part.memory].discarded_by(Spans.of(part.address, part.size))
     if cause:
         return _Origin(title, sites, f"{cause} discarded what {holder} held")
     advice = f"neither host nor device has given these bytes of {holder} a value: fill them first"

@@ -3,6 +3,7 @@
 from functools import reduce
 from operator import or_
 
+from vkscope import AccessType, PipelineStage
 from vkscope.cts_subset.harness import Buffer, ffi, resources, vk
 
 IGNORED = 2**32 - 1
@@ -12,6 +13,10 @@ EVERYTHING = "ALL_COMMANDS:MEMORY_READ|MEMORY_WRITE"
 
 def _mask(prefix, names):
     return reduce(or_, (getattr(vk, f"VK_{prefix}_{x}_BIT") for x in names.split("|") if x), 0)
+
+
+def _mask_2(flags, names):
+    return int(reduce(or_, (flags[each] for each in names.split("|") if each), 0))
 
 
 def scope(text):
@@ -24,7 +29,7 @@ def layout(name):
     return getattr(vk, f"VK_IMAGE_LAYOUT_{name}")
 
 
-def barrier(commands, source, destination, buffer=None, families=(IGNORED, IGNORED)):
+def barrier(commands, source, destination, buffer=None, families=(IGNORED, IGNORED), flags=0):
     (earlier, written), (later, accessed) = scope(source), scope(destination)
     masks = {"srcAccessMask": written, "dstAccessMask": accessed}
     barriers = 1, [vk.VkMemoryBarrier(**masks)], 0, None
@@ -32,7 +37,36 @@ def barrier(commands, source, destination, buffer=None, families=(IGNORED, IGNOR
         masks |= {"srcQueueFamilyIndex": families[0], "dstQueueFamilyIndex": families[1]}
         part = vk.VkBufferMemoryBarrier(buffer=buffer.handle, size=vk.VK_WHOLE_SIZE, **masks)
         barriers = 0, None, 1, [part]
-    vk.vkCmdPipelineBarrier(commands, earlier, later, 0, *barriers, 0, None)
+    vk.vkCmdPipelineBarrier(commands, earlier, later, flags, *barriers, 0, None)
+
+
+def dependency(source, destination, image=None, layouts=("GENERAL", "GENERAL"), **part):
+    """A `VkDependencyInfo`, for all memory or for a `part` of an image's range."""
+    masks = {}
+    for side, text in (("src", source), ("dst", destination)):
+        stages, _, accesses = text.partition(":")
+        masks[f"{side}StageMask"] = _mask_2(PipelineStage, stages)
+        masks[f"{side}AccessMask"] = _mask_2(AccessType, accesses)
+    if image is None:
+        return vk.VkDependencyInfo(pMemoryBarriers=[vk.VkMemoryBarrier2(**masks)])
+    old, new = map(layout, layouts)
+    whole = {"aspectMask": image.aspects, "levelCount": 1, "layerCount": 1}
+    part = vk.VkImageSubresourceRange(**whole | part)
+    info = vk.VkImageMemoryBarrier2(
+        oldLayout=old, newLayout=new, image=image.handle, subresourceRange=part, **masks
+    )
+    return vk.VkDependencyInfo(pImageMemoryBarriers=[info])
+
+
+def barrier_2(device, commands, *scopes, **part):
+    info = dependency(*scopes, **part)
+    device.instance.raw("vkCmdPipelineBarrier2")(commands, ffi.addressof(info))
+
+
+def recorded(device, record, *arguments, flags=0):
+    with device.record(flags) as commands:
+        record(commands, *arguments)
+    return commands
 
 
 def transition(

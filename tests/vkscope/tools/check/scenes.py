@@ -19,12 +19,16 @@ from vkscope.tools.check import journal
 MARK = "// <- here"
 
 
-def scene(kind, message, *requirements, is_note=False):
-    """With its mistake it must give findings of `kind` alone, one of which matches `message`."""
+def scene(kind, message, *requirements, is_note=False, is_single=False):
+    """With its mistake it must give findings of `kind` alone, one of which matches `message`.
+
+    With `is_single`, that must be the only one.
+    """
 
     def decorate(function):
         function.expected = kind, message
-        function.requirements, function.is_note = requirements, is_note
+        function.requirements = requirements
+        function.is_note, function.is_single = is_note, is_single
         return function
 
     return decorate
@@ -81,6 +85,7 @@ def judge(function, correct, mistaken):
     assert correct == []
     assert {each["kind"] for each in mistaken} == {kind}, mistaken
     assert any(re.search(message, each["message"]) for each in mistaken), mistaken
+    assert len(mistaken) == 1 or not function.is_single, mistaken
     lines = getattr(function, "source", "").splitlines()
     marked = {number for number, line in enumerate(lines, 1) if line.endswith(MARK)}
     assert marked <= {site["line"] for each in mistaken for site in each["locations"]}, mistaken

@@ -179,6 +179,9 @@ class Props:
             "vkCmdEndQuery": (pool, 0),
             "vkCmdCopyQueryPoolResults": (pool, 0, 1, self.zeros.handle, 0, 4, 0),
         }
+        if name in ("vkCmdWriteTimestamp", "vkCmdBeginQuery"):
+            with self.device.execute() as earlier:
+                vk.vkCmdResetQueryPool(earlier, pool, 0, 1)
         getattr(vk, name)(commands, *arguments[name])
         return pool
 

@@ -16,18 +16,13 @@ from tests.vkscope.tools.check.recording import (
     copy_out,
     fill,
     read_back,
+    recorded,
     transition,
 )
 from tests.vkscope.tools.check.scenes import scene
 from vkscope.cts_subset.harness import Buffer, Image, Pipeline, vk
 
 MISSING, HOST = "missing-barrier", "host-access"
-
-
-def recorded(device, record, *arguments):
-    with device.record() as commands:
-        record(commands, *arguments)
-    return commands
 
 
 def between_fill_and_copy(device, between):
