@@ -12,7 +12,9 @@ settings.load_profile("seeded")
 
 os.environ["VKSCOPE_VERIFY_IR"] = "1"  # as `harness.environment` does for children
 # Every test's process shares compiled code, and none touches the user's.
-os.environ["XDG_CACHE_HOME"] = str(Path(__file__).resolve().parents[1] / ".pytest_cache" / "home")
+_CACHE = Path(__file__).resolve().parents[1] / ".pytest_cache" / "home"
+_CACHE.mkdir(parents=True, exist_ok=True)  # Lavapipe complains if it has no parent.
+os.environ["XDG_CACHE_HOME"] = str(_CACHE)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -5,7 +5,8 @@ used. An entry appears whole, by a rename, after a checksum that also covers its
 the disk is an error: the entry is simply not there.
 
 Entries are spread over buckets, each with its share of the limit, so that making room reads only a
-small folder. The entry used longest ago goes first.
+small folder. The entry used longest ago goes first. Each user has buckets of their own, so root's
+never stand in the way of the folder's owner.
 """
 
 import hashlib
@@ -16,7 +17,10 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+
+from vkscope.runtime.base import messages
 
 LIMIT_BYTES = 512 << 20
 BUCKETS = 64
@@ -75,8 +79,7 @@ class DiskCache:
         if room < 0 or 0 <= largest_file < len(stored):
             return
         with suppress(OSError):
-            self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            self._bucket(key).mkdir(0o700, exist_ok=True)
+            self._make_bucket(key)
             with _opened(self._bucket(key), os.O_DIRECTORY) as bucket:
                 _shrink(bucket, room)
                 draft = f"{key.hex()}.{os.urandom(8).hex()}"
@@ -85,7 +88,22 @@ class DiskCache:
                 os.replace(draft, key.hex(), src_dir_fd=bucket, dst_dir_fd=bucket)
 
     def _bucket(self, key: bytes) -> Path:
-        return self.folder / f"code-{key[0] % BUCKETS:02}"
+        return self.folder / f"code-{os.geteuid()}-{key[0] % BUCKETS:02}"
+
+    def _make_bucket(self, key: bytes) -> None:
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        try:
+            self._bucket(key).mkdir(0o700, exist_ok=True)
+        except PermissionError:
+            if self.folder.stat().st_uid != os.geteuid():
+                _say_once(
+                    f"compiled code is not kept, since {self.folder} belongs to another user: "
+                    "set VKSCOPE_CACHE to a folder of your own, or to off"
+                )
+            raise
+
+
+_say_once = cache(messages.say)
 
 
 def _shrink(bucket: int, room: int) -> None:

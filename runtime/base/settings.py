@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import math
 import os
+import pwd
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
@@ -76,12 +78,22 @@ SWITCH = _one_of(
 
 def _default_cache() -> Path | None:
     """By the XDG Base Directory Specification, under which a relative path counts as unset."""
-    if (home := Path(os.environ.get("XDG_CACHE_HOME", ""))).is_absolute():
-        return home / "vkscope"
     try:
-        return Path.home() / ".cache" / "vkscope"
-    except RuntimeError:  # A container's user may have no home.
+        if not (base := Path(os.environ.get("XDG_CACHE_HOME", ""))).is_absolute():
+            base = Path.home() / ".cache"
+        if _is_another_users(base):  # as under sudo -E: they could not use what we made there
+            base = Path(pwd.getpwuid(os.geteuid()).pw_dir, ".cache")
+    except (RuntimeError, KeyError):  # A container's user may have no home.
         return None
+    return base / "vkscope"
+
+
+def _is_another_users(folder: Path) -> bool:
+    """By the nearest folder that exists. Root's may be for everyone, as /tmp is."""
+    for each in (folder, *folder.parents):
+        with suppress(OSError):
+            return each.stat().st_uid not in (os.geteuid(), 0)
+    return False
 
 
 def _cache(text: str) -> Path | None:

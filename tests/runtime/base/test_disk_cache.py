@@ -2,14 +2,17 @@
 
 import hashlib
 import os
+import pwd
 import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from vkscope.runtime.base.disk_cache import BUCKETS, DiskCache
+from vkscope.runtime.base.settings import Settings
 
 
 def key(number):
@@ -115,3 +118,32 @@ def test_writers_at_once_never_show_a_mixture(cache):
     with ThreadPoolExecutor(4) as pool:
         seen = set().union(*pool.map(churn, range(4))) - {None}
     assert seen and seen <= {bytes([byte]) * 3000 for byte in range(4)}
+
+
+def test_another_users_home_is_left_alone(tmp_path, monkeypatch):
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert Settings().cache == tmp_path / ".cache" / "vkscope"
+    if os.geteuid() == 0:
+        os.chown(tmp_path, 1234, -1)
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    roots = Path(pwd.getpwuid(0).pw_dir, ".cache", "vkscope")
+    assert Settings().cache == roots
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "not" / "yet"))
+    assert Settings().cache == roots
+    assert Settings.from_environment({"VKSCOPE_CACHE": str(tmp_path)}).cache == tmp_path
+
+
+def test_a_folder_that_another_user_has_closed_is_named_once(cache, monkeypatch, capfd):
+    def refuse_buckets(path, *arguments, **options):
+        if path != cache.folder:
+            raise PermissionError
+
+    monkeypatch.setattr(Path, "mkdir", refuse_buckets)
+    cache.put(key(1), b"one")
+    assert capfd.readouterr().err == ""  # It is our own, and read-only.
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    cache.put(key(1), b"one")
+    cache.put(key(2), b"two")
+    (line,) = capfd.readouterr().err.splitlines()
+    assert f"{cache.folder} belongs to another user" in line
