@@ -137,6 +137,8 @@ def vkQueuePresentKHR(queue: Queue, info: Struct) -> int:
         swapchain.release(index)
     waits = [semaphore.next_wait() for semaphore in semaphores]
     queue.submit(Submission([Present(images)], waits))
+    for swapchain, _ in images:
+        swapchain.await_screenshots()
     info.write("pResults", statuses)
     lost = constants.value_of(SurfaceLostError.result)
     return lost if lost in statuses else min(statuses, default=constants.VK_SUCCESS)

@@ -59,16 +59,19 @@ class Device(Named):
             return self._queues[family, index]
 
     def keep_lockstep(self) -> None:
-        """If a plugin asks for it, hold the host until each queue is idle or stalled."""
+        if self.events.plugins.wants_lockstep:
+            self.settle()
+
+    def settle(self) -> None:
+        """Hold the host until each queue is idle or stalled."""
 
         def is_settled() -> bool:
             # In this order: a queue stops being busy only after it has made its signals.
             busy = [queue for queue in list(self._queues.values()) if queue.is_busy]
             return len(busy) <= self.monitor.stalled_queues()
 
-        if self.events.plugins.wants_lockstep:
-            with contextlib.suppress(DeviceLostError):  # which the next call reports
-                self.monitor.wait(is_settled, LOCKSTEP_PATIENCE_SECONDS)
+        with contextlib.suppress(DeviceLostError):  # which the next call reports
+            self.monitor.wait(is_settled, LOCKSTEP_PATIENCE_SECONDS)
 
     def wait_idle(self) -> None:
         self.monitor.check()

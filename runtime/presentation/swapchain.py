@@ -12,6 +12,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from vkscope.runtime.base.errors import DeviceLostError, DriverError, InvalidUsageError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.heap import MEMORY_TYPES
@@ -74,6 +77,7 @@ class Swapchain(Named):
             image.bind(self._memory, index * size)
         self._free = deque(range(count))
         self._acquired: set[int] = set()
+        self._queued: list[int] = []
         self._out_of_date = False
         self._loss: str | None = None  # why showing an image failed
         self._showing = threading.Lock()
@@ -115,23 +119,39 @@ class Swapchain(Named):
     def release(self, index: int) -> None:
         """The application gives the image up, and a `Present` must follow."""
         self._acquired.discard(index)
+        self._queued.append(index)
+
+    def await_screenshots(self) -> None:
+        """The application may exit at any time, and need not wait for its presents first."""
+        if self._queued and self.surface.screenshots:
+            self.device.settle()
 
     def present(self, index: int) -> None:
         """On a queue's thread. A failure is kept for the application's next call."""
         with self._showing:
-            if not (self._memory.freed or self._out_of_date or self._loss):
-                region = Layers(self.images[index], Aspect.COLOR).whole()
-                region.note_load()
-                texels = region.span.data.reshape(*self.extent[::-1], -1)
-                pixels = texels[..., CHANNELS[region.format]]
-                if self.surface.screenshots:
-                    self.surface.screenshots.save(pixels)
-                try:
-                    self.surface.show(pixels)
-                except SurfaceLostError as error:
-                    self._loss = str(error)
+            if not self._memory.freed:
+                self._queued.remove(index)
+                Layers(self.images[index], Aspect.COLOR).whole().note_load()
+                self._save(index)
+                self._show(index)
         self._free.append(index)
         self.device.monitor.notify()
+
+    def _pixels(self, index: int) -> NDArray[np.uint8]:
+        region = Layers(self.images[index], Aspect.COLOR).whole()
+        texels = region.span.data.reshape(*self.extent[::-1], -1)
+        return texels[..., CHANNELS[region.format]]
+
+    def _save(self, index: int) -> None:
+        if self.surface.screenshots:
+            self.surface.screenshots.save(self._pixels(index))
+
+    def _show(self, index: int) -> None:
+        if not (self._out_of_date or self._loss):
+            try:
+                self.surface.show(self._pixels(index))
+            except SurfaceLostError as error:
+                self._loss = str(error)
 
     def retire(self) -> None:
         """No more images can be acquired, though those that were may be presented."""
@@ -139,9 +159,15 @@ class Swapchain(Named):
             self.surface.swapchain = None
 
     def destroy(self) -> None:
-        """Afterwards the application may close its connection, so queued images are dropped."""
+        """Afterwards the application may close its connection, so queued images are not shown.
+
+        It must have finished drawing them, so they can be saved.
+        """
         self.retire()
+        self.await_screenshots()
         with self._showing:
+            while self._queued and not self.device.monitor.lost:
+                self._save(self._queued.pop(0))
             self._memory.free()
 
 

@@ -41,6 +41,32 @@ def present_to_a_file():
         present()
 
 
+def destroy_behind_a_stalled_queue():
+    with application(["VK_EXT_headless_surface"]) as app:
+        device, surface, swapchain = app.device, app.surface("Headless"), None
+        for extent, format in FRAMES:
+            swapchain = Swapchain(app, surface, extent, format)
+            index, event = swapchain.acquire(), device.create("Event")
+            device.submit(swapchain.painting(swapchain.images[index], noise(extent)))
+            vk.vkDeviceWaitIdle(device.handle)
+            with device.record() as commands:
+                stage = vk.VK_PIPELINE_STAGE_HOST_BIT
+                vk.vkCmdWaitEvents(commands, 1, [event], stage, 1, 0, None, 0, None, 0, None)
+            device.submit(commands)
+            app.present((swapchain, index))
+            device.destroy(swapchain.handle)
+            vk.vkSetEvent(device.handle, event)
+
+
+def exit_without_waiting():
+    with application(["VK_EXT_headless_surface"]) as app:
+        surface, swapchain = app.surface("Headless"), None
+        for extent, format in FRAMES:
+            swapchain = Swapchain(app, surface, extent, format, old=swapchain)
+            swapchain.frame(noise(extent))
+        os._exit(0)
+
+
 def assert_series(folder, series, seed):
     for frame, (extent, _) in enumerate(FRAMES):
         saved = PIL.Image.open(folder / f"{series:03}-{frame:06}.png")
@@ -54,6 +80,13 @@ def test_the_flag_names_a_folder_from_where_the_command_is_run(tmp_path):
         sys.executable, *flags, "--", sys.executable, "-c", program, PYTHONPATH=harness.ROOT
     )
     assert_series(tmp_path / "new" / "é x", 1, 0)
+
+
+@pytest.mark.parametrize("host", [destroy_behind_a_stalled_queue, exit_without_waiting])
+def test_a_frame_that_nobody_waits_for_is_saved(tmp_path, host):
+    assert harness.run_python(host, VKSCOPE_SCREENSHOTS=tmp_path).stderr == ""
+    assert_series(tmp_path, 1, 0)
+    assert len(list(tmp_path.iterdir())) == len(FRAMES)
 
 
 def test_processes_that_share_a_folder_overwrite_nothing(tmp_path):
