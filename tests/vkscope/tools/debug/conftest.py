@@ -33,6 +33,10 @@ class Script:
         self.prompt.announce()
         self.prompt.converse(self)
 
+    def tell(self, notice):
+        for line in notice.lines:
+            self.say(line)
+
     def close(self):
         pass
 
@@ -53,7 +57,7 @@ def debug(tmp_path, monkeypatch):
         monkeypatch.setattr(link, "Turn", lambda folder: script)
         script.prompt.converse(script)
         session.save(tmp_path)
-        words = np.arange(8 * groups, dtype=np.uint32)
+        words = np.arange(8 * groups, dtype=np.uint32).view("u1")
         with vkscope.Kernel(shader, plugins=[Debugger()]) as kernel:
             for _ in range(dispatches):
                 kernel.dispatch(bindings={n: words * (n == 0) for n in bindings}, groups=groups)
