@@ -10,6 +10,7 @@ from vkscope.cli import verdicts
 from vkscope.cli.console import Console
 from vkscope.running import coverage
 from vkscope.running.supervision import end_as, run_folder
+from vkscope.running.verdict import FAILED_STATUS
 from vkscope.tools.debug import launching
 from vkscope.tools.debug.answers import SavedAnswers
 from vkscope.tools.debug.link import Listener, Quit
@@ -18,7 +19,11 @@ from vkscope.tools.debug.requests import Notice
 
 
 def _run(
-    command: Sequence[str], environment: Mapping[str, str], folder: Path, console: Console
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    folder: Path,
+    console: Console,
+    listener: Listener,
 ) -> tuple[int, coverage.Coverage]:
     prompt = Prompt(console.say, SavedAnswers.begin(folder))
     prompt.converse(console)
@@ -42,10 +47,9 @@ def _run(
         console.say("")
         console.say("[Stopping at the next shader instruction. Ctrl-C again quits.]")
 
-    with contextlib.closing(Listener(folder)) as listener:
-        return coverage.supervise_tool(
-            command, environment, folder, relay, interrupt if console.is_interactive else None
-        )
+    return coverage.supervise_tool(
+        command, environment, folder, relay, interrupt if console.is_interactive else None
+    )
 
 
 @verdicts.tool_command
@@ -63,17 +67,16 @@ def debug(
     command: Sequence[str], scripts: Sequence[Path], batch: bool, check: bool, **flags: object
 ) -> None:
     """Run a program and stop inside its shaders, as in gdb."""
-    try:
-        with run_folder() as folder:
-            environment = launching.environment(flags, folder, checks=check)
-            console = Console(scripts, batch)
-            status, covered = _run(command, environment, folder, console)
-    except Quit:
-        end_as(int(console.has_failed))
-    console.say(launching.ending(status))
+    with run_folder() as folder, contextlib.closing(Listener(folder)) as listener:
+        environment = launching.environment(flags, folder, checks=check)
+        console = Console(scripts, batch)
+        try:
+            status, covered = _run(command, environment, folder, console, listener)
+        except Quit:
+            end_as(FAILED_STATUS if console.has_failed or listener.findings else 0)
+    ending = launching.Ending(status, listener.findings, verdicts.judge(covered, "debugged", flags))
     if unread := console.unread():
         console.say(f"{unread}: not run, since the program has ended")
-    verdict = verdicts.judge(covered, "debugged", flags)
-    for line in verdict.lines():
-        console.say(f"vkscope: {line}")
-    end_as(verdict.status(status))
+    for line in ending.lines():
+        console.say(line)
+    end_as(ending.status)

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from vkscope.running.descendants import kill_with_descendants
 from vkscope.running.refusal import RefusalError
 from vkscope.runtime.base import messages
 from vkscope.runtime.observation.plugins.registry import FAILURE_MARK, RUN_FOLDER_VARIABLE
@@ -61,7 +62,8 @@ def supervise(
 ) -> int:
     """Run `command` to its end, calling `poll` meanwhile. A negative status is a signal.
 
-    With `interrupt`, Ctrl-C calls that and the program never sees it.
+    With `interrupt`, Ctrl-C calls that and the program never sees it. If either of the two
+    raises, the program is killed.
     """
     awaited = _FORWARDED | {signal.SIGCHLD}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it were ignored, the status would be lost.
@@ -83,16 +85,21 @@ def supervise(
     except OSError as error:
         status = 127 if isinstance(error, FileNotFoundError) else 126  # As in a shell.
         raise RefusalError(f"cannot run {command[0]}: {error.strerror}", status) from None
-    while child.poll() is None:
-        received = signal.sigtimedwait(awaited, _POLL_SECONDS)
-        if received and interrupt and received.si_signo == signal.SIGINT:
-            interrupt()
-        elif received and received.si_signo in _FORWARDED:
-            # The terminal signals the whole process group, so the program has had that one.
-            typed = received.si_signo in _FROM_KEYBOARD and received.si_code == _SI_KERNEL
-            if not typed:
-                child.send_signal(received.si_signo)
-        poll()
+    try:
+        while child.poll() is None:
+            received = signal.sigtimedwait(awaited, _POLL_SECONDS)
+            if received and interrupt and received.si_signo == signal.SIGINT:
+                interrupt()
+            elif received and received.si_signo in _FORWARDED:
+                # The terminal signals the whole process group, so the program has had that one.
+                typed = received.si_signo in _FROM_KEYBOARD and received.si_code == _SI_KERNEL
+                if not typed:
+                    child.send_signal(received.si_signo)
+            poll()
+    except BaseException:
+        if child.poll() is None:
+            kill_with_descendants(child.pid)
+        raise
     # What is pending was meant for the program. From here on, a signal is meant for us.
     while signal.sigtimedwait(awaited, 0):
         pass

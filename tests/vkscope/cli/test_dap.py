@@ -40,6 +40,7 @@ class Editor:
             subprocess.Popen(DAP, env=environment(), **pipes),
         )
         self.events, self.received, self.output = queue.Queue(), [], {}
+        self.has_quit = False
         handlers = messaging.MessageHandlers(event=self.events.put)
         stream = messaging.JsonIOStream.from_process(self.process)
         self.channel = messaging.JsonMessageChannel(stream, handlers)
@@ -94,7 +95,8 @@ class Editor:
         return self.ask("evaluate", expression=expression, frameId=frame["id"], **options)["result"]
 
     def close(self):
-        self.ask("disconnect")
+        if not self.has_quit:
+            self.ask("disconnect")
         assert self.process.wait(harness.TIMEOUT) == 0
         self.channel.close()
         for message in self.received:
@@ -181,6 +183,23 @@ def test_a_finding_stops_in_its_invocation_and_the_console_has_the_prompt(editor
     editor.value("-exec invocation 2", frame, context="repl")
     (frame,) = editor.stack(editor.wait("stopped")["threadId"])
     assert editor.value("-exec print at", frame, context="repl") == "at = 3"
+    editor.ask("continue", threadId=1)
+    assert editor.wait("exited")["exitCode"] == 1
+
+
+def test_the_console_may_delete_breakpoints_and_quit(editor):
+    (first,) = editor.set_lines(SHADER, {"line": 21})
+    editor.ask("evaluate", expression="-exec delete", context="repl")
+    (second,) = editor.set_lines(SHADER, {"line": 21})
+    program, *args = harness.dispatch_command(compiled(SHADER, "-g"), "output", words=1024)
+    editor.ask("launch", program=str(program), args=[*map(str, args)], cwd=str(editor.folder))
+    editor.ask("configurationDone")
+    assert editor.wait("stopped")["hitBreakpointIds"] == [second["id"]] != [first["id"]]
+    elements = editor.variables(editor.ask("evaluate", expression="dst"))
+    assert len(elements) == 1001 and elements["..."]["value"].startswith("24 more")
+    editor.ask("evaluate", expression="-exec quit", context="repl")
+    editor.wait("terminated")
+    editor.has_quit = True
 
 
 def test_a_running_shader_can_be_paused_and_given_a_breakpoint_in_its_host(editor, tmp_path):
@@ -211,7 +230,7 @@ def test_a_running_shader_can_be_paused_and_given_a_breakpoint_in_its_host(edito
 def test_mistakes_are_answered_and_the_program_gets_its_environment(editor, tmp_path):
     mistakes = {
         '"program" must be a string': ("launch", {}),
-        "Cannot run nothing": ("launch", {"program": "nothing"}),
+        "Cannot run nothing": ("launch", {"program": "nothing", "env": {"LEFT": "over"}}),
         "No such file or directory": ("launch", {"program": "sh", "cwd": "nowhere"}),
         '"args" must be a list': ("launch", {"program": "sh", "args": "-c"}),
         'does not support "attach"': ("attach", {}),
@@ -220,7 +239,7 @@ def test_mistakes_are_answered_and_the_program_gets_its_environment(editor, tmp_
     for text, (command, arguments) in mistakes.items():
         with pytest.raises(messaging.MessageHandlingError, match=text):
             editor.ask(command, **arguments)
-    script = 'echo "$WORD ${HOME-gone} $(pwd)" >&2; cat; exit 3'
+    script = 'echo "$LEFT$WORD ${HOME-gone} $(pwd)" >&2; cat; exit 3'
     variables = {"WORD": "naïve", "HOME": None}
     editor.ask("launch", program="sh", args=["-c", script], cwd=str(tmp_path), env=variables)
     editor.ask("configurationDone")
@@ -233,3 +252,12 @@ def test_mistakes_are_answered_and_the_program_gets_its_environment(editor, tmp_
 def test_a_malformed_message_ends_it_with_one_line(sent):
     done = subprocess.run(DAP, input=sent, env=environment(), capture_output=True)
     assert (done.returncode, done.stdout, done.stderr.count(b"\n")) == (2, b"", 1)
+
+
+def test_a_malformed_message_ends_a_running_program_too(tmp_path):
+    editor = Editor(tmp_path)
+    editor.ask("launch", program="sleep", args=[str(2 * harness.TIMEOUT)])
+    editor.ask("configurationDone")
+    editor.process.stdin.write(b"Content-Length: 3\r\n\r\n[1]")
+    editor.process.stdin.flush()
+    assert editor.process.wait(harness.TIMEOUT) == 2

@@ -15,6 +15,11 @@ ENDLESS = """
     layout(binding = 1) buffer Result { uint dst[]; };
     void main() { uint turns = 0; while (dst[0] == 0) dst[1] = ++turns; }
 """
+OVERRUN = """
+    layout(local_size_x = 8) in;
+    layout(binding = 1) buffer Result { uint dst[]; };
+    void main() { uint at = gl_GlobalInvocationID.x + 1; dst[at] = 1; }
+"""
 
 
 def program(source=SHADER):
@@ -77,14 +82,32 @@ def test_with_no_terminal_and_no_script_it_refuses():
 
 
 def test_it_stops_at_a_finding_in_the_guilty_invocation(scripted):
-    source = """
-        layout(local_size_x = 8) in;
-        layout(binding = 1) buffer Result { uint dst[]; };
-        void main() { uint at = gl_GlobalInvocationID.x + 1; dst[at] = 1; }
-    """
-    done = scripted("run\nprint at", "--check", *program(source))
+    done = scripted("run\nprint at", "--check", *program(OVERRUN))
     assert "Finding, invocation (15,0,0)\n" in done.stderr
     assert "\nat = 16\n" in done.stderr
+    assert done.returncode == 1 and "vkscope: 1 finding\n" in done.stderr
+
+
+@pytest.mark.parametrize("script", ["run\nquit", "detach"])
+def test_a_finding_fails_the_run_however_it_ends(scripted, script):
+    assert scripted(script, "--check", *program(OVERRUN)).returncode == 1
+
+
+def test_a_breakpoint_in_a_shader_without_lines_says_what_to_switch_on(scripted):
+    shader = harness.compile_glsl(SHADER)
+    command = harness.dispatch_command(shader, "output", groups=(2, 1), words=16, repeats=2)
+    done = scripted("break 21\nrun", "--check", *command)
+    (advice,) = (line for line in done.stderr.splitlines() if "No lines to stop at" in line)
+    assert done.returncode == 0 and "-g" in advice
+
+
+def test_quit_ends_all_that_the_program_started_in_a_long_temporary_folder(cli, tmp_path):
+    (deep := tmp_path / ("long" * 30)).mkdir()
+    (tmp_path / "script").write_text("start\nquit")
+    script = f"sh -c 'sleep {2 * harness.TIMEOUT}; :' & {shlex.join(program())}"
+    # The streams stay open, and so this waits, for as long as any of them lives.
+    done = cli("debug", "-x", "script", "sh", "-c", script, TMPDIR=deep)
+    assert done.stderr.endswith("(vkscope) quit\n")
 
 
 def test_at_a_terminal_ctrl_c_interrupts_and_quit_ends_the_program(tmp_path):

@@ -7,6 +7,8 @@ nothing. The text is surer, and also finds a shader that is a string in the host
 from functools import lru_cache
 from pathlib import Path, PurePath
 
+_MOST_BYTES = 16 << 20  # A program's arguments are searched too, and one may be a model's weights.
+
 
 def lines_holding(path: str, source: str) -> range:
     """The lines of the file at which it has this text, counted from 1. Empty if it has not."""
@@ -18,7 +20,7 @@ def lines_holding(path: str, source: str) -> range:
 
 @lru_cache(maxsize=256)
 def _lines_holding(path: str, _modified: int, source: str) -> range:
-    if not (source.strip() and Path(path).is_file()):
+    if not (source.strip() and Path(path).is_file()) or Path(path).stat().st_size > _MOST_BYTES:
         return range(0)
     text = Path(path).read_text("utf-8-sig", "replace")
     source = source.removeprefix("\N{BYTE ORDER MARK}").replace("\r\n", "\n").rstrip()

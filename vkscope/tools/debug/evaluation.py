@@ -145,7 +145,8 @@ def _place(value: Value, operator: str) -> Place:
 def _number(text: str, as_float: Any = np.float32) -> Array:
     if not (integer := re.fullmatch(r"(0x[\da-f]+|\d+)(?:(u)|i?)", text)):
         return np.array([float(text.removesuffix("f"))], as_float)
-    number = int(integer[1], 16 if "x" in text else 10)
+    is_octal = re.fullmatch(r"0\d+", integer[1])
+    number = int(integer[1], 8 if is_octal else 0)
     dtypes = ("u4", "u8") if integer[2] else ("i4", "u4", "i8", "u8")
     return np.array([number], next((x for x in dtypes if number <= np.iinfo(x).max), "u8"))
 

@@ -26,6 +26,16 @@ class Quit(Exception):
     """Ends the session, and the program with it."""
 
 
+@contextlib.contextmanager
+def _address_in(folder: Path) -> Iterator[str]:
+    """An address has room for 107 bytes, and a build system's TMPDIR can be longer."""
+    descriptor = os.open(folder, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{_SOCKET}"
+    finally:
+        os.close(descriptor)
+
+
 class _End:
     def __init__(self, connection: socket.socket) -> None:
         self._socket, self._incoming = connection, connection.makefile("rb")
@@ -50,7 +60,8 @@ class Turn(_End):
     def __init__(self, folder: Path) -> None:
         connection = socket.socket(socket.AF_UNIX)
         connection.settimeout(None)  # The host may have set a default.
-        connection.connect(str(folder / _SOCKET))
+        with _address_in(folder) as address:
+            connection.connect(address)
         super().__init__(connection)
         with _ending_on_hang_up():
             self._receive()
@@ -103,11 +114,13 @@ class Listener:
     def __init__(self, folder: Path) -> None:
         self._interruption = folder / INTERRUPT
         self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.bind(str(folder / _SOCKET))
+        with _address_in(folder) as address:
+            self._socket.bind(address)
         self._socket.listen()
         self._socket.setblocking(False)
         self.fileno: Callable[[], int] = self._socket.fileno
         self.close = self._socket.close
+        self.findings = 0  # that any process has told of, or stopped for
 
     @property
     def is_interrupting(self) -> bool:
@@ -124,4 +137,6 @@ class Listener:
             return None
         if isinstance(process.event, Stopped):
             self._interruption.unlink(missing_ok=True)
+        if process.event.is_finding:
+            self.findings += 1
         return process

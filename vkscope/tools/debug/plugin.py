@@ -59,6 +59,7 @@ class Debugger(vkscope.Plugin):
         self._runs: dict[vkscope.Batch, _Run] = {}
         self._watches: dict[int, Watch] = {}
         self._next_look = 0.0
+        self._advised: set[str] = set()
         debuggers.append(self)
 
     def instrument(self, shader: vkscope.Shader) -> None:
@@ -84,6 +85,7 @@ class Debugger(vkscope.Plugin):
         self._refresh()
         run = self._runs[batch] = _Run(Recording(batch))
         self._arm(run)
+        self._advise(run)
         run.stops_first = self._session.stops_next
 
     def batch_complete(self, batch: vkscope.Batch) -> None:
@@ -106,9 +108,25 @@ class Debugger(vkscope.Plugin):
         if lanes and (run := self._runs.get(lanes.batch)) and not self._session.is_detached:
             guilty = lanes.index[row : row + 1]
             self._stop(run, [Reason(Cause.FINDING, guilty, "Finding", tuple(lines))])
-        elif self._folder.exists():
+        else:
+            self._tell(requests.Notice(tuple(lines), is_finding=True))
+
+    def _tell(self, notice: requests.Notice) -> None:
+        if self._folder.exists():
             with contextlib.closing(link.Turn(self._folder)) as turn:
-                turn.tell(requests.Notice(tuple(lines)))
+                turn.tell(notice)
+
+    def _advise(self, run: _Run) -> None:
+        """Or a breakpoint would be passed over without a word."""
+        if any(each.kind is Kind.LINE for each, _ in run.armed.values()):
+            batch = run.recording.batch
+            switch = languages.missing_switch(run.recording.shader)
+            if switch and switch not in self._advised:
+                self._advised.add(switch)
+                with batch.suspended():
+                    self._tell(
+                        requests.Notice((f"[No lines to stop at in {batch.dispatch}: {switch}]",))
+                    )
 
     def _refresh(self) -> None:
         """Another process may have been stopped, or an editor have changed the breakpoints."""

@@ -103,12 +103,17 @@ class Stopped:
     returned: str | None  # the value of the call that was finished
     missing_switch: str  # what would give its shader source lines
 
+    @property
+    def is_finding(self) -> bool:
+        return any(each.cause is Cause.FINDING for each in self.reasons)
+
 
 @dataclass(frozen=True)
 class Notice:
-    """A finding that there is nowhere to stop for."""
+    """Advice, or a finding that there is nowhere to stop for."""
 
     lines: tuple[str, ...]
+    is_finding: bool = False
 
 
 @dataclass(frozen=True)

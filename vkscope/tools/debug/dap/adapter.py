@@ -21,7 +21,7 @@ from vkscope.tools.debug.answers import SavedAnswers
 from vkscope.tools.debug.dap.breakpoints import Breakpoints
 from vkscope.tools.debug.dap.inspection import Inspection
 from vkscope.tools.debug.dap.sources import Sources
-from vkscope.tools.debug.dap.wire import Arguments, Body, Message, Wire
+from vkscope.tools.debug.dap.wire import Arguments, Body, Message, Wire, WireError
 from vkscope.tools.debug.prompt import Prompt
 from vkscope.tools.debug.requests import Cause, Focus, Motion, Notice, Resume
 from vkscope.tools.text import escaped
@@ -81,6 +81,7 @@ class Adapter:
         self._breakpoints = Breakpoints(self._prompt, self._sources)
         self._outputs = _Output("stdout"), _Output("stderr")
         self._launch: _Launch | None = None
+        self._own_folder, self._own_variables = Path.cwd(), dict(os.environ)
         self._is_configured = False
         self._stop: tuple[link.Process, Inspection] | None = None
         self._handlers: dict[str, Callable[[Arguments], Body | None]] = {
@@ -125,6 +126,8 @@ class Adapter:
                 status, covered = coverage.supervise_tool(
                     launch.command, launch.environment, self._folder, self._poll, streams=streams
                 )
+            except WireError:
+                raise
             except RefusalError as refusal:
                 self._say(str(refusal), "important")
                 self._wire.event("exited", exitCode=refusal.status)
@@ -133,10 +136,10 @@ class Adapter:
         for each in select.select(self._outputs, [], [], 0)[0]:
             self._relay(each)
         verdict = Verdict(covered, "debugged", option_prefix=None)
-        self._say(launching.ending(status))
-        for line in verdict.lines():
-            self._say(f"vkscope: {line}")
-        self._wire.event("exited", exitCode=128 - status if status < 0 else verdict.status(status))
+        ending = launching.Ending(status, self._listener.findings, verdict)
+        for line in ending.lines():
+            self._say(line)
+        self._wire.event("exited", exitCode=128 - status if status < 0 else ending.status)
 
     def _poll(self) -> None:
         deadline = monotonic() + _BUSY_SECONDS
@@ -166,6 +169,10 @@ class Adapter:
             body = self._handlers[message.command](message.members.object("arguments"))
         except CommandError as error:
             body = error
+        except link.Quit:  # typed in the console
+            self._wire.event("terminated")
+            self._wire.respond(message, {"result": "", "variablesReference": 0})
+            raise
         except ConnectionError:
             self._leave()
             self._wire.event("continued", threadId=1, allThreadsContinued=True)
@@ -190,8 +197,10 @@ class Adapter:
             raise CommandError("A program has been launched already.")
         program, words = arguments.required("program", str), arguments.strings("args")
         variables = arguments.object("env")
+        os.environ.clear()  # of what a launch that failed has left
+        os.environ.update(self._own_variables)
         try:
-            os.chdir(arguments.get("cwd", "") or os.curdir)
+            os.chdir(self._own_folder / arguments.get("cwd", ""))
             for name, value in variables.members.items():
                 if value is None:
                     os.environ.pop(name, None)

@@ -59,7 +59,10 @@ class Breakpoints:
         wanted: Sequence[Arguments],
         request_for: Callable[[Arguments], requests.AddBreakpoint],
     ) -> Body:
-        before, after, replies = self._groups.get(group, {}), dict[str, int](), []
+        # A command in the console may have deleted some.
+        alive = {each.number for each in self._prompt.target.ask(requests.ListBreakpoints())}
+        before = {key: n for key, n in self._groups.get(group, {}).items() if n in alive}
+        after, replies = dict[str, int](), []
         for each in wanted:
             key, known = repr(each.members), before | after
             try:

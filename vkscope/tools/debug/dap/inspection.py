@@ -150,6 +150,7 @@ class Inspection:
     def variables(self, arguments: Arguments) -> Body:
         (focus, container), letter = self._container(arguments), _format(arguments)
         has_elements = isinstance(container, Variable) and container.elements
+        rest: list[Body] = []
         if arguments.get("filter", "") == ("named" if has_elements else "indexed"):
             found = []
         elif isinstance(container, Scope):
@@ -158,11 +159,14 @@ class Inspection:
             start = max(0, arguments.get("start", 0))
             count = min(arguments.get("count", 0) or _MOST_PARTS, _MOST_PARTS)
             found = self._ask(requests.ListParts(focus, container.expression, start, count, letter))
+            if not arguments.get("count", 0) and start + count < container.elements:
+                more = f"{container.elements - start - count:,} more: evaluate them by index"
+                rest.append({"name": "...", "value": more, "variablesReference": 0})
         variables = [
             {"name": x.name, "value": x.text, "evaluateName": x.expression, **self._value(focus, x)}
             for x in found
         ]
-        return {"variables": variables}
+        return {"variables": variables + rest}
 
     def evaluate(self, arguments: Arguments) -> Body:
         focus, expression = self.focus_of(arguments), arguments.required("expression", str)

@@ -23,6 +23,10 @@ _MOST_BYTES = 16 << 20
 _JSON_NAMES = {str: "a string", int: "a whole number", bool: "true or false", list: "a list"}
 
 
+class WireError(RefusalError):
+    """No more can be understood."""
+
+
 @dataclass(frozen=True)
 class Arguments:
     """A JSON object from the editor. A member that is null counts as absent."""
@@ -86,16 +90,16 @@ class Wire:
                     number, command = message.required("seq", int), message.required("command", str)
                     yield Message(number, command, message)
             except (ValueError, TypeError, RecursionError, CommandError) as error:
-                raise RefusalError(f"the editor's message is malformed: {error}") from None
+                raise WireError(f"the editor's message is malformed: {error}") from None
 
     def _next_content(self) -> bytes | None:
         end = self._unread.find(b"\r\n\r\n", 0, _MOST_HEADER_BYTES)
         if end < 0 and len(self._unread) < _MOST_HEADER_BYTES:
             return None
         if end < 0 or not (header := _LENGTH.search(bytes(self._unread[:end]))):
-            raise RefusalError("the editor's message has no Content-Length header")
+            raise WireError("the editor's message has no Content-Length header")
         if (length := int(header[1])) > _MOST_BYTES:
-            raise RefusalError(f"the editor's message is longer than {_MOST_BYTES} bytes")
+            raise WireError(f"the editor's message is longer than {_MOST_BYTES} bytes")
         start = end + 4
         if len(self._unread) < start + length:
             return None
