@@ -157,6 +157,10 @@ class Term:
         text = f"shufflevector {self}, {second or self}, {picks}"
         return self.code.emit(self.type.wide(len(order)), text)
 
+    def permuted(self, sources: Term) -> Term:
+        """`sources` must be in range. LLVM finds the one instruction that this is."""
+        return self.code.vector([self.lane(sources.lane(n)) for n in range(sources.type.lanes)])
+
     def at(self, offset: Term | int) -> Term:
         """This pointer, advanced by an unsigned number of bytes."""
         if offset == 0:

@@ -7,10 +7,11 @@ time, through one slow function for the whole program. Between functions, words 
 
 import struct
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
-from vkscope.runtime.engines.native import rows
+from vkscope.runtime.engines.native import nearby, rows
 from vkscope.runtime.engines.native.addressing import FAR_AWAY, near_sum
 from vkscope.runtime.engines.native.code import BIT, LONG, VOID, WORD, Require, Term
 from vkscope.runtime.engines.native.rows import Place, Plan
@@ -28,6 +29,7 @@ class Scattered(NamedTuple):
     indices: Term
     mask: Term
     stride: int
+    may_be_near: bool
 
     def inside(self, extent: int) -> tuple[Term, Term, Term, int]:
         """Which lanes have `extent` bytes in the region; and theirs as pointer, index and stride.
@@ -122,6 +124,16 @@ def load_by_scalars(plan: Plan, where: Scattered) -> list[Term]:
 
 
 def gather(plan: Plan, where: Scattered) -> list[Term]:
+    pointer, size, start, indices, mask, stride, may_be_near = where
+    if start.type.lanes or not (may_be_near and nearby.suits(plan, indices.type.lanes, stride)):
+        return _gather_singly(plan, where)
+    rest = pointer.at(start), size.call("usub.sat", start)
+    return pointer.code.attempt(
+        partial(nearby.load, *rest, indices, mask, stride), partial(_gather_singly, plan, where)
+    )
+
+
+def _gather_singly(plan: Plan, where: Scattered) -> list[Term]:
     code = where.pointer.code
     inside, pointer, index, stride = where.inside(plan.extent)
     if len(plan.fields) == 1 and plan.extent <= 64:

@@ -251,7 +251,8 @@ class Transfer(Addressing):
             own = code.numbers(WORD, range(0, lanes * self.scalar.size, self.scalar.size))
             index = index.call("umin", self.access.region.size) * lanes + own
             size = (size & -self.scalar.size) * lanes
-        return Scattered(window.pointer, size, start, index.spread(lanes), self.gang.mask(), stride)
+        index, mask = index.spread(lanes), self.gang.mask()
+        return Scattered(window.pointer, size, start, index, mask, stride, self.access.is_texel)
 
 
 def descriptors_to_hold(gang: Gang, bundles: Iterable[Bundle]) -> dict[Value, list[Use]]:

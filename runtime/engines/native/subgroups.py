@@ -71,10 +71,6 @@ def _words(bits: Term, count: int) -> list[Term]:
     return [(bits.resized(128) >> 32 * word).resized(32) for word in range(count)]
 
 
-def _permuted(table: Term, sources: Term) -> Term:
-    return table.code.vector([table.lane(sources.lane(n)) for n in range(table.type.lanes)])
-
-
 def _shuffle(gang: Gang, instruction: Instruction) -> list[Term]:
     """An inactive lane's value is undefined; it reads as zero."""
     source, *values = instruction.operands
@@ -90,7 +86,7 @@ def _shuffle(gang: Gang, instruction: Instruction) -> list[Term]:
                 [n ^ int(flipped.constant) % gang.lanes for n in range(gang.lanes)]
             )
         else:
-            picked = _permuted(table, lane)
+            picked = table.permuted(lane)
         results.append(picked.differs(0) if value.type is BOOL else picked)
     return results
 
@@ -169,7 +165,7 @@ class Subgroup:
             picked = start.at(source * cell.size).load(cell)
         elif flipped and gang.shape(flipped).is_uniform:  # All read from one other gang.
             other = start.at((source.lane(0) & -gang.lanes) * cell.size)
-            picked = _permuted(other.load(cell.wide(gang.lanes)), source & gang.lanes - 1)
+            picked = other.load(cell.wide(gang.lanes)).permuted(source & gang.lanes - 1)
         else:
             places = [start.at(source.lane(n) * cell.size) for n in range(gang.lanes)]
             picked = gang.code.vector([each.load(cell) for each in places])
