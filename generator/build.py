@@ -99,4 +99,4 @@ def build(generated: Path, share: Path) -> None:
         with contextlib.redirect_stdout(io.StringIO()):
             ffi.emit_python_code(str(bindings))
         bindings.write_text(f"# mypy: ignore-errors\n{bindings.read_text()}")
-        (modules / "registry.json").write_text(stored(tables))
+        (modules / "registry.pickle").write_bytes(stored(tables))

@@ -6,7 +6,7 @@ present. Other platforms' types and the video codecs' are left out, with whateve
 
 import ast
 import functools
-import json
+import pickle
 import re
 from typing import Any
 
@@ -54,9 +54,9 @@ def requirement(*definitions: dict[str, str | None]) -> list[list[str]]:
     ]
 
 
-def stored(tables: Table) -> str:
-    """JSON, in which the rows of the large tables are JSON again, to be decoded when first used."""
-    encode = functools.partial(json.dumps, separators=(",", ":"))
+def stored(tables: Table) -> bytes:
+    """A pickle, in which the rows of the large tables are pickles, to be loaded when first used."""
+    encode = functools.partial(pickle.dumps, protocol=5)  # Any Python may be the one that reads it.
     large = {
         table: {name: encode(row) for name, row in tables[table].items()}
         for table in ("structs", "commands", "enumerations")
@@ -171,18 +171,20 @@ class Reduction:
     def tables(self) -> Table:
         vk = self.vk
         commands, command_names = self.commands()
-        structs = self.structs()
+        structs, constants = self.structs(), self.constants()
         return {
             "header_version": int(vk.headerVersion),
             "scalars": self.scalars,
             "aliases": self.aliases,
-            "constants": self.constants(),
+            "constants": constants,
             "enumerations": {
                 name: [item.name for item in items] for name, items in self.enumerations().items()
             },
             "handles": {name: [item.type, item.dispatchable] for name, item in vk.handles.items()},
             "structs": structs,
-            "structure_types": {name: kind for name in structs if (kind := vk.structs[name].sType)},
+            "structure_types": {
+                constants[kind]: name for name in structs if (kind := vk.structs[name].sType)
+            },
             "feature_structs": [
                 name for name in structs if "VkPhysicalDeviceFeatures2" in vk.structs[name].extends
             ],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from vkscope.icd import constants
-from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.boundary import Memo, Struct, entry_point
 from vkscope.icd.image import subresources_of
 from vkscope.runtime.commands.barriers import PipelineBarrier, ResetEvent, SetEvent, WaitEvents
 from vkscope.runtime.commands.command_buffer import CommandBuffer
@@ -18,6 +18,13 @@ from vkscope.runtime.resources.barriers import (
 from vkscope.runtime.resources.sync import Event
 
 Structs = Sequence[Struct]
+
+_ARRAYS = (
+    ("pMemoryBarriers", "memoryBarrierCount"),
+    ("pBufferMemoryBarriers", "bufferMemoryBarrierCount"),
+    ("pImageMemoryBarriers", "imageMemoryBarrierCount"),
+)
+_known_dependencies = Memo[Dependency]("VkBuffer", "VkImage")
 
 
 def _barriers(
@@ -50,7 +57,10 @@ def _barriers(
 
 
 def _dependency(info: Struct) -> Dependency:
-    return _barriers(info.pMemoryBarriers, info.pBufferMemoryBarriers, info.pImageMemoryBarriers)
+    key = tuple([info.array_bytes(array, getattr(info, count)) for array, count in _ARRAYS])
+    return _known_dependencies.get(key) or _known_dependencies.keep(
+        key, _barriers(info.pMemoryBarriers, info.pBufferMemoryBarriers, info.pImageMemoryBarriers)
+    )
 
 
 @lru_cache(maxsize=256)

@@ -6,7 +6,7 @@ Members that a descriptor's type ignores may hold garbage, so each type reads on
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vkscope.icd.boundary import Struct, bytes_at, entry_point, handle_at, memo
+from vkscope.icd.boundary import Memo, Struct, bytes_at, entry_point, handle_at
 from vkscope.icd.descriptor_set import bind_points_of, descriptor_type, layout_of
 from vkscope.icd.memory import size_or_rest
 from vkscope.runtime.base.errors import InvalidUsageError, LimitError
@@ -28,9 +28,8 @@ from vkscope.runtime.resources.descriptors.sets import DescriptorSet, DynamicRan
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 _PLAIN_BUFFERS = BUFFERS - DYNAMIC
-_MOST_REMEMBERED_WRITES, _MOST_REMEMBERED_RANGES = 8192, 32
-# By the bytes of their VkDescriptorBufferInfo. Applications write the same ones for each frame.
-_known_ranges: dict[bytes, Elements] = memo("VkBuffer")
+_MOST_REMEMBERED_RANGES = 32
+_known_ranges = Memo[Elements]("VkBuffer")
 
 
 @dataclass(slots=True)
@@ -91,9 +90,7 @@ def _write(descriptor_set: DescriptorSet, write: Struct) -> None:
     else:
         content = write.array_bytes("pBufferInfo", count)
         if not (values := _known_ranges.get(content, ())):
-            if len(_known_ranges) >= _MOST_REMEMBERED_WRITES:
-                _known_ranges.clear()
-            values = _known_ranges[content] = _values(descriptor_set, write)
+            values = _known_ranges.keep(content, _values(descriptor_set, write))
     descriptor_set.write(write.dstBinding, write.dstArrayElement, type, values)
 
 

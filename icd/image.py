@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vkscope.icd import constants
-from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.boundary import Memo, Struct, entry_point
 from vkscope.icd.buffer import bind_each, buffer_range
 from vkscope.icd.format import Record, dimension_limit, format_of, image_limits
 from vkscope.icd.sampler import YcbcrConversion, swizzle_of
@@ -26,6 +26,8 @@ from vkscope.runtime.resources.images.view import (
     ViewType,
 )
 from vkscope.runtime.resources.memory.allocation import Memory
+
+_known_views = Memo[ImageView]("VkImage")
 
 
 def extent_of(extent: Struct) -> Triple:
@@ -182,15 +184,19 @@ def vkCreateImageView(device: Device, info: Struct) -> ImageView:
         chained = info.find("VkSamplerYcbcrConversionInfo")
         ycbcr = chained.conversion if chained else YcbcrConversion(Conversion(), IDENTITY)
         return PlanarView(image, ViewType(info.viewType), ycbcr.swizzle, ycbcr.state)
+    key = image, info.viewType, info.format, bytes(span), bytes(components)
+    if known := _known_views.get(key):
+        return known.twin()
     # In a 2D view of a 3D image, the layers are the depth slices of its one level.
     slices = max(image.extent[2] >> span.baseMipLevel, image.layers)
-    return ImageView(
+    view = ImageView(
         image,
         ViewType(info.viewType),
         format_of(info.format),
         subresources_of(span, image, slices),
         swizzle_of(components),
     )
+    return _known_views.keep(key, view)
 
 
 @entry_point

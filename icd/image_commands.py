@@ -7,7 +7,7 @@ An image has only one layout, so those that commands name are kept only for tool
 import struct
 from collections.abc import Iterator, Sequence
 
-from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.boundary import Memo, Struct, entry_point
 from vkscope.icd.image import extent_of, layers_of, subresources_of
 from vkscope.icd.sampler import filter_of
 from vkscope.runtime.commands import images as commands
@@ -21,6 +21,9 @@ from vkscope.runtime.resources.images.transfers import Blit, Clear, Copy, Resolv
 from vkscope.runtime.resources.memory.buffer import Buffer
 
 Regions = Sequence[Struct]
+_Pair = tuple[Region, Region]
+
+_known_pairs = Memo[list[_Pair]]("VkBuffer", "VkImage")
 
 
 def _read(image: Image, layout: int) -> DeclaredLayout:
@@ -52,9 +55,7 @@ def _paired(
         yield from ((region, *pair) for pair in zip(*planes, strict=False))
 
 
-def _image_to_image(
-    source: Image, destination: Image, regions: Regions
-) -> Iterator[tuple[Region, Region]]:
+def _image_to_image(source: Image, destination: Image, regions: Regions) -> Iterator[_Pair]:
     for region, read, written in _paired(source, destination, regions):
         shape = read.shape(extent_of(region.extent))
         yield (
@@ -63,25 +64,28 @@ def _image_to_image(
         )
 
 
-def _buffer_and_image(
-    buffer: Buffer, image: Image, regions: Regions
-) -> Iterator[tuple[Region, Region]]:
+def _buffer_and_image(buffer: Buffer, image: Image, regions: Regions) -> Iterator[_Pair]:
     for region in regions:
-        width, height, depth = extent = extent_of(region.imageExtent)
-        padded = region.bufferRowLength or width, region.bufferImageHeight or height, depth
-        for plane in _planes(image, region.imageSubresource):
-            shape, outer = plane.shape(extent), plane.shape(padded)
-            in_image = plane.region(_offset(region.imageOffset), shape)
-            row_pitch = outer.columns * plane.format.size
-            in_buffer = Region.within(
-                buffer,
-                region.bufferOffset,
-                plane.format,
-                shape,
-                row_pitch=row_pitch,
-                slice_pitch=outer.rows * row_pitch,
-            )
-            yield in_buffer, in_image
+        key = buffer, image, bytes(region)
+        yield from _known_pairs.get(key) or _known_pairs.keep(key, [*_pairs(buffer, image, region)])
+
+
+def _pairs(buffer: Buffer, image: Image, region: Struct) -> Iterator[_Pair]:
+    width, height, depth = extent = extent_of(region.imageExtent)
+    padded = region.bufferRowLength or width, region.bufferImageHeight or height, depth
+    for plane in _planes(image, region.imageSubresource):
+        shape, outer = plane.shape(extent), plane.shape(padded)
+        in_image = plane.region(_offset(region.imageOffset), shape)
+        row_pitch = outer.columns * plane.format.size
+        in_buffer = Region.within(
+            buffer,
+            region.bufferOffset,
+            plane.format,
+            shape,
+            row_pitch=row_pitch,
+            slice_pitch=outer.rows * row_pitch,
+        )
+        yield in_buffer, in_image
 
 
 def _cleared(image: Image, ranges: Regions) -> Iterator[Region]:

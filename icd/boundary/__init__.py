@@ -61,11 +61,12 @@ library.
 """
 
 from vkscope.icd.boundary.calls import entry_point
-from vkscope.icd.boundary.handles import handle_of, lookup, memo
+from vkscope.icd.boundary.handles import Memo, handle_of, lookup
 from vkscope.icd.boundary.results import Result
 from vkscope.icd.boundary.structs import Struct, bytes_at, handle_at
 
 __all__ = [
+    "Memo",
     "Result",
     "Struct",
     "bytes_at",
@@ -73,5 +74,4 @@ __all__ = [
     "handle_at",
     "handle_of",
     "lookup",
-    "memo",
 ]

@@ -7,8 +7,9 @@ releasing one releases what it owns. Lookups take no lock; changes do.
 import collections
 import itertools
 import threading
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from vkscope.icd.boundary import registry
 from vkscope.icd.boundary.shim import address, ffi, libc
@@ -17,6 +18,9 @@ from vkscope.runtime.base.errors import InvalidUsageError
 LOADER_MAGIC = 0x01CDC0DE
 # The loader reads through a dispatchable handle, so a released one stays readable for a while.
 QUARANTINE = 256
+_MOST_REMEMBERED = 8192
+
+Known = TypeVar("Known")
 
 
 @dataclass(slots=True, eq=False)
@@ -93,11 +97,21 @@ def release_owned(entry: Entry) -> None:
             release(owned)
 
 
-def memo(type_name: str) -> dict[Any, Any]:
-    """A place for what is worked out from handles of this type. Releasing one empties it."""
-    made: dict[Any, Any] = {}
-    _memos[type_name].append(made)
-    return made
+class Memo(dict[Hashable, Known]):
+    """What has been worked out from handles of some types. Releasing one of those empties it.
+
+    Applications make the same calls again for each frame, so a struct's bytes are a good key.
+    """
+
+    def __init__(self, *type_names: str) -> None:
+        for name in type_names:
+            _memos[name].append(self)
+
+    def keep(self, key: Hashable, value: Known) -> Known:
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        self[key] = value
+        return value
 
 
 def refusal(where: str, type_name: str, handle: int) -> InvalidUsageError:

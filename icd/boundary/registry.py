@@ -1,24 +1,22 @@
 """What the Vulkan registry says, from the tables that the build generated."""
 
 import functools
-import json
+import pickle
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from vkscope.runtime.base.record import record
 from vkscope.runtime.capabilities import features
 
-_TABLES = json.loads((Path(__file__).parents[1] / "generated" / "registry.json").read_bytes())
+_TABLES = pickle.loads((Path(__file__).parents[1] / "generated" / "registry.pickle").read_bytes())
 
 TABLE_VERSION: str = _TABLES["version"]
 HEADER_VERSION: int = _TABLES["header_version"]
 CONSTANTS: Mapping[str, int] = _TABLES["constants"]
 SCALARS: Mapping[str, str] = _TABLES["scalars"]
 STRUCTS: Collection[str] = _TABLES["structs"].keys()
-STRUCTURE_TYPES: Mapping[int, str] = {
-    CONSTANTS[kind]: name for name, kind in _TABLES["structure_types"].items()
-}
+STRUCTURE_TYPES: Mapping[int, str] = _TABLES["structure_types"]
 HANDLES: Collection[str] = _TABLES["handles"].keys()
 DISPATCHABLE = frozenset(name for name, (_, is_so) in _TABLES["handles"].items() if is_so)
 OBJECT_TYPES = {CONSTANTS[kind]: name for name, (kind, _) in _TABLES["handles"].items()}
@@ -28,7 +26,7 @@ Requirement = Sequence[Sequence[str]]
 """Alternatives, each the versions and extensions that must all be present."""
 
 
-@dataclass(frozen=True)
+@record
 class Field:
     """A struct's member or a command's parameter."""
 
@@ -44,8 +42,7 @@ class Field:
     bits: int | None
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(NamedTuple):
     """One name under which GetProcAddr may offer a command."""
 
     command: str
@@ -54,7 +51,7 @@ class Offer:
 
 
 def _row(table: str, name: str) -> Any:
-    return json.loads(_TABLES[table][name])
+    return pickle.loads(_TABLES[table][name])
 
 
 def canonical(type_name: str) -> str:
@@ -114,7 +111,7 @@ def required_features(names: Iterable[str]) -> set[str]:
 
 
 def spirv_capabilities(
-    api_version: int, extensions: Iterable[str], record: Mapping[str, Any]
+    api_version: int, extensions: Iterable[str], reported: Mapping[str, Any]
 ) -> frozenset[str]:
     """The capabilities that are legal on a device with this record of features and properties."""
     names = present(api_version, extensions)
@@ -126,7 +123,7 @@ def spirv_capabilities(
         # Two vendors' features may share a name, as `cooperativeMatrix` does.
         if homes and implemented.isdisjoint(homes.split(",")):
             return False
-        return bool(record.get(member, 0) & CONSTANTS[bit or "VK_TRUE"])
+        return bool(reported.get(member, 0) & CONSTANTS[bit or "VK_TRUE"])
 
     capabilities = _TABLES["capabilities"].items()
     return frozenset(name for name, ways in capabilities if any(enables(*way) for way in ways))

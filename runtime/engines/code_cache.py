@@ -11,6 +11,7 @@ import dataclasses
 import enum
 import hashlib
 import importlib.util
+import io
 import itertools
 import marshal
 import os
@@ -33,21 +34,22 @@ _CPU_FACTS = ("vendor_id", "cpu family", "model", "flags", "Features", "CPU ")
 
 
 @cache
-def _sources(root: Path) -> list[Path]:
+def _sources(root: Path) -> list[str]:
+    """As text, since hundreds of `Path`s would take longer than reading the files."""
     paths = []
     for folder, folders, names in os.walk(root):
         folders[:] = [each for each in folders if each != "__pycache__"]
-        paths += [Path(folder, name) for name in names if name.endswith(".py")]
+        paths += [f"{folder}/{name}" for name in names if name.endswith(".py")]
     if not paths:
         raise FileNotFoundError("vkscope is installed without its source")
-    return sorted(paths, key=str)
+    return sorted(paths)
 
 
 def _source_is_unchanged() -> bool:
     """Otherwise the code that is running may not be the code that the keys describe."""
     since = range(_IMPORTED_NANOSECONDS, time.time_ns())  # A later time is another machine's.
     try:
-        return not any(path.stat().st_ctime_ns in since for path in _sources(_RUNTIME))
+        return not any(Path(x).stat().st_ctime_ns in since for x in _sources(_RUNTIME))
     except OSError:
         return False
 
@@ -74,7 +76,8 @@ def _toolchain() -> bytes | None:
         facts = sys.version, np.__version__, _llvm(), _cpu(), vector_units
         digest = hashlib.sha256(repr(facts).encode())
         for path in _sources(_RUNTIME):
-            digest.update(path.read_bytes() + b"\0")
+            with io.FileIO(path) as source:
+                digest.update(source.readall() + b"\0")
     except OSError:
         return None
     return digest.digest()

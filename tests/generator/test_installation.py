@@ -1,5 +1,6 @@
 """A wheel, built from the source distribution, works wherever it is installed."""
 
+import pickle
 import shutil
 import sys
 import sysconfig
@@ -95,8 +96,8 @@ def test_a_python_host_is_told_what_to_install_if_no_python_has_vkscope(copy):
 
 
 def test_a_library_and_package_of_different_builds_are_refused(copy):
-    (tables,) = copy.glob("lib/*/*/vkscope/icd/generated/registry.json")
-    tables.write_text(tables.read_text().replace('"version":"', '"version":"other'))
+    (tables,) = copy.glob("lib/*/*/vkscope/icd/generated/registry.pickle")
+    tables.write_bytes(pickle.dumps(pickle.loads(tables.read_bytes()) | {"version": "other"}))
     assert "different builds" in run_c_host("refused", driver=copy / MANIFEST).stderr
 
 

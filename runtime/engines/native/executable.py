@@ -27,6 +27,7 @@ from vkscope.runtime.resources.descriptors.descriptor import (
     ImageDescriptor,
     Shadow,
 )
+from vkscope.runtime.resources.images.view import View
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 _CHUNKS_PER_THREAD = 16
@@ -121,6 +122,9 @@ class Job:
         """Its pointer and its size."""
         if isinstance(source, MemoryRange):
             held[place := source.place()] = source
+        elif isinstance(source, View):
+            texels = source.range
+            held[place := texels.place()] = texels
         elif source is None or isinstance(source, ImageDescriptor):
             return 0, 0
         else:

@@ -9,7 +9,6 @@ A write either happens in full or is refused and changes nothing.
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -128,9 +127,10 @@ class DescriptorSet(Revisable):
         return sum(len(self._arrays[number]) for number in self.layout.dynamic)
 
     def copy(self) -> DescriptorSet:
-        twin = copy.copy(self)
-        twin._arrays = {number: array.copy() for number, array in self._arrays.items()}  # noqa: SLF001
-        twin._tables, twin.last_plan = {}, None  # noqa: SLF001
+        twin = object.__new__(DescriptorSet)  # `copy.copy` would take as long as all the rest.
+        vars(twin).update(vars(self))
+        twin._arrays = {number: array.copy() for number, array in self._arrays.items()}
+        twin._tables, twin.last_plan = {}, None
         return twin
 
     def _spans(

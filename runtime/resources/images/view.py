@@ -172,6 +172,13 @@ class ImageView(View):
                 f"of {width}x{height}"
             )
 
+    def twin(self) -> ImageView:
+        """Another view of the same texels, with a number of its own and no name."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        Named.__init__(twin)
+        return twin
+
     @property
     def range(self) -> MemoryRange:
         return self.image.range.slice(*self._span)
