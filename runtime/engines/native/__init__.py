@@ -11,6 +11,7 @@ a gang leaves what it will need in its *frame*, and the next gang takes its turn
     code                LLVM text, which is made only of numbers and of this package's own words
     gang, masks, control    values, masks and control flow
     places, addressing  where an access goes
+    nearby              texels that lie close together
     rows                between lanes' rows in memory and vectors in registers
     arithmetic, exponents, memory, lanewise, atomics, subgroups, matrices    the instructions
     reporting, measuring    those that serve tools

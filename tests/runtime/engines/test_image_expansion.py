@@ -137,6 +137,20 @@ def test_fetches_of_every_layout():
     assert_all_agree(code, [*array, UNWRITTEN])
 
 
+@pytest.mark.parametrize("name", ["R8_UINT", "R16_UINT", "R8G8B8A8_UINT"])
+def test_texels_near_one_another_up_to_the_end_of_the_image(name):
+    """Each 16 lanes walk along a row at some pace, forwards or back, and some of them sit out."""
+    operands, runs = lanes(1), LANES // 16
+    paces = RANDOM.choice([0, 0.3, 1, 1.34, 2, 2.1, 2.3, 4], runs) * RANDOM.choice([-1, 1], runs)
+    columns = RANDOM.integers(0, 96, runs)[:, None] + np.outer(paces, np.arange(16))
+    operands[:, 8], operands[:, 9] = columns.ravel(), RANDOM.integers(0, 2, runs).repeat(16)
+    code = shader(
+        "layout(binding = 2) uniform utexture2D t;",
+        "if (n < 1024 || i.z != 2) results[n] = vec4(texelFetch(t, i.xy, 0));",
+    )
+    assert_all_agree(code, [descriptor(name, (96, 2, 1))], operands=operands)
+
+
 def test_writes_of_every_layout():
     names = one_of_each_layout(x for x in PLAIN if Feature.STORAGE_IMAGE in x.image_features)
     code = shader(
