@@ -104,14 +104,19 @@ class Attempt:
         return found
 
     def has_doubtful_race(self) -> bool:
-        for key, each in self._of(Event.RACE).items():
-            plan = self._plan()
-            is_out_of_time = self._is_on_device(key) and plan.stamps.is_out_of_time(
-                each.operands[1]
-            )
-            if key[0] in plan.doubted or is_out_of_time:
-                return True
-        return False
+        """One that may be ordered, or whose missing link the stamps cannot name."""
+        races = self._of(Event.RACE)
+        return any(key[0] in self._plan().doubted for key in races) or self._is_out_of_time()
+
+    def is_certain(self) -> bool:
+        """Whether every race that it shows is one."""
+        return self._plan().needs.is_exact and not self._is_out_of_time()
+
+    def _is_out_of_time(self) -> bool:
+        return any(
+            self._is_on_device(key) and self._plan().stamps.is_out_of_time(each.operands[1])
+            for key, each in self._of(Event.RACE).items()
+        )
 
     def learn_copies(self, copies: Copies) -> bool:
         """Whether there were any that could not be followed. The next run will follow them."""

@@ -4,6 +4,7 @@ A dispatch runs on any engine, over all threads, after a copy is made of what it
 faults come out the same in any order. Races and divergent barriers, or *clashes*, do not, and they
 change what else happens. So at a clash that is new, memory is put back and the interpreter runs the
 dispatch again. From then on the shader has one thread, and native code only counts known clashes.
+Atomics can return other values there, so if the interpreter sees no clash, the native ones stand.
 
 Where a copy would cost too much, the dispatch runs once, natively, on one thread.
 
@@ -107,7 +108,7 @@ class _Running:
             if not (clashes or (not is_serial and have_threads_met(attempt.touched))):
                 return self._finish(attempt)
             shader.has_clashed = True
-            if attempt.has_doubtful_race() and backup and detection.examine():
+            if backup and self._is_handed_over(attempt, interprets=is_scheduled):
                 backup.restore(attempt.touched)
                 return False
             if not backup or (is_serial and not self._would_repeat(attempt)):
@@ -115,20 +116,29 @@ class _Running:
                 return self._finish(attempt, [x for x in clashes if clashes[x] in unmatched])
             backup.restore(attempt.touched)
             if self._invocations <= MOST_REPEATED_INVOCATIONS:
-                return self._interpret(set(clashes.values()) if is_serial else set())
+                return self._interpret(attempt, was_serial=is_serial)
 
     def _would_repeat(self, attempt: Attempt) -> bool:
         is_new = not self._shader.known.issuperset(attempt.clashes().values())
         return is_new and self._invocations <= MOST_REPEATED_INVOCATIONS
 
-    def _interpret(self, seen_natively: set[Clash]) -> bool:
+    def _is_handed_over(self, attempt: Attempt, *, interprets: bool) -> bool:
+        """A detector examines the interpreter's order, which may lack a race that is certain."""
+        if self._detection.usage.depends_on_order and not interprets and attempt.is_certain():
+            return False
+        return attempt.has_doubtful_race() and self._detection.examine()
+
+    def _interpret(self, native: Attempt, *, was_serial: bool) -> bool:
         shader, attempt = self._shader, self._attempt(is_serial=True, interprets=True)
-        if attempt.has_doubtful_race() and self._backup and self._detection.examine():
+        if self._backup and self._is_handed_over(attempt, interprets=True):
             self._backup.restore(attempt.touched)
             return False
-        shader.described.update(found := attempt.clashes().values())
-        # A clash that only the native order shows is one all the same, so it must not be hidden.
-        shader.known |= {*found, *seen_natively} if found else set()
+        found, seen_natively = set(attempt.clashes().values()), native.clashes()
+        if not found:
+            native.deliver([each for each in native.gathered if each not in seen_natively])
+            found = set(seen_natively.values())
+        shader.described |= found
+        shader.known |= found.union(seen_natively.values() if was_serial else ())
         return self._finish(attempt)
 
     def _finish(self, attempt: Attempt, withheld: Sequence[tuple[int, int]] = ()) -> bool:
@@ -182,7 +192,7 @@ class _Running:
         return attempt
 
     def _will_be_undone(self, attempt: Attempt, is_serial: bool, interprets: bool) -> bool:
-        if attempt.has_doubtful_race() and self._detection.examine():
+        if self._is_handed_over(attempt, interprets=interprets):
             return True
         if interprets or not attempt.clashes():
             return False

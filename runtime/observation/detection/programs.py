@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import math
 from collections.abc import Callable, Container, Hashable
-from functools import cached_property, partial
+from functools import partial
 from typing import Protocol
 
 from vkscope.runtime.compiler.detection.guards import GuardNotes, see_through_guards
@@ -101,14 +101,22 @@ class Checked:
 
     def __init__(self, stage: Stage, variant: Variant, images: Images) -> None:
         self._stage, self._variant, self._images = stage, variant, images
+        self._plan: Plan | None = None
+        self._program: Program | None = None  # until the engines take it
         key = "checked", variant, images
-        self.needs = Needs.from_plain(stage.remembered(key, lambda: self._built.plan.needs.plain()))
-        self.engines = stage.variant(key, lambda: self._built.program)
+        self.needs = Needs.from_plain(stage.remembered(key, lambda: self._build()[0].needs.plain()))
+        self.engines = stage.variant(key, self._take_program)
 
-    @cached_property
-    def _built(self) -> Built:
-        return Built(self._stage, self._variant, self._images, Probes(), ())
+    def _build(self) -> tuple[Plan, Program]:
+        built = Built(self._stage, self._variant, self._images, Probes(), ())
+        self._plan, self._program = built.plan, built.program
+        return built.plan, built.program
+
+    def _take_program(self) -> Program:
+        """It is large, and the engines drop it once they have its code."""
+        program, self._program = self._program or self._build()[1], None
+        return program
 
     def plan(self) -> Plan:
         """Not under the dispatch's watchdog: its faults are read even after it is abandoned."""
-        return contextvars.Context().run(lambda: self._built.plan)
+        return self._plan or contextvars.Context().run(self._build)[0]

@@ -118,6 +118,17 @@ def test_a_race_between_threads_is_found_and_its_dispatch_takes_effect_once(monk
         assert (result == 1).all()
 
 
+@pytest.mark.parametrize("counter", ["tile[0]", "result[0]"])
+def test_a_race_that_only_the_native_order_shows_is_reported(monkeypatch, counter):
+    # In lockstep, every invocation takes its first ticket before any takes its second.
+    body = f"""uint first = atomicAdd({counter}, 1);
+    if (atomicAdd({counter}, 1) - first != {WIDTH}) other = me; }}"""
+    head = [*HEAD[:5], "layout(binding = 0) buffer Other { uint other; };", *HEAD[5:]]
+    code = vulkan.compile_glsl("\n".join([*head, body]).replace("x = source[me]", "x = 0"))
+    findings, _, _ = report(code, "native", monkeypatch, groups=1)
+    assert [(each.kind, "other" in each.message) for each in findings] == [("data-race", True)]
+
+
 # Each step's access and barrier come from a table, so one shader runs any number of programs.
 PUPPET = """#version 460
 #extension GL_KHR_shader_subgroup_basic : require
