@@ -26,9 +26,11 @@ void vkscope_introduce_thread(void) {
     known = true;
 }
 
-/* Shaders and constants must not feel the host's rounding mode, traps or flush-to-zero. And a
- * Python host may call us from a destructor, while an exception of its own is on its way up. */
+/* Shaders and constants must not feel the host's rounding mode, traps or flush-to-zero. A thread
+ * that was cancelled inside Python would take its locks along. And a Python host may call us from
+ * a destructor, while an exception of its own is on its way up. */
 static void put_host_aside(struct visit *visit, bool lock) {
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit->cancellation);
     fegetenv(&visit->floating_point);
     fesetenv(FE_DFL_ENV);
     if ((visit->python_thread = lock)) {
@@ -43,6 +45,7 @@ static void restore_host(struct visit *visit) {
         python.PyGILState_Release(visit->lock);
     }
     fesetenv(&visit->floating_point);
+    pthread_setcancelstate(visit->cancellation, NULL);
 }
 
 bool vkscope_enter(struct visit *visit) {

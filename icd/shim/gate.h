@@ -36,7 +36,7 @@ extern _Thread_local bool vkscope_asleep;
 struct visit {
     fenv_t floating_point;
     void *exception[3];
-    int lock;
+    int lock, cancellation;
     bool python_thread;
 };
 

@@ -53,7 +53,8 @@ void *vkscope_open_apart(const char *libpython) {
     const int file = realpath("/proc/self", process) ? memfd_create(BRIDGE_NAME, MFD_CLOEXEC) : -1;
     if (file < 0) return NULL;
     sprintf(path, "%s/fd/%d", process, file);
-    const bool written = write(file, vkscope_bridge, vkscope_bridge_size) > 0;
+    const bool written =
+        write(file, vkscope_bridge, vkscope_bridge_size) == (ssize_t)vkscope_bridge_size;
     void *namespace = written ? dlmopen(LM_ID_NEWLM, path, RTLD_NOW) : NULL;
     if (!namespace) return close(file), NULL;
     *(void **)dlsym(namespace, "vkscope_excuse_leak") = dlsym(RTLD_DEFAULT, "__lsan_ignore_object");

@@ -2,6 +2,7 @@
 
 import statistics
 import sys
+from pathlib import Path
 
 import click
 
@@ -11,6 +12,7 @@ from tests.applications.catalogue import APPLICATIONS
 from tests.stress import scenes
 
 COUNT = click.IntRange(0)
+FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
 @click.command()
@@ -21,8 +23,9 @@ COUNT = click.IntRange(0)
 @click.option("--devices", type=COUNT, default=0, help="Devices made, used and destroyed.")
 @click.option("--runs", type=COUNT, default=0, help="Runs in a row of each application.")
 @click.option("--application", "names", multiple=True, type=click.Choice(list(APPLICATIONS)))
+@click.option("--cache", type=FOLDER, default=installation.CACHE, help="Where to install them.")
 @click.option("--seed", type=int, default=0, help="For the exits.")
-def main(exits, seconds, devices, runs, names, seed):
+def main(exits, seconds, devices, runs, names, cache, seed):
     """Be hard on the driver, and fail if a host crashes, hangs or grows."""
     if not (exits or seconds or devices or runs):
         raise click.UsageError("give at least one count")
@@ -30,7 +33,7 @@ def main(exits, seconds, devices, runs, names, seed):
     for scene, number in (("threads", seconds), ("devices", devices)):
         failures += _endure(scene, number) if number else 0
     for name in (names or APPLICATIONS) if runs else ():
-        failures += _repeat(APPLICATIONS[name], runs)
+        failures += _compare(APPLICATIONS[name], runs, cache)
     print(f"stress: {failures} failed")
     sys.exit(1 if failures else 0)
 
@@ -53,19 +56,29 @@ def _exit(count, seed):
 
 def _endure(scene, number):
     try:
-        rounds, half_way, at_end = scenes.endure(scene, number)
-        sizes = f"{half_way / 2**20:.1f} MiB half way, {at_end / 2**20:.1f} MiB at the end"
-        print(f"{scene}: {rounds} rounds; {sizes}", flush=True)
-        assert at_end - half_way <= scenes.LARGEST_GROWTH, "memory grew"
+        result = scenes.endure(scene, number)
+        sizes = f"{result.settled / 2**20:.1f} MiB settled, {result.highest / 2**20:.1f} at most"
+        print(f"{scene}: {result.rounds} rounds, {result.native} native; {sizes}", flush=True)
+        assert result.highest - result.settled <= scenes.LARGEST_GROWTH, "memory grew"
     except AssertionError as error:
         print(f"{scene}: {error}", flush=True)
         return 1
     return 0
 
 
-def _repeat(application, count):
-    program, failures = installation.install(application), 0
-    driver = running.Driver(harness.vkscope_manifest(), "vkscope")
+def _compare(application, count, cache):
+    """An application that fails here counts against the driver unless it fails as often there."""
+    program = installation.install(application, cache)
+    ours = running.Driver(harness.vkscope_manifest(), "vkscope")
+    failures = _repeat(application, program, ours, count)
+    if failures and application.runs_on_lavapipe:
+        peer = running.Driver(installation.install_lavapipe(cache), "llvmpipe")
+        return failures if _repeat(application, program, peer, count) < failures else 0
+    return failures
+
+
+def _repeat(application, program, driver, count):
+    failures = 0
     with running.display_for(application) as variables:
         for _ in range(count):
             try:
@@ -73,7 +86,7 @@ def _repeat(application, count):
             except running.RunError as error:
                 failures += 1
                 print(f"{application.name}: {error}", flush=True)
-    print(f"{application.name}: {count - failures} of {count} runs passed", flush=True)
+    print(f"{application.name}: {count - failures} of {count} on {driver.device}", flush=True)
     return failures
 
 

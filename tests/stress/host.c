@@ -17,6 +17,7 @@
 #define INFO(Type, TYPE, ...) &(Vk##Type){.sType = VK_STRUCTURE_TYPE_##TYPE, __VA_ARGS__}
 
 enum { THREADS = 8, WORDS = 1 << 14, LEAKED_BYTES = 1 << 20, SAMPLES = 10 };
+enum { DISPATCHES_THAT_COMPILE = 6 }; /* under the default engine */
 
 typedef struct {
     VkInstance instance;
@@ -74,7 +75,8 @@ static VkPipeline create_pipeline(VkDevice device, VkPipelineLayout layout, uint
     return pipeline;
 }
 
-/* Makes a pipeline and all that it needs, dispatches it, checks the result and destroys the lot. */
+/* Makes a pipeline and all that it needs, dispatches it, checks the result and destroys the lot.
+ * Every other one is used often enough to be compiled. */
 static void compute(Gpu *gpu, uint32_t step) {
     const VkDevice device = gpu->device;
     const VkDescriptorType storage = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
@@ -112,7 +114,13 @@ static void compute(Gpu *gpu, uint32_t step) {
     CHECK(vkBeginCommandBuffer(commands, INFO(CommandBufferBeginInfo, COMMAND_BUFFER_BEGIN_INFO)));
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, NULL);
-    vkCmdDispatch(commands, WORDS / 64, 1, 1);
+    const VkMemoryBarrier *order = INFO(MemoryBarrier, MEMORY_BARRIER, .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT,
+                                        .dstAccessMask = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_HOST_READ_BIT);
+    for (int left = step % 2 ? 1 : DISPATCHES_THAT_COMPILE; left; left--) {
+        vkCmdDispatch(commands, WORDS / 64, 1, 1);
+        vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                             VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, order, 0, NULL, 0, NULL);
+    }
     CHECK(vkEndCommandBuffer(commands));
     CHECK(vkCreateFence(device, INFO(FenceCreateInfo, FENCE_CREATE_INFO), NULL, &fence));
     pthread_mutex_lock(&gpu->submitting);
@@ -164,7 +172,7 @@ static void devices(void) {
         Gpu gpu;
         VkDeviceMemory leaked;
         open_gpu(&gpu);
-        compute(&gpu, 1);
+        compute(&gpu, 2);
         memset(allocate(&gpu, LEAKED_BYTES, &leaked), 1, LEAKED_BYTES);
         vkDestroyDevice(gpu.device, NULL);
         vkDestroyInstance(gpu.instance, NULL);

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from tests import harness
 SOURCE = Path(__file__).with_name("host.c")
 LONGEST_EXIT_SECONDS = 3
 LATEST_MOMENT_SECONDS = 0.8  # after the device is made: LLVM is loaded, and then compiles
-LARGEST_GROWTH = 4 << 20  # bytes, over the second half of a run
+LARGEST_GROWTH = 4 << 20  # bytes, from a fifth of the way through a run to the highest after
 
 _CALL = "({0}(sys.argv[1]).main(4, (ctypes.c_char_p * 4)(*map(os.fsencode, sys.argv[1:]))))"
 HOSTS = {
@@ -23,6 +24,14 @@ HOSTS = {
     "shared Python": "import ctypes, os, sys, vkscope; " + _CALL.format("ctypes.CDLL"),
 }
 WAYS = ("return", "exit", "thread", "signal", "pthread_exit", "fork")
+
+
+@dataclass(frozen=True)
+class Endurance:
+    rounds: int
+    native: int  # pipelines that ran as compiled code
+    settled: int  # resident bytes
+    highest: int
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,7 @@ def exits(count, seed):
 
 
 def _run(host, scene, number, timeout, **variables):
+    """What it printed, when it ended, and how many pipelines it said ran natively."""
     if program := HOSTS[host]:
         library = harness.build_c(SOURCE, "-shared", "-fPIC", "-Wl,-Bsymbolic")
         command = [sys.executable, "-c", program, library]
@@ -63,19 +73,20 @@ def _run(host, scene, number, timeout, **variables):
         except subprocess.TimeoutExpired:
             raise AssertionError(f"still running after {timeout} s") from None
         ended = time.monotonic()
-    assert (done.returncode, done.stderr) == (0, ""), f"status {done.returncode}\n{done.stderr}"
-    return done.stdout, ended
+    said, native = re.subn(r"vkscope: pipeline \d+ runs natively\n", "", done.stderr)
+    assert (done.returncode, said) == (0, ""), f"status {done.returncode}\n{said}"
+    return done.stdout, ended, native
 
 
 def leave(how):
     """The seconds from the moment of leaving to the process's end."""
-    began, ended = _run(how.host, how.way, how.microseconds, 20, VKSCOPE_ENGINE="native")
+    began, ended, _ = _run(how.host, how.way, how.microseconds, 20, VKSCOPE_ENGINE="native")
     return ended - float(began)
 
 
 def endure(scene, number):
-    """The rounds completed, and the resident bytes half way and at the end."""
-    output, _ = _run("C", scene, number, harness.TIMEOUT + 2 * number)
-    samples = [tuple(map(int, line.split())) for line in output.splitlines()]
-    (_, half_way), (rounds, at_end) = samples[len(samples) // 2 - 1], samples[-1]
-    return rounds, half_way, at_end
+    output, _, native = _run("C", scene, number, harness.TIMEOUT + 2 * number, VKSCOPE_VERBOSE=1)
+    rounds, sizes = zip(*(map(int, line.split()) for line in output.splitlines()), strict=True)
+    assert native >= rounds[-1] // 2, f"only {native} of {rounds[-1]} pipelines were compiled"
+    settled, *later = sizes[len(sizes) // 5 - 1 :]
+    return Endurance(rounds[-1], native, settled, max(later))

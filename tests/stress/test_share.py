@@ -20,5 +20,5 @@ def test_a_host_leaves_with_work_in_flight_and_sees_no_wrong_result(how):
 
 
 def test_memory_that_a_device_is_destroyed_with_is_freed():
-    _, half_way, at_end = scenes.endure("devices", 40)  # which leave 20 MiB in the second half
-    assert at_end - half_way <= scenes.LARGEST_GROWTH
+    result = scenes.endure("devices", 40)  # which leave 1 MiB each
+    assert result.highest - result.settled <= scenes.LARGEST_GROWTH

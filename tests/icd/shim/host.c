@@ -91,6 +91,23 @@ static void busy_at_exit(void) {
     usleep(20000);
 }
 
+static void *call_until_cancelled(void *unused) {
+    for (;;) vkDeviceWaitIdle(device), pthread_testcancel();
+    return unused;
+}
+
+static void cancel(void) {
+    pthread_t threads[4];
+    abandon();
+    for (int round = 0; round < 5; round++) {
+        for (int i = 0; i < 4; i++) pthread_create(threads + i, NULL, call_until_cancelled, NULL);
+        usleep(10000);
+        for (int i = 0; i < 4; i++) pthread_cancel(threads[i]);
+        for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+    }
+    use_queue();
+}
+
 static void signals(void) {
     signal(SIGINT, SIG_DFL);
     signal(SIGPIPE, SIG_DFL);
@@ -224,6 +241,6 @@ int main(int count, char **words) {
     SCENARIO(name) SCENARIO(refused) SCENARIO(again) SCENARIO(abandon) SCENARIO(late)
     SCENARIO(from_a_thread_that_ends) SCENARIO(busy_at_exit) SCENARIO(signals) SCENARIO(alone)
     SCENARIO(rounding) SCENARIO(forked) SCENARIO(short_threads) SCENARIO(change_user)
-    SCENARIO(change_settings)
+    SCENARIO(change_settings) SCENARIO(cancel)
     return 2;
 }

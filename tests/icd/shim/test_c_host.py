@@ -44,6 +44,10 @@ def test_a_host_with_sanitizers_is_told_of_no_leak():
     assert run_c_host("name", "-fsanitize=address", VKSCOPE_PLUGINS=PLUGIN).stderr == ""
 
 
+def test_a_thread_is_not_cancelled_in_the_middle_of_a_call():
+    assert run_c_host("cancel").stderr == ""
+
+
 def test_signals_remain_the_hosts():
     assert run_with_plugin("signals").stderr == ""
 
