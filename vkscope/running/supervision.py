@@ -6,6 +6,7 @@ ended. Every process that it starts shares one folder, where plugins leave what 
 
 import contextlib
 import ctypes
+import gc
 import os
 import resource
 import signal
@@ -120,4 +121,5 @@ def end_as(status: int) -> NoReturn:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, {number})
         os.kill(os.getpid(), number)
         status = 128 + number  # The first process of a container is not killed by that.
+    gc.freeze()  # Collecting as Python ends would be a sixth of a short run's own time.
     sys.exit(status)
