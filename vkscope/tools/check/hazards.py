@@ -44,9 +44,8 @@ class _Hazard(NamedTuple):
 
 
 class Hazards:
-    def __init__(self, reporter: Reporter, order: Order, *, keeps_writes: bool) -> None:
-        """`keeps_writes` is for `hidden_from_host`, which asks after the host has waited."""
-        self._reporter, self._order, self._keeps_writes = reporter, order, keeps_writes
+    def __init__(self, reporter: Reporter, order: Order, *, notes: bool) -> None:
+        self._reporter, self._order, self._notes = reporter, order, notes
         self._memories: defaultdict[vkscope.Memory, dict[Source, _Accesses]] = defaultdict(dict)
         self._blamed: vkscope.Command | None = None
 
@@ -87,6 +86,8 @@ class Hazards:
                 found.append(_Hazard(earlier, history, unordered, is_ordered=False))
             elif earlier.writes and (exposed := _uncovered(history, earlier, later, spans)):
                 found.append(_Hazard(earlier, history, exposed, is_ordered=True))
+            elif self._notes and earlier.writes and later.writes and later.access:
+                self._note_invisible(history, earlier, later, access)
         if found:  # What follows the latest access often follows the others, by a chain.
             for each in sorted(found, key=lambda x: -x.history.latest):
                 self._report(each, access, later)
@@ -104,7 +105,8 @@ class Hazards:
         for key in history.visible:
             history.visible[key] -= spans
         if history.needs_pruning:
-            is_kept = self._keeps_writes and source.writes and memory.host_visible
+            # `hidden_from_host` asks after the host has waited.
+            is_kept = self._notes and source.writes and memory.host_visible
             history.prune(0 if is_kept else self._order.settled.get(source, 0))
 
     def erase(self, memory: vkscope.Memory, spans: Spans, writer: Source) -> None:
@@ -189,6 +191,15 @@ class Hazards:
         self.record(access, source)
         queue.available[source] = self._order.now
         return scope | {source: self._order.now}
+
+    def _note_invisible(
+        self, history: _Accesses, earlier: Source, later: Source, access: Access
+    ) -> None:
+        """The memory model lets a write follow one that is only available. Validation does not."""
+        if spans := _invisible(history, earlier, later, access.footprint.spans):
+            first, shared = history.first_of(spans)
+            finding = describe(first, access, shared, is_ordered=True)
+            self._reporter.on_host(replace(finding, is_note=True))
 
     def _report(self, hazard: _Hazard, access: Access, later: Source) -> None:
         earlier, history, exposed, is_ordered = hazard

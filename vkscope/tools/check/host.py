@@ -10,6 +10,7 @@ from collections import defaultdict
 
 import vkscope
 from vkscope import Spans
+from vkscope.tools.check.contents import DeviceContents
 from vkscope.tools.check.findings import Finding, Kind, Site
 from vkscope.tools.check.footprints import Access
 from vkscope.tools.check.hazard_wording import scope_of
@@ -22,7 +23,10 @@ _POINTER = "through a mapped pointer"
 
 
 class HostAccesses:
-    def __init__(self, reporter: Reporter, hazards: Hazards, *, notes: bool) -> None:
+    def __init__(
+        self, reporter: Reporter, hazards: Hazards, contents: DeviceContents, *, notes: bool
+    ) -> None:
+        self._contents = contents
         self._reporter, self._hazards, self._notes = reporter, hazards, notes
         self._unflushed: defaultdict[vkscope.Memory, Spans] = defaultdict(Spans)
         # What the device has written to non-coherent memory, and the last access that did.
@@ -60,11 +64,11 @@ class HostAccesses:
         if memory.fill is None:  # It may have been a store.
             return
         for access, written in self._hazards.pending(memory, pages):
-            if access.writes and (shared := _certainly_read(pages, written, how)):
+            if access.writes and (shared := self._certainly_read(memory, pages, written, how)):
                 self._too_early("read", access, shared)
                 return
         stale = self._stale.get(memory)
-        if stale and (shared := _certainly_read(pages, stale[0], how)):
+        if stale and (shared := self._certainly_read(memory, pages, stale[0], how)):
             self._report(
                 f"host read of {stale[1].place(shared)} that were not invalidated",
                 (Site("read", _POINTER), stale[1].site(shared.start)),
@@ -92,7 +96,7 @@ class HostAccesses:
         self, memory: vkscope.Memory, pages: Spans, how: vkscope.HostAccess
     ) -> None:
         for access, hidden in self._hazards.hidden_from_host(memory, pages):
-            if shared := _certainly_read(pages, hidden, how):
+            if shared := self._certainly_read(memory, pages, hidden, how):
                 source = scope_of(access, with_accesses=True)
                 finding = Finding(
                     Kind.MISSING_BARRIER,
@@ -113,12 +117,15 @@ class HostAccesses:
     def _report(self, message: str, sites: tuple[Site, ...], advice: str) -> None:
         self._reporter.on_host(Finding(Kind.HOST_ACCESS, message, sites, advice))
 
+    def _certainly_read(
+        self, memory: vkscope.Memory, pages: Spans, written: Spans, how: vkscope.HostAccess
+    ) -> Spans:
+        """Some byte of each run of `pages` was read, and of each stretch of twice the granularity.
 
-def _certainly_read(pages: Spans, written: Spans, how: vkscope.HostAccess) -> Spans:
-    """Some byte of each run of `pages` was read, and of each stretch of twice the granularity."""
-    whole_runs = set(pages)
-    return Spans(
-        (start, end)
-        for start, end in pages & written
-        if (start, end) in whole_runs or end - start >= 2 * how.granularity
-    )
+        A run is taken to have been read for the bytes in it that hold anything.
+        """
+        if not (shared := pages & written):
+            return shared
+        others = pages - shared - self._contents[memory].unwritten(pages)
+        runs = Spans(x for x in pages if not others & Spans([x]))
+        return runs & shared | Spans(x for x in shared if x[1] - x[0] >= 2 * how.granularity)

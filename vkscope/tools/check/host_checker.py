@@ -46,9 +46,9 @@ class HostChecker(vkscope.Plugin):
         self._contents = DeviceContents()
         self._commands = _Commands()
         self._order = Order()
-        self._hazards = Hazards(reporter, self._order, keeps_writes=notes)
+        self._hazards = Hazards(reporter, self._order, notes=notes)
         self._passes = Passes(reporter, self._order, self._hazards)
-        self._host = HostAccesses(reporter, self._hazards, notes=notes)
+        self._host = HostAccesses(reporter, self._hazards, self._contents, notes=notes)
         self._lifetimes = Lifetimes(reporter, self._order, self._hazards)
         self._protocols = Protocols(reporter, self._order)
         self._fetches = Fetches(

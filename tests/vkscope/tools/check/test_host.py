@@ -268,12 +268,24 @@ def store_beside_what_pending_work_reads(device, bug):
 @scene(HOST, "host read .* pending work writes")
 def load_before_the_wait(device, bug):
     buffer = Untouched(device)
+    buffer.array[100] = 0
     with device.record() as commands:
         fill(commands, buffer, vk.VK_WHOLE_SIZE if bug else 64)
     finish = held_back(device, commands)
     buffer.array[100].item()
     finish()
     assert buffer.array[0] == 1
+
+
+@scene(HOST, "host read .* pending work writes")
+def load_of_a_lone_result_before_the_wait(device, bug):
+    buffer = Untouched(device)
+    with device.record() as commands:
+        fill(commands, buffer, 4)
+    fence = device.submit(commands)
+    if not bug:
+        device.wait(fence)
+    buffer.array[0].item()
 
 
 @scene("uninitialized", "from data", "timelineSemaphore")

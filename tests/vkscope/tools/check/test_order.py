@@ -260,4 +260,13 @@ def a_missing_barrier_to_the_host(device, bug):
     buffer.array[0].item()
 
 
+@scene(MISSING, "write follows the write", is_note=True)
+def a_write_after_one_that_is_available_and_not_visible(device, bug):
+    buffer = Local(device)
+    with device.execute() as commands:
+        fill(commands, buffer)
+        barrier(commands, WRITTEN, READ if bug else WRITTEN)
+        fill(commands, buffer)
+
+
 SCENES, results, test_a_mistake_and_its_twin = scenes.tests(globals(), {"notes": True})
