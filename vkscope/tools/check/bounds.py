@@ -91,8 +91,7 @@ class Bounds:
             return name, f"its descriptor, at {where}, {state}", "write the descriptor first"
         what = wording.place(target, fault.dispatch)
         if target.coordinates is not None:
-            advice = "compare the coordinates with the image's size first"
-            return what, "the image has no such texel", advice
+            return what, *_diagnose_texel(fault.dispatch, symbol, target.element)
         problem = f"{target.size} bytes at offset {target.offset:,}"
         if target.offset >= _HUGE_OFFSET + target.limit:
             what, problem = name, "a negative or huge index"
@@ -112,6 +111,22 @@ class Bounds:
             if address in addresses:
                 return what, f"{name} has been freed", "keep the memory while its address is in use"
         return what, "no allocation has that address", "check the pointer, and what is added to it"
+
+
+def _diagnose_texel(
+    dispatch: vkscope.Dispatch, symbol: vkscope.Symbol, element: int
+) -> tuple[str, str]:
+    """The coordinates may be right, and the sample or the level wrong."""
+    assert symbol.binding
+    descriptor = dispatch.descriptors[symbol.binding][element]
+    image, view = descriptor.image, descriptor.view
+    problem = "the image has no such texel"
+    advice = "compare the coordinates with the image's size first"
+    if image and image.samples > 1:
+        return f"{problem} or sample", f"{advice}, and keep the sample below {image.samples}"
+    if view and view.level_count > 1 and descriptor.type != "STORAGE_IMAGE":
+        return f"{problem} at that level", f"{advice}, and keep the level below {view.level_count}"
+    return problem, advice
 
 
 def _describe_value(fault: vkscope.UndefinedValue) -> Finding:

@@ -15,7 +15,13 @@ from tests.vkscope.tools.check.mistakes.writing import (
     shader,
 )
 from vkscope.cts_subset import harness as vulkan
-from vkscope.cts_subset.harness import Buffer, Pipeline, vk
+from vkscope.cts_subset.harness import Buffer, Image, Pipeline, Sampler, vk
+
+
+def two_levels(device, bug):
+    made = Image(device, "R32_UINT", (2, 2), vk.VK_IMAGE_USAGE_SAMPLED_BIT, levels=2)
+    made.write(np.zeros((1, 1), np.uint32), level=1)
+    return made.descriptor(Sampler(device))
 
 
 def address(device, free):
@@ -55,6 +61,21 @@ load_past_an_image = shader(
     "data[ME] = imageLoad(picture, ivec2(LID, BUG ? 2 : 1)).x; // <- here",
     top=IMAGE,
     extra=image,
+)
+store_past_the_samples = shader(
+    BOUNDS,
+    "no such texel or sample",
+    "imageStore(picture, ivec2(LID, GROUP), BUG ? 4 : 3, vec4(1)); // <- here",
+    "shaderStorageImageMultisample",
+    top="layout(binding = 1, rgba8) uniform image2DMS picture;",
+    extra=lambda device, bug: Image(device, "R8G8B8A8_UNORM", (64, 2), samples=4).descriptor(),
+)
+fetch_past_the_levels = shader(
+    BOUNDS,
+    "no such texel at that level",
+    "data[ME] = texelFetch(picture, ivec2(0), BUG ? 2 : 1).x; // <- here",
+    top="layout(binding = 1) uniform usampler2D picture;",
+    extra=two_levels,
 )
 past_the_push_constant_range = shader(
     BOUNDS,
