@@ -37,7 +37,7 @@ def require_format(device: Device, format: str, feature: str) -> None:
     offered = vk.vkGetPhysicalDeviceFormatProperties(device.physical, format_named(format))
     flags = offered.bufferFeatures | offered.optimalTilingFeatures
     if not flags & getattr(vk, f"VK_FORMAT_FEATURE_{feature.upper()}_BIT"):
-        raise Skip(f"needs {feature.replace('_', ' ')}s of format {format}")
+        raise Skip(f"needs {feature.replace('_', ' ').removesuffix('s')}s of format {format}")
 
 
 def _descriptor_type(name: str) -> int:

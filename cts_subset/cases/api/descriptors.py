@@ -148,6 +148,26 @@ def pushed(device: Device) -> None:
     expect.equal(copier.results.array, WORDS[7])
 
 
+@case("VK_KHR_push_descriptor")
+def pushed_with_a_template(device: Device) -> None:
+    copier = Copier(device, flags=vk.VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR)
+    made = device.create(
+        "DescriptorUpdateTemplate",
+        pDescriptorUpdateEntries=[vk.VkDescriptorUpdateTemplateEntry(3, 0, 1, UNIFORM, 0, 0)],
+        templateType=vk.VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_PUSH_DESCRIPTORS_KHR,
+        pipelineBindPoint=COMPUTE,
+        pipelineLayout=copier.layout,
+        set=1,
+    )
+    push = device.instance.raw("vkCmdPushDescriptorSetWithTemplateKHR")
+    data = ffi.new("VkDescriptorBufferInfo[]", [copier.row(5)])
+    with device.execute() as commands:
+        push(commands, made, copier.layout, 1, data)
+        data[0] = copier.row(2)  # The command has read it already.
+        copier.dispatch(commands)
+    expect.equal(copier.results.array, WORDS[5])
+
+
 @case("descriptorBindingUniformBufferUpdateAfterBind")
 def updated_after_binding(device: Device) -> None:
     late = [vk.VK_DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT]
