@@ -156,12 +156,20 @@ class Shader(Module):
         gives: Array,
         within: Any = 0,
         where: Any = True,
+        defined: Array | None = None,
         signed_zeros: bool = False,
     ) -> None:
-        """`instruction` may also be the id of a result. Only the entries `where` are compared."""
+        """`instruction` may also be the id of a result. Only the entries `where` are compared.
+
+        Entries that are not `defined` are replaced by zero, so no undefined value is stored.
+        """
         name, kind = instruction, kind_of(gives)
         if not instruction.startswith("%"):
             name = self.emit(kind, instruction, *operands)
+        if defined is not None:
+            defined = np.broadcast_to(defined, gives.shape)
+            name = self.emit(kind, "OpSelect", defined, name, f"%null_{kind}")
+            gives = np.where(defined, gives, gives.dtype.type(0))
         if gives.dtype == bool:
             gives = gives.astype(np.uint32)
             one, zero = self.constant(gives[0] * 0 + 1), f"%null_{kind_of(gives)}"

@@ -83,7 +83,7 @@ class Subgroups:
         source = np.broadcast_to(source, INVOCATIONS).astype(np.int64)
         at = EACH - self.lane + source % self.size
         defined = (source >= 0) & (source < self.size) & self.active[at]
-        return {"gives": x[at], "where": _per_invocation(defined, x)}
+        return {"gives": x[at], "defined": _per_invocation(defined, x)}
 
     @property
     def first(self) -> Array:
