@@ -1,5 +1,6 @@
 """`vkscope replay`: runs a capture on whichever driver the loader finds."""
 
+import json
 import os
 from pathlib import Path
 
@@ -49,14 +50,16 @@ def replay(
     expect_same: bool,
 ) -> None:
     """Run a captured dispatch, and say how its outputs differ from the captured ones."""
+    if script and (driver or expect_same):
+        raise RefusalError("--amber runs nothing, so it takes neither --driver nor --expect-same")
     try:
         saved = file.read(path)
         if shader:
             saved = mending.with_shader(saved, shader)
         described = saved.description
-        size = int(subgroup_size or described.subgroup_size)
+        size = int(subgroup_size) if subgroup_size else None
         if script:
-            Output(script, _SCRIPT).write(amber.script(saved, size))
+            Output(script, _SCRIPT).write(amber.script(saved, size or described.subgroup_size))
             messages.say(f"wrote {script}")
             return
         _choose_driver(driver)
@@ -78,8 +81,16 @@ def replay(
 
 
 def _choose_driver(driver: Path | None) -> None:
-    if driver and not driver.is_file():
+    if driver and not _is_manifest(driver):
         raise RefusalError(f"{driver} is not a driver's manifest")
     if driver or not any(map(os.environ.get, _DRIVER_VARIABLES)):
         chosen = driver.absolute() if driver else manifest.find()
         os.environ.update(dict.fromkeys(_DRIVER_VARIABLES, str(chosen)))
+
+
+def _is_manifest(path: Path) -> bool:
+    """Given anything else, the loader says that it is out of memory."""
+    try:
+        return bool(json.loads(path.read_bytes())["ICD"]["library_path"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return False

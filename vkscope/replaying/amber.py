@@ -35,8 +35,9 @@ _FEATURES = {
     4450: "Storage8BitFeatures.storagePushConstant8",
     5345: "VulkanMemoryModelFeatures.vulkanMemoryModel",
     5346: "VulkanMemoryModelFeatures.vulkanMemoryModelDeviceScope",
+    words.COOPERATIVE_MATRIX: "CooperativeMatrixFeaturesKHR.cooperativeMatrix",
 }
-_SUBGROUP_CAPABILITIES = range(61, 69)
+_SUBGROUP_CAPABILITIES = (*range(61, 69), words.COOPERATIVE_MATRIX)
 _PHYSICAL_ADDRESSES = 5347
 
 
@@ -51,8 +52,8 @@ def script(saved: Saved, subgroup_size: int) -> str:
 
 def _lines(saved: Saved, subgroup_size: int) -> Iterator[str]:
     described, code, entry_point = saved.description, saved.code, saved.description.entry_point
-    header, instructions = words.split(code)
-    capabilities = {x for each in instructions if each[0] == words.OP_CAPABILITY for x in each[1:]}
+    header, _ = words.split(code)
+    capabilities = words.capabilities(code)
     _require(_PHYSICAL_ADDRESSES not in capabilities, "device addresses")
     _require(not any(described.base), "a base workgroup")
     _require(re.fullmatch(r"[\w.]+", entry_point, re.ASCII), f"the entry point {entry_point!r}")
@@ -66,6 +67,8 @@ def _lines(saved: Saved, subgroup_size: int) -> Iterator[str]:
     if has_subgroups := not capabilities.isdisjoint(_SUBGROUP_CAPABILITIES):
         features.append("SubgroupSizeControl.subgroupSizeControl")
         yield "DEVICE_EXTENSION VK_EXT_subgroup_size_control"
+    if words.COOPERATIVE_MATRIX in capabilities:
+        yield "DEVICE_EXTENSION VK_KHR_cooperative_matrix"
     yield from (f"DEVICE_FEATURE {each}" for each in features)
     minor_version = header[words.VERSION_WORD] >> 8 & 0xFF
     yield f"\nSHADER compute shader SPIRV-HEX TARGET_ENV spv1.{minor_version}"

@@ -27,8 +27,10 @@ def describe(saved: Saved, outputs: Mapping[int, Sparse]) -> Iterator[str]:
         lines: list[str] = []
         for element, (name, binding) in _stored_to(saved, index).items():
             rest -= Spans.of(element.offset, element.size)
-            old, new = (arrays.of(resource, binding, element, x) for x in (captured, replayed))
-            lines += _compare(name, old, new)
+            typed = replace(binding, scalar=binding.scalar or "uint32")  # Records count as words.
+            old, new = (arrays.of(resource, typed, element, x) for x in (captured, replayed))
+            is_typed = bool(binding.scalar or arrays.PLAIN_FORMAT.fullmatch(element.format or ""))
+            lines += _compare(name, old, new, is_typed=is_typed)
         yield from lines
         if rest and not (resource.image and lines):
             where = f"byte {rest.start:,}"
@@ -38,19 +40,16 @@ def describe(saved: Saved, outputs: Mapping[int, Sparse]) -> Iterator[str]:
 
 
 def _stored_to(saved: Saved, index: int) -> dict[Element, tuple[str, Binding]]:
-    """The distinct storage descriptors of a resource. A buffer of records counts as words."""
+    """The distinct storage descriptors of a resource."""
     return {
-        element: (
-            f"{binding.name}[{number}]" if binding.is_array else binding.name,
-            replace(binding, scalar=binding.scalar or "uint32"),
-        )
+        element: (f"{binding.name}[{number}]" if binding.is_array else binding.name, binding)
         for binding in saved.description.bindings
         for number, element in reversed(list(enumerate(binding.elements)))
         if element.resource == index and binding.type.startswith("STORAGE")
     }
 
 
-def _compare(name: str, old: NDArray[Any], new: NDArray[Any]) -> Iterator[str]:
+def _compare(name: str, old: NDArray[Any], new: NDArray[Any], *, is_typed: bool) -> Iterator[str]:
     bits = f"u{old.itemsize}"
     differs = old.view(bits) != new.view(bits)
     if count := np.count_nonzero(differs):
@@ -59,7 +58,7 @@ def _compare(name: str, old: NDArray[Any], new: NDArray[Any]) -> Iterator[str]:
             f"{name}: {count:,} of {old.size:,} {old.dtype} values differ, first at "
             f"[{', '.join(map(str, first))}]: {old[first]!s} in the capture, {new[first]!s} now"
         )
-        if old.dtype.kind == "f":
+        if is_typed:
             with np.errstate(invalid="ignore"):
                 largest = np.abs(old[differs].astype(np.float64) - new[differs]).max()
             line += f"; by up to {largest:.3g}"

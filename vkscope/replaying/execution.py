@@ -27,7 +27,9 @@ _WANTED = (
 )
 
 
-def replay(saved: Saved, subgroup_size: int, say: Callable[[str], None]) -> dict[int, Sparse]:
+def replay(
+    saved: Saved, subgroup_size: int | None, say: Callable[[str], None]
+) -> dict[int, Sparse]:
     """What each resource that a shader could store to then holds, by its index."""
     try:
         with Instance([_NAMES]) as instance:
@@ -48,7 +50,7 @@ def _pipeline_of(saved: Saved) -> str:
 
 
 def _run(
-    instance: Instance, saved: Saved, subgroup_size: int, say: Callable[[str], None]
+    instance: Instance, saved: Saved, subgroup_size: int | None, say: Callable[[str], None]
 ) -> dict[int, Sparse]:
     described = saved.description
     is_vkscope = instance.properties.get("driverName") == "vkscope"
@@ -57,6 +59,10 @@ def _run(
     ]:
         say(f"going on without {', '.join(missing)}, which the application had enabled")
     with Device(instance, *_requirements(instance, saved, is_vkscope=is_vkscope)) as device:
+        if not is_vkscope:
+            from vkscope.replaying import matrices  # which loads the compiler
+
+            matrices.require_shapes(device, saved)
         # Fixed addresses come first, before anything else can take them.
         order = sorted(enumerate(described.resources), key=lambda x: x[1].address is None)
         made = {
@@ -83,11 +89,11 @@ def _run(
             Descriptors(device, saved, resources).table(),
             push_size=described.push_size,
             specialization={
-                each.id: np.frombuffer(bytes.fromhex(each.value), np.uint8)
-                for each in described.specialization
+                number: np.frombuffer(value, np.uint8)
+                for number, value in described.constants.items()
             },
             entry_point=described.entry_point,
-            subgroup_size=_subgroup_size(device, subgroup_size, say),
+            subgroup_size=_subgroup_size(device, subgroup_size, described.subgroup_size, say),
             flags=vk.VK_PIPELINE_CREATE_DISPATCH_BASE_BIT if has_base else 0,
         )
         _name(device, "PIPELINE", pipeline.handle, described.pipeline)
@@ -122,14 +128,18 @@ def _requirements(instance: Instance, saved: Saved, *, is_vkscope: bool) -> list
     return needed
 
 
-def _subgroup_size(device: Device, size: int, say: Callable[[str], None]) -> int | None:
+def _subgroup_size(
+    device: Device, chosen: int | None, captured: int, say: Callable[[str], None]
+) -> int | None:
     """What to require, if the device lets that be said."""
-    limits = device.properties
+    size, limits = chosen or captured, device.properties
     stages = limits.get("requiredSubgroupSizeStages", 0)
     can_choose = "subgroupSizeControl" in device.enabled and stages & vk.VK_SHADER_STAGE_COMPUTE_BIT
     if can_choose and limits["minSubgroupSize"] <= size <= limits["maxSubgroupSize"]:
         return size
     if size != limits["subgroupSize"]:
+        if chosen:
+            raise Skip(f"needs subgroups of {chosen}")
         say(f"subgroups have {limits['subgroupSize']} invocations on this device, not {size}")
     return None
 

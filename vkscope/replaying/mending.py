@@ -15,8 +15,7 @@ def with_shader(saved: Saved, path: Path) -> Saved:
     code = loading.load(path, loading.Options(None, {}, {})).code
     names = [each.name for each in Module(code).entry_points if each.model == "GLCompute"]
     entry_point = names[0] if len(names) == 1 else described.entry_point
-    constants = {each.id: bytes.fromhex(each.value) for each in described.specialization}
-    shader = Kernel(code, entry_point=entry_point, specialization=constants).shader
+    shader = Kernel(code, entry_point=entry_point, specialization=described.constants).shader
     bindings = described.bindings
     if shader.language is Language.WGSL:
         bindings = _renumbered(bindings, shader.descriptor_types)

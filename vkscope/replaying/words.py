@@ -6,6 +6,7 @@ from vkscope.tools.capture.model import CaptureError
 
 HEADER_WORDS, VERSION_WORD, BOUND_WORD = 5, 1, 3
 OP_CAPABILITY = 17
+COOPERATIVE_MATRIX = 6022  # the capability
 
 
 def split(code: bytes) -> tuple[list[int], list[list[int]]]:
@@ -19,6 +20,10 @@ def split(code: bytes) -> tuple[list[int], list[list[int]]]:
         instructions.append([opcode, *words[at + 1 : at + length]])
         at += length
     return list(words[:HEADER_WORDS]), instructions
+
+
+def capabilities(code: bytes) -> set[int]:
+    return {x for each in split(code)[1] if each[0] == OP_CAPABILITY for x in each[1:]}
 
 
 def join(header: list[int], instructions: list[list[int]]) -> bytes:

@@ -19,7 +19,8 @@ def of(resource: Resource, binding: Binding, element: Element, whole: Bytes) -> 
     if not (image and view and element.format):
         data = whole[element.offset :][: element.size]
         if element.format:
-            return texels(data.reshape(-1, texel_bytes(element.format)), element.format)
+            size = texel_bytes(element.format)  # A view may end in a part of a texel.
+            return texels(data[: len(data) // size * size].reshape(-1, size), element.format)
         scalar = np.dtype(binding.scalar or np.uint8)
         return data if len(data) % scalar.itemsize else data.view(scalar)
     level = [each for each in image.levels if each.aspect == view.aspect][view.first_level]

@@ -23,7 +23,7 @@ class Capture:
         described = self._description = self._saved.description
         self.pipeline, self.findings = described.pipeline, described.findings
         self.code, self.entry_point = self._saved.code, described.entry_point
-        self.specialization = {x.id: bytes.fromhex(x.value) for x in described.specialization}
+        self.specialization = described.constants
         self.subgroup_size, self.groups = described.subgroup_size, described.groups
         self.push = self._saved.push_bytes()
         self.names = {each.name: (each.set, each.binding) for each in described.bindings}

@@ -47,6 +47,8 @@ def _parts(saved: Saved) -> Iterator[tuple[str, Sparse]]:
 def read(path: str | os.PathLike[str]) -> Saved:
     try:
         with open(path, "rb") as file:  # noqa: PTH123
+            if not file.seekable():
+                raise CaptureError(f"{path} is a stream: save the capture as a file")
             if file.read(2) != b"PK":
                 raise CaptureError(f"{path} is not a vkscope capture")
             try:

@@ -91,6 +91,10 @@ class Description:
     findings: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
 
+    @property
+    def constants(self) -> dict[int, bytes]:
+        return {each.id: bytes.fromhex(each.value) for each in self.specialization}
+
 
 @dataclass(frozen=True, eq=False)
 class Sparse:

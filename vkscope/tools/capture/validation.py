@@ -142,8 +142,11 @@ def _fits(binding: Binding, element: Element, resources: tuple[Resource, ...]) -
     resource = resources[element.resource]
     if "BUFFER" in binding.type:
         is_inside = 0 < element.size <= resource.size - element.offset
-        has_format = bool(element.format and texel_bytes(element.format))
-        return is_inside and not resource.image and has_format == ("TEXEL" in binding.type)
+        if "TEXEL" in binding.type:
+            is_typed = texel_bytes(element.format or "") > 0
+        else:
+            is_typed = element.format is None
+        return is_inside and is_typed and not resource.image
     image, view = resource.image, element.view
     return bool(image and view and element.format and _is_inside(view, image))
 

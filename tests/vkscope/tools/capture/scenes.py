@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vkscope.cts_subset.cases import matrices
 from vkscope.cts_subset.harness import (
     Buffer,
     Descriptor,
@@ -120,3 +121,15 @@ def linked_list(steps=3):
         for value in (3, 2, 1):
             address = Buffer(device, np.uint64([address, value])).address
         run(device, LIST, np.uint32([0]), push=np.uint64([address, steps]), target="vulkan1.2")
+
+
+def matrix():
+    """Copies 0, 1, 2... as one cooperative matrix."""
+    shader = matrices.MatrixShader(32)
+    shader.buffer("source", "f16")
+    shader.buffer("target", "f16")
+    of = shader.matrix("f16", 16, 16, matrices.A)
+    loaded = shader.load(of, shader.at("source"), matrices.ROW_MAJOR, 16)
+    shader.store(loaded, shader.at("target"), matrices.ROW_MAJOR, 16)
+    with Instance() as instance, Device(instance, "cooperativeMatrix") as device:
+        shader.dispatch(device, np.arange(256, dtype=np.float16), np.zeros(256, np.float16))

@@ -97,6 +97,19 @@ def test_a_shader_with_other_bindings_is_refused(scaled, tmp_path):
     assert done.returncode == 2 and "binding 5, where the capture has nothing" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--subgroup-size", "1"], "it needs subgroups of 1"),
+        (["--driver", __file__], "is not a driver's manifest"),
+        (["--amber", "/dev/null", "--expect-same"], "--amber runs nothing"),
+    ],
+)
+def test_an_option_that_cannot_be_honoured_is_refused(scaled, options, message):
+    done = command("replay", scaled, *options)
+    assert done.returncode == 2 and message in done.stderr
+
+
 def test_an_amber_script_passes_on_lavapipe_and_spares_other_files(scaled, tmp_path):
     script = tmp_path / "bug.amber"
     assert command("replay", scaled, "--amber", script).returncode == 0
@@ -163,6 +176,16 @@ def test_images_views_and_samplers_replay_the_same(tmp_path):
     replays_the_same_everywhere(path)
 
 
+def test_integers_too_say_how_far_they_are_off(tmp_path):
+    (path,) = capture(tmp_path, scenes.linked_list)
+    (mended := tmp_path / "mended.comp").write_text(
+        scenes.LIST.replace("+= atomic", "+= 1 + atomic")
+    )
+    assert (
+        "6 in the capture, 9 now; by up to 3" in command("replay", path, "--shader", mended).stdout
+    )
+
+
 def test_device_addresses_are_followed_and_replay_the_same(tmp_path):
     (path,) = capture(tmp_path, scenes.linked_list)
     assert not holds(path, scenes.SECRET)
@@ -178,3 +201,14 @@ def test_a_stray_address_is_the_same_in_a_replay(tmp_path):
     again, _ = findings(tmp_path, "--", *VKSCOPE, "replay", *(tmp_path / "captures").iterdir())
     assert [x["message"] for x in again] == [x["message"] for x in found]
     assert "0x700000000008" in found[0]["message"]
+
+
+def test_matrices_replay_only_on_a_driver_that_has_their_shape(tmp_path):
+    (path,) = capture(tmp_path, scenes.matrix)
+    assert vkscope.Capture(path).outputs()[0, 1].tolist() == list(range(256))
+    assert command("replay", path).stdout == SAME
+    elsewhere = command("replay", path, "--driver", harness.lavapipe_manifest())
+    assert elsewhere.returncode == 2 and "needs cooperative" in elsewhere.stderr  # It has 8 by 8.
+    assert command("replay", path, "--amber", script := tmp_path / "copy.amber").returncode == 0
+    checked = command("check", "--", *VKSCOPE, "cts", script)
+    assert checked.returncode == 0 and "1 passed" in checked.stdout, checked.stderr

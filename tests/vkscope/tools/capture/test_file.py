@@ -46,6 +46,7 @@ def test_version_1_opens_whole():
         (lambda x: x["resources"][0].update(size=1 << 40), "the limit is 17,179,869,184"),
         (lambda x: x["bindings"][0]["elements"][0].update(offset=4), "does not fit its resource"),
         (lambda x: x["bindings"][0]["elements"][0].update(resource=9), "does not fit its resource"),
+        (lambda x: x["bindings"][0]["elements"][0].update(format="X"), "does not fit its resource"),
         (lambda x: x["bindings"][0].update(scalar="O"), "has an unknown type"),
     ],
 )
