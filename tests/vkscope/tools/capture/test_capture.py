@@ -209,6 +209,7 @@ def test_matrices_replay_only_on_a_driver_that_has_their_shape(tmp_path):
     assert command("replay", path).stdout == SAME
     elsewhere = command("replay", path, "--driver", harness.lavapipe_manifest())
     assert elsewhere.returncode == 2 and "needs cooperative" in elsewhere.stderr  # It has 8 by 8.
-    assert command("replay", path, "--amber", script := tmp_path / "copy.amber").returncode == 0
+    script = tmp_path / "copy.amber"
+    assert command("replay", path, "--amber", script).returncode == 0
     checked = command("check", "--", *VKSCOPE, "cts", script)
     assert checked.returncode == 0 and "1 passed" in checked.stdout, checked.stderr
