@@ -270,6 +270,10 @@ class Shader:
     def type_of(self, result_id: int) -> Type:
         return self._reflection.type_of(result_id)
 
+    def declared_type(self, type_id: int) -> Type:
+        """Such as that of a `Type.pointee_id`."""
+        return self._reflection.public(self._reflection.lowered.types[type_id])
+
     def pointee_of(self, result_id: int) -> Type:
         """What a pointer points at."""
         return self._reflection.pointee_of(result_id)

@@ -62,7 +62,7 @@ def or_error(produce: Callable[..., Value], *arguments: Any, letter: str = "") -
 
 def type_of(value: Value) -> str:
     if isinstance(value, Place):
-        return f"{value.type} ({value.symbol.segment})"
+        return f"{value.type} ({value.segment})"
     if isinstance(value, dict) or value.dtype.names:
         return "struct"
     return "x".join([np.dtype(value.dtype).name, *map(str, value.shape[1:])])

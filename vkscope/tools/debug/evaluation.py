@@ -105,8 +105,8 @@ def _evaluate(node: Node, frame: Frame) -> Value:
             return values.index(operand(0), loaded(operand(1)))
         case "unary", "&":
             return _place(operand(0), "&").addresses
-        case "unary", "*":  # a pointer already stands for what it points at
-            return _place(operand(0), "*")
+        case "unary", "*":  # A logical pointer already stands for what it points at.
+            return values.followed(_place(operand(0), "*"))
         case "unary", operator:
             return np.asarray(_UNARY[operator](loaded(operand(0))))
         case "binary", "@":

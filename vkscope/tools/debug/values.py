@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ import vkscope
 from vkscope.tools.debug import CommandError
 
 MOST_ELEMENTS = 200  # that are shown of one array
+_MOST_INDEX = 1 << 32
 _SWIZZLES = ("xyzw", "rgba", "stpq")
 
 Array: TypeAlias = NDArray[Any]
@@ -43,6 +45,10 @@ class Place:
     element: int = 0  # in an array of descriptors
 
     @property
+    def segment(self) -> vkscope.Segment:
+        return self.symbol.segment
+
+    @property
     def _is_descriptors(self) -> bool:
         return bool(self.symbol.binding and self.type is self.symbol.type and self.type.element)
 
@@ -64,7 +70,7 @@ class Place:
     @property
     def owners(self) -> Array | None:
         """Whose copy each lane sees; None if there is only the device's."""
-        scope = self.symbol.segment.scope
+        scope = self.segment.scope
         return {"invocation": self.lanes, "workgroup": self.lanes // self.batch.width}.get(scope)
 
     @property
@@ -139,6 +145,64 @@ class Place:
         return self.type.as_numbers(self.type.unpack_rows(rows))
 
 
+@dataclass(frozen=True, eq=False)
+class Pointee(Place):
+    """What device addresses lead to. They are its `offsets`, and came from its `symbol`."""
+
+    @property
+    def segment(self) -> vkscope.Segment:
+        return vkscope.Segment.STORAGE
+
+    @property
+    def addresses(self) -> Array:
+        return self.offsets.astype(np.uint64)
+
+    @property
+    def length(self) -> int:
+        """A run-time array ends with its buffer."""
+        return self.type.length or max(
+            (part.address + part.size - address) // self.type.stride
+            for address in np.unique(self.addresses).tolist()
+            for part in [self._buffer_with(address, 0)]
+        )
+
+    @cached_property
+    def _buffers(self) -> list[vkscope.Range]:
+        return [each.range for each in self.batch.dispatch.addressable_buffers if each.range]
+
+    def _buffer_with(self, address: int, size: int) -> vkscope.Range:
+        holders = [x for x in self._buffers if 0 <= address - x.address <= x.size - size]
+        if not holders:
+            raise CommandError(f"Cannot access memory at address {address:#x}.")
+        return max(holders, key=lambda each: each.address + each.size)
+
+    def _stride(self) -> int:
+        if self.type.kind != "scalar":
+            raise CommandError("Through a device address, only scalars are known to be adjacent.")
+        return self.type.size
+
+    def later(self, counts: Array) -> Pointee:
+        """As C indexes a pointer."""
+        _check_indices(counts, _MOST_INDEX)
+        return replace(self, offsets=self.offsets + counts.astype(np.int64) * self._stride())
+
+    def read_memory(self) -> Array:
+        distinct, order = np.unique(self.addresses, return_inverse=True)
+        size = self.type.size
+        data = b"".join(self._buffer_with(x, size).memory.read(x, size) for x in distinct.tolist())
+        rows = np.frombuffer(data, np.uint8).reshape(len(distinct), size)
+        return self.type.as_numbers(self.type.unpack_rows(rows[order]))
+
+
+def followed(value: Value) -> Value:
+    """What a variable with a device address points at. Any other value stands for itself."""
+    if not (isinstance(value, Place) and value.type.pointee_id):
+        return value
+    pointee = value.batch.dispatch.shader.declared_type(value.type.pointee_id)
+    addresses = loaded(value).astype(np.int64)
+    return Pointee(value.batch, value.lanes, value.symbol, pointee, addresses)
+
+
 def loaded(value: Value) -> Array:
     """As numbers to compute with."""
     value = value.load() if isinstance(value, Place) else value
@@ -158,6 +222,9 @@ def keys(value: Value) -> Sequence[str | int]:
     if isinstance(value, dict):
         return list(value)
     if isinstance(value, Place):
+        if value.type.pointee_id:
+            pointee = value.batch.dispatch.shader.declared_type(value.type.pointee_id)
+            return [each.name for each in pointee.members]
         members = value.type.members
         return range(value.length) if value.type.element else [each.name for each in members]
     return range(value.shape[1]) if value.ndim > 1 else value.dtype.names or ()
@@ -165,6 +232,7 @@ def keys(value: Value) -> Sequence[str | int]:
 
 def member(value: Value, name: str) -> Value:
     """Of a struct; or a swizzle."""
+    value = followed(value)
     if isinstance(value, Place):
         members = {each.name: each for each in value.type.members}
         names = tuple(members)
@@ -191,6 +259,8 @@ def member(value: Value, name: str) -> Value:
 
 def index(value: Value, indices: Array) -> Value:
     if isinstance(value, Place):
+        if value.type.pointee_id and isinstance(first := followed(value), Pointee):
+            return first.later(indices)
         return value.index(indices)
     if isinstance(value, dict):
         if np.ptp(indices):

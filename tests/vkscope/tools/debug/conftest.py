@@ -49,7 +49,7 @@ def debug(tmp_path, monkeypatch):
     """
     monkeypatch.setenv("VKSCOPE_RUN_FOLDER", str(tmp_path))
 
-    def run(*commands, shader=None, flags="-g", groups=2, dispatches=1, bindings=(0, 1)):
+    def run(*commands, shader=None, flags="-g", groups=2, dispatches=1, bindings=(0, 1), push=None):
         shader = shader or harness.compile_glsl(
             Path(__file__).with_name("debugged.comp"), flags, target="vulkan1.1"
         )
@@ -60,7 +60,9 @@ def debug(tmp_path, monkeypatch):
         words = np.arange(8 * groups, dtype=np.uint32).view("u1")
         with vkscope.Kernel(shader, plugins=[Debugger()]) as kernel:
             for _ in range(dispatches):
-                kernel.dispatch(bindings={n: words * (n == 0) for n in bindings}, groups=groups)
+                kernel.dispatch(
+                    bindings={n: words * (n == 0) for n in bindings}, groups=groups, push=push
+                )
         assert script.commands == []
         return script.answers[: len(commands)]
 

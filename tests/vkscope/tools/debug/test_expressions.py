@@ -1,5 +1,8 @@
+import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
+from tests import harness
 
 # At the last line of debugged.comp, in invocation 10.
 VALUES = {
@@ -58,6 +61,36 @@ def test_formats_show_a_scalars_bits(debug):
         "-1",
         "float32x2 (private)",
     ]
+
+
+ADDRESSES = """#version 460
+    #extension GL_EXT_buffer_reference : require
+    layout(local_size_x = 4) in;
+    layout(buffer_reference) buffer Row { uint first; uint rest[]; };
+    layout(push_constant) uniform Push { Row even, odd, stray; };
+    void main() {
+        Row row = gl_LocalInvocationID.x % 2 == 0 ? even : odd;
+        atomicAdd(odd.rest[1], row.first);
+    }"""
+
+
+def test_device_addresses_are_followed(debug):
+    push = {"even": np.uint32([1, 2, 3]), "odd": np.uint32([10, 20, 30, 40]), "stray": 0x1000}
+    looks = "*row", "even.rest[1]", "odd.rest[0]@2", "even.rest[2]", "stray.first"
+    commands = "break 8 if row.first == 10", "run", *(f"print {each}" for each in looks)
+    shader = harness.compile_glsl(ADDRESSES, "-g")
+    answers = debug(
+        *commands, "watch odd.rest[1]", "continue", shader=shader, groups=1, bindings=(), push=push
+    )
+    assert "Breakpoint 1, invocation (1,0,0) and 1 more" in answers[1]
+    assert answers[2:7] == [
+        ["*row = {first = 10, rest = {20, 30, 40}}"],
+        ["even.rest[1] = 3"],
+        ["odd.rest[0]@2 = {20, 30}"],
+        ["Index 2 is out of bounds: the length is 2."],
+        ["Cannot access memory at address 0x1000."],
+    ]
+    assert "New value = 52" in answers[8]
 
 
 def extended(inner):
