@@ -42,6 +42,7 @@ class Watchdog:
         self._next_check = self._started + CHECK_SECONDS
         self._next_progress = self._started + PROGRESS_AFTER_SECONDS
         self._done, self._total = 0, 1
+        self.turns = 0  # how often the interpreter has begun or come round a loop
         self._showing = False
         self._prepared_seconds = 0.0
         self._preparing_since: float | None = None
@@ -92,6 +93,11 @@ class Watchdog:
     def done(self) -> int:
         """As `progress` last had it."""
         return self._done
+
+    def turn(self, loop: Located | None) -> None:
+        self.turns += 1
+        if monotonic() > self._next_check:
+            self._check(loop)
 
     def poll(self, loop: Located | None) -> None:
         """Cheap enough for every iteration of a loop."""

@@ -178,7 +178,7 @@ def _jump(
         for to, source in moves:
             frame[to] = before[source]
         batch = frame[0].batch
-        batch.dispatch.watchdog.poll(loop.origin)
+        batch.dispatch.watchdog.turn(loop.origin)
         if repetition := batch.repetition:
             if not comes_round:
                 repetition.enter(loop)

@@ -31,13 +31,17 @@ from vkscope.runtime.observation.detection.prepared import Prepared, Programs, i
 from vkscope.runtime.observation.detection.shadows import have_threads_met
 
 # The interpreter would take too long over a dispatch with more.
-MOST_REPEATED_INVOCATIONS = 1 << 17
+MOST_REPEATED_INVOCATIONS, MOST_REPEATED_TURNS = 1 << 17, 1 << 13
 _MOST_PREPARED = 64
 STALL_SECONDS, PROOF_SECONDS = 3.0, 3.0  # the second of processor time
 
 
 class _Interrupted(Exception):
     """This run will be undone, so it need not end."""
+
+
+class _TooLong(Exception):
+    """The interpreter has not repeated the dispatch within its turns."""
 
 
 class _Stalled(Exception):
@@ -51,7 +55,7 @@ class DetectedShader:
         self.detection = detection
         self.programs: Programs = {}
         self.cores = usable_cores()
-        self.has_clashed = False
+        self.has_clashed = self.loops_long = False
         self.may_stall = detection.ends_endless_loops
         self.described: set[Clash] = set()  # by the interpreter
         self.known: set[Clash] = set()  # and those that native code saw in the same dispatches
@@ -115,12 +119,19 @@ class _Running:
                 unmatched = shader.known - shader.described
                 return self._finish(attempt, [x for x in clashes if clashes[x] in unmatched])
             backup.restore(attempt.touched)
-            if self._invocations <= MOST_REPEATED_INVOCATIONS:
-                return self._interpret(attempt, was_serial=is_serial)
+            if self._can_repeat:
+                try:
+                    return self._interpret(attempt, was_serial=is_serial)
+                except _TooLong:
+                    shader.loops_long = True
+
+    @property
+    def _can_repeat(self) -> bool:
+        return self._invocations <= MOST_REPEATED_INVOCATIONS and not self._shader.loops_long
 
     def _would_repeat(self, attempt: Attempt) -> bool:
         is_new = not self._shader.known.issuperset(attempt.clashes().values())
-        return is_new and self._invocations <= MOST_REPEATED_INVOCATIONS
+        return is_new and self._can_repeat
 
     def _is_handed_over(self, attempt: Attempt, *, interprets: bool) -> bool:
         """A detector examines the interpreter's order, which may lack a race that is certain."""
@@ -129,7 +140,8 @@ class _Running:
         return attempt.has_doubtful_race() and self._detection.examine()
 
     def _interpret(self, native: Attempt, *, was_serial: bool) -> bool:
-        shader, attempt = self._shader, self._attempt(is_serial=True, interprets=True)
+        shader, last_turn = self._shader, self._watchdog.turns + MOST_REPEATED_TURNS
+        attempt = self._attempt(is_serial=True, interprets=True, last_turn=last_turn)
         if self._backup and self._is_handed_over(attempt, interprets=True):
             self._backup.restore(attempt.touched)
             return False
@@ -147,7 +159,15 @@ class _Running:
         self._detection.finish(self._outlet.dispatch, attempt, self._prepared.variant)
         return True
 
-    def _attempt(self, *, is_serial: bool, interprets: bool, until: float = math.inf) -> Attempt:
+    def _attempt(
+        self,
+        *,
+        is_serial: bool,
+        interprets: bool,
+        until: float = math.inf,
+        last_turn: float = math.inf,
+    ) -> Attempt:
+        """With a `last_turn`, faults are held back, and no clock decides whether it is undone."""
         prepared, watchdog, launch = self._prepared, self._watchdog, self._launch
         checked = prepared.checked
         threads = 1 if is_serial or interprets else min(self._shader.cores, prepared.workgroups)
@@ -163,7 +183,9 @@ class _Running:
                 done, until = watchdog.done, monotonic() + STALL_SECONDS
             if (thread_time() if interprets else monotonic()) > until:
                 raise _Stalled
-            if attempt.is_overdue():
+            if watchdog.turns > last_turn:
+                raise _TooLong
+            if last_turn == math.inf and attempt.is_overdue():
                 if self._backup and self._will_be_undone(attempt, is_serial, interprets):
                     raise _Interrupted
                 attempt.deliver()
@@ -173,8 +195,14 @@ class _Running:
         outer, watchdog.checkpoint = watchdog.checkpoint, checkpoint
         try:
             prepared.run(launch.push_constants, watchdog, attempt.receive, interprets=interprets)
+            if watchdog.turns > last_turn:
+                raise _TooLong
         except _Interrupted:
             pass
+        except _TooLong:
+            assert self._backup
+            self._backup.restore(shadows.touched())
+            raise
         except _Stalled:
             assert self._backup
             self._backup.restore(shadows.touched())

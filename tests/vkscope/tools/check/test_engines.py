@@ -11,6 +11,7 @@ import pytest
 import vkscope
 from tests.vkscope.tools.check import scenes, test_shaders
 from vkscope.cts_subset import harness as vulkan
+from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.engines import choice
 
 WIDTH, GROUPS = 48, 40
@@ -116,6 +117,19 @@ def test_a_race_between_threads_is_found_and_its_dispatch_takes_effect_once(monk
             runs[0][1],
         )
         assert (result == 1).all()
+
+
+def test_a_race_before_a_long_loop_is_not_interpreted_to_the_end(monkeypatch):
+    turns, turn = [], Watchdog.turn
+    monkeypatch.setattr(Watchdog, "turn", lambda *each: turns.append(turn(*each)))
+    body = """tile[0] = x; result[me] += 1;
+    for (uint i = 0; i < 1000000; i++) x = x * 3 + 1;
+    if (x == 12345) result[me] = 7; }"""
+    code = vulkan.compile_glsl("\n".join([*HEAD, body]), "vulkan1.2", "-g")
+    findings, _, result = report(code, "native", monkeypatch, groups=2, words=2 * WIDTH)
+    assert [each.kind for each in findings] == ["data-race"]
+    assert (result == 1).all()
+    assert 0 < len(turns) < 100_000
 
 
 @pytest.mark.parametrize("counter", ["tile[0]", "result[0]"])
