@@ -14,6 +14,7 @@ import pytest
 from vkscope.running import coverage
 from vkscope.running.verdict import Verdict
 from vkscope.runtime.base.messages import printable
+from vkscope.tools.check.findings import by_cause
 from vkscope.tools.check.journal import Journal
 from vkscope.tools.check.suppressions import Rule, unsuppressed
 
@@ -79,4 +80,4 @@ class Findings:
                 terminalreporter.write_line(f"vkscope: {line}", red=self._verdict.fails)
 
     def _new(self) -> list[str]:
-        return list(map(str, unsuppressed(self._journal.read(), self._rules)))
+        return list(map(str, by_cause(unsuppressed(self._journal.read(), self._rules))))

@@ -49,11 +49,13 @@ class Captures:
             else:
                 path = self.folder / answer["file"]
                 self.files[path] = answer["of"]
-                for each in answer["findings"]:
-                    self._by_finding.setdefault(Finding.from_json(each).identity, path)
+                for each in map(Finding.from_json, answer["findings"]):
+                    for key in (each.identity, *each.causes):
+                        self._by_finding.setdefault(key, path)
 
     def line_for(self, finding: Finding) -> str:
-        if path := self._by_finding.get(finding.identity):
+        paths = map(self._by_finding.get, (finding.identity, *finding.causes))
+        if path := next(filter(None, paths), None):
             return messages.printable(f"  saved as {shlex.quote(str(path))}")
         if finding.subgroup_sizes and "shader of" not in finding.context:
             return "  not saved"

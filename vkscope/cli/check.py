@@ -28,7 +28,7 @@ from vkscope.running.verdict import FAILED_STATUS, Verdict, counted
 from vkscope.runtime.base import messages
 from vkscope.tools.capture.request import OF_FINDINGS
 from vkscope.tools.check import journal, reports, suppressions
-from vkscope.tools.check.findings import Finding, Kind, collapse
+from vkscope.tools.check.findings import Finding, Kind, by_cause, collapse
 
 _SAVE_SECONDS = 0.5
 _STOPPED = {-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP}
@@ -56,11 +56,11 @@ class _Report:
 
     @property
     def findings(self) -> list[Finding]:
-        return suppressions.unsuppressed(self._found, self.rules)
+        return by_cause(suppressions.unsuppressed(self._found, self.rules))
 
     @property
     def suppressed(self) -> int:
-        return len(self._found) - len(self.findings)
+        return len(self._found) - len(suppressions.unsuppressed(self._found, self.rules))
 
     @property
     def verdict(self) -> Verdict:

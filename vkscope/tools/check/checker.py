@@ -8,7 +8,7 @@ import vkscope
 from vkscope.tools.check import failures
 from vkscope.tools.check.addresses import Addresses
 from vkscope.tools.check.bounds import Bounds
-from vkscope.tools.check.findings import Finding, Kind
+from vkscope.tools.check.findings import Finding, Kind, by_cause
 from vkscope.tools.check.host_checker import HostChecker
 from vkscope.tools.check.reporter import Reporter
 from vkscope.tools.check.shaders import ShaderChecks
@@ -51,8 +51,8 @@ class Checker(HostChecker):
 
     @property
     def findings(self) -> list[Finding]:
-        """All so far, with duplicates collapsed."""
-        return self._reporter.findings
+        """All so far, with one for each cause."""
+        return by_cause(self._reporter.findings)
 
     def found(self, finding: Finding, lanes: vkscope.Lanes | None, row: int) -> None:
         """Override this to hear of each distinct finding, while a guilty lane is still there.

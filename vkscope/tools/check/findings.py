@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from enum import StrEnum
+from functools import reduce
 from pathlib import PurePath
 from typing import Any
 
@@ -43,6 +44,8 @@ _ABOUT_COMMANDS = (
     Kind.TIMEOUT,
     Kind.DEVICE_LOST,
 )
+_OPTIONAL_MEMBERS = "device_profiles", "causes"
+_MOST_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,10 @@ class Site:
     file: str | None = None
     line: int | None = None
     actor: str = ""  # who did it, such as an invocation
+
+    @property
+    def identity(self) -> Hashable:
+        return self.role, self.text, self.file, self.line
 
     @property
     def position(self) -> str:
@@ -73,19 +80,21 @@ class Finding:
     is_note: bool = False  # the result is defined, so it fails no run
     subgroup_sizes: tuple[int, ...] = ()  # at which it occurred
     device_profiles: tuple[str, ...] = ()  # under which it occurred
+    causes: tuple[str, ...] = ()  # keys that it shares with the findings that it is merged with
 
     @property
     def identity(self) -> Hashable:
         """What duplicates share, in any process."""
-        sites = frozenset((x.role, x.text, x.file, x.line) for x in self.locations)
+        sites = frozenset(each.identity for each in self.locations)
         # A command's name says little, so there the fault and the objects' names count too.
         is_host = self.kind in _ABOUT_COMMANDS or not self.subgroup_sizes
         return self.kind, self.is_note, sites, is_host and re.sub(r"[\d,]+", "", self.message)
 
     def to_json(self) -> dict[str, Any]:
         members = asdict(self)
-        if not self.device_profiles:
-            del members["device_profiles"]
+        for name in _OPTIONAL_MEMBERS:
+            if not members[name]:
+                del members[name]
         return members
 
     @classmethod
@@ -94,17 +103,20 @@ class Finding:
         known["kind"] = Kind(known["kind"])
         known["locations"] = tuple(Site(**each) for each in known["locations"])
         known["subgroup_sizes"] = tuple(known["subgroup_sizes"])
-        known["device_profiles"] = tuple(known.get("device_profiles", ()))
+        known |= {name: tuple(known.get(name, ())) for name in _OPTIONAL_MEMBERS}
         return cls(**known)
 
     def lines(self) -> list[str]:
         """The report. Names and source are the application's, so control characters are escaped."""
-        rows = [[escaped(x) for x in (x.role, x.position, x.text, x.actor)] for x in self.locations]
+        shown, others = self.locations[:_MOST_ROWS], self.locations[_MOST_ROWS:]
+        rows = [[escaped(x) for x in (x.role, x.position, x.text, x.actor)] for x in shown]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = [
             "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
             for row in rows
         ]
+        if others:
+            table.append(f"and {_listed(others)}")
         more = f"{self.count - 1:,} more like it" if self.count > 1 else ""
         body = [*table, "; ".join(filter(None, (self.context, more))), self.advice]
         title = f"note: {self.message}" if self.is_note else self.message
@@ -114,14 +126,64 @@ class Finding:
         return "\n".join(self.lines())
 
 
+def _listed(sites: Sequence[Site]) -> str:
+    """Such as `at scan.comp:15, 17`."""
+    lines: dict[str, dict[str, None]] = {}
+    for each in sites:
+        if each.file:
+            lines.setdefault(PurePath(each.file).name, {})[str(each.line)] = None
+    parts = [f"{name}:{', '.join(numbers)}" for name, numbers in lines.items()]
+    if unplaced := sum(not each.file for each in sites):
+        parts.append(f"{unplaced} more instruction" + ("s" if unplaced > 1 else ""))
+    return f"at {'; '.join(parts)}"
+
+
+def _together(first: Finding, other: Finding) -> Finding:
+    return replace(
+        first,
+        count=first.count + other.count,
+        subgroup_sizes=tuple(sorted({*first.subgroup_sizes, *other.subgroup_sizes})),
+        device_profiles=tuple(dict.fromkeys((*first.device_profiles, *other.device_profiles))),
+    )
+
+
 def collapse(findings: Iterable[Finding]) -> list[Finding]:
     """The first of each set of duplicates, with their counts added. A negative one retracts."""
     distinct: dict[Hashable, Finding] = {}
     for each in findings:
-        if first := distinct.get(each.identity):
-            sizes = tuple(sorted({*first.subgroup_sizes, *each.subgroup_sizes}))
-            profiles = tuple(dict.fromkeys((*first.device_profiles, *each.device_profiles)))
-            count = first.count + each.count
-            each = replace(first, count=count, subgroup_sizes=sizes, device_profiles=profiles)
-        distinct[each.identity] = each
+        first = distinct.get(each.identity)
+        distinct[each.identity] = _together(first, each) if first else each
     return [each for each in distinct.values() if each.count > 0]
+
+
+def by_cause(findings: Sequence[Finding]) -> list[Finding]:
+    """Merges those that a chain of shared causes joins. The first takes the others' locations."""
+    firsts = list(range(len(findings)))  # for each, an earlier one of its group, or itself
+
+    def first_of(number: int) -> int:
+        while firsts[number] != number:
+            number = firsts[number]
+        return number
+
+    holders: dict[Hashable, int] = {}
+    for number, each in enumerate(findings):
+        for cause in each.causes:
+            holder = holders.setdefault((each.kind, each.is_note, cause), number)
+            first, other = sorted((first_of(holder), first_of(number)))
+            firsts[other] = first
+    groups: dict[int, list[Finding]] = {}
+    for number, each in enumerate(findings):
+        groups.setdefault(first_of(number), []).append(each)
+    return list(map(_merged, groups.values()))
+
+
+def _merged(group: Sequence[Finding]) -> Finding:
+    first, *others = group
+    known = {each.identity for each in first.locations}
+    locations = list(first.locations)
+    for site in (site for each in others for site in each.locations):
+        if site.identity not in known:
+            known.add(site.identity)
+            locations.append(site)
+    causes = tuple(dict.fromkeys(cause for each in group for cause in each.causes))
+    return replace(reduce(_together, group), locations=tuple(locations), causes=causes)

@@ -6,7 +6,7 @@ import math
 
 import vkscope
 from vkscope import Scope, Segment
-from vkscope.tools.check import wording
+from vkscope.tools.check import causes, wording
 from vkscope.tools.check.findings import Finding, Kind
 from vkscope.tools.check.memory_model.advice import Advice, End
 from vkscope.tools.check.memory_model.diagnosis import Gap, Link
@@ -49,4 +49,5 @@ def describe(race: vkscope.Race) -> Finding:
         ),
         Advice(earlier, later, distance).on(gaps),
         context,
+        causes=causes.of_race(earlier, later, distance, gaps),
     )

@@ -13,7 +13,7 @@ from vkscope.running import coverage
 from vkscope.tools.check import failures
 from vkscope.tools.check.checker import Checker
 from vkscope.tools.check.comparison import Comparison
-from vkscope.tools.check.findings import Finding, collapse
+from vkscope.tools.check.findings import Finding, by_cause, collapse
 from vkscope.tools.check.journal import Comparing, Journal
 from vkscope.tools.check.outputs import Footprints
 from vkscope.tools.check.suppressions import unsuppressed
@@ -35,7 +35,7 @@ class Recorder(Checker):
         super().__init__(**options)
         self._comparing = Comparing(**task) if task else None
         self._footprints: dict[vkscope.Dispatch, Footprints] = {}
-        self._has_findings = False  # in a shader, since the last dispatch
+        self._in_shaders = 0  # occurrences since the last dispatch, less those retracted
         if task:
             self._shaders.listener = self._footprints.__setitem__
 
@@ -47,7 +47,8 @@ class Recorder(Checker):
 
     def _publish(self, finding: Finding) -> None:
         identity = finding.identity
-        self._has_findings |= bool(finding.subgroup_sizes) and not finding.is_note
+        if finding.subgroup_sizes and not finding.is_note:
+            self._in_shaders += finding.count
         if self._file:
             self._file.append(finding.to_json())
         elif identity not in self._shown:
@@ -71,8 +72,8 @@ class Recorder(Checker):
         super().dispatch_complete(dispatch)
         found = self._footprints.pop(dispatch, None)
         if found is not None and dispatch.shader.stage is vkscope.Stage.COMPUTE:
-            self._comparison.add(dispatch, found, has_findings=self._has_findings)
-        self._has_findings = False
+            self._comparison.add(dispatch, found, has_findings=self._in_shaders > 0)
+        self._in_shaders = 0
         self._tell()
 
     def device_lost(self, failure: vkscope.Failure) -> None:
@@ -83,5 +84,5 @@ class Recorder(Checker):
         if self._untold:
             standing, self._untold = collapse(self._untold), []
             self._told.update(each.identity for each in standing)
-            for each in unsuppressed(standing, self._rules):
+            for each in by_cause(unsuppressed(standing, self._rules)):
                 self.tell_application(str(each), each.kind, is_error=not each.is_note)

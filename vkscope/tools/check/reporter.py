@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 import vkscope
 from vkscope.tools import languages
+from vkscope.tools.check import causes
 from vkscope.tools.check.findings import Finding, Kind
 
 Found = Callable[[Finding, "vkscope.Lanes | None", int], None]
@@ -64,9 +65,8 @@ class Reporter:
         """`key` tells apart the faults of one instruction."""
         if kind in self._kinds:
             key = kind, fault.instruction, key
-            tally = self._of_shader(
-                key, fault.dispatch, fault.lanes, fault.row, partial(describe, fault)
-            )
+            described = partial(_with_causes, describe, fault)
+            tally = self._of_shader(key, fault.dispatch, fault.lanes, fault.row, described)
             self._count(tally, fault.count)
             if rests_on:
                 self._held[tally, frozenset(rests_on)] += fault.count
@@ -127,3 +127,8 @@ class Reporter:
                 self._publish(replace(tally.finding, count=change))
             tally.published = tally.count
         self._unpublished = {}
+
+
+def _with_causes(describe: Callable[[_Fault], Finding], fault: _Fault) -> Finding:
+    finding = describe(fault)
+    return replace(finding, causes=finding.causes or causes.of_fault(fault))

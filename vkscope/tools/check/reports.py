@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import importlib.metadata
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -32,6 +33,7 @@ _SUMMARIES = {
 
 
 def as_json(findings: Sequence[Finding], suppressed: int, verdict: Verdict) -> dict[str, Any]:
+    findings = [replace(each, causes=()) for each in findings]  # They have served.
     return {
         "version": VERSION,
         "findings": [each.to_json() for each in findings if not each.is_note],

@@ -60,6 +60,8 @@ _SPELLINGS = {
 _SCOPES = {Scope.SUBGROUP: "Subgroup", Scope.WORKGROUP: "Workgroup", Scope.DEVICE: "QueueFamily"}
 _AVAILABLE, _VISIBLE = "MakeAvailable to the release", "MakeVisible to the acquire"
 _ANY_INVOCATION = "any invocation of the subgroup may access an element of a cooperative matrix"
+_ONE_WRITER = "let one invocation write it, or use an atomic"
+_EQUAL_VALUES = "; equal values race too, unless --ignore-same-value-writes is given"
 _NO_WAY_IN_WGSL = (
     "WGSL orders only atomics between invocations that share no barrier: "
     "keep the data itself in atomics, or use a dispatch for each step"
@@ -161,7 +163,7 @@ class Advice:
         if self._distance is Scope.DEVICE:
             return "barriers do not order workgroups: use atomics, or a dispatch for each step"
         if earlier.instruction is later.instruction:
-            return "let one invocation write it, or use an atomic"
+            return _ONE_WRITER + (_EQUAL_VALUES if later.verb == "write" else "")
         first, second = (wording.line_of(each.instruction) for each in (earlier, later))
         if first == second:
             first, second = f"the {earlier.verb}", f"the {later.verb}"

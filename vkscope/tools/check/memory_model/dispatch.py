@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 import vkscope
 from vkscope import Scope, Segment
-from vkscope.tools.check import wording
+from vkscope.tools.check import causes, wording
 from vkscope.tools.check.findings import Finding, Kind
 from vkscope.tools.check.memory_model.advice import Advice, End
 from vkscope.tools.check.memory_model.diagnosis import Link, diagnose
@@ -176,7 +176,8 @@ class DispatchRaces:
             )
             is_unordered = any(gap.link is Link.SYNCHRONIZATION for gap in gaps)
             advice = _IN_A_DRAW if is_unordered else Advice(first, second, Scope.DEVICE).on(gaps)
-            return Finding(Kind.DATA_RACE, message, sites, advice, str(self._dispatch))
+            keys = causes.of_race(first, second, Scope.DEVICE, gaps)
+            return Finding(Kind.DATA_RACE, message, sites, advice, str(self._dispatch), causes=keys)
         distance = self._hierarchy.distance(earlier.agent, later.agent)
         context = str(self._dispatch)
         if distance < Scope.DEVICE:
@@ -190,6 +191,7 @@ class DispatchRaces:
             ),
             Advice(first, second, distance).on(gaps),
             context,
+            causes=causes.of_race(first, second, distance, gaps),
         )
 
     def _workgroup(self, agent: int) -> str:
