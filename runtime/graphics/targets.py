@@ -80,7 +80,7 @@ class Target:
     ) -> None:
         view = plane.view
         layers = view.subresources.layers
-        level = view.image.level(plane.aspect, view.subresources.levels.start)
+        level = view.image.level(view.image_aspect(plane.aspect), view.subresources.levels.start)
         if level.samples != samples:
             raise InvalidUsageError(f"{view} has {level.samples} samples, and the draw {samples}")
         if layer >= len(layers) or not Rectangle(0, 0, level.columns, level.rows).contains(area):

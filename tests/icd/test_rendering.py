@@ -165,6 +165,31 @@ def test_a_clear_covers_the_render_area_of_the_framebuffers_layers(device):
     assert min(granularity.width, granularity.height) >= 1
 
 
+@harness.hosted(*FEATURES, "samplerYcbcrConversion")
+def test_one_plane_of_a_planar_image_is_an_attachment(device):
+    image = Image(
+        device,
+        "G8_B8_R8_3PLANE_420_UNORM",
+        (2 * WIDTH, 2 * HEIGHT),
+        vk.VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT,
+        flags=vk.VK_IMAGE_CREATE_MUTABLE_FORMAT_BIT | vk.VK_IMAGE_CREATE_EXTENDED_USAGE_BIT,
+    )
+    planes = {vk.VK_IMAGE_ASPECT_PLANE_1_BIT: 7, vk.VK_IMAGE_ASPECT_PLANE_2_BIT: 9}
+    buffer = Buffer(device, WIDTH * HEIGHT)
+    for plane, value in planes.items():
+        subresources = vk.VkImageSubresourceRange(plane, 0, 1, 0, 1)
+        view = image.view(format=vk.VK_FORMAT_R8_UINT, subresourceRange=subresources)
+        attachment = rendered(view, color(value))
+        with device.execute() as commands, rendering(commands, attachment, area=WHOLE):
+            clear_attachment(commands, color(1))
+    for plane, value in planes.items():
+        region = image.region(aspect=plane)
+        region.imageExtent = vk.VkExtent3D(WIDTH, HEIGHT, 1)
+        with device.execute() as commands:
+            vk.vkCmdCopyImageToBuffer(commands, image.handle, GENERAL, buffer.handle, 1, [region])
+        assert_array_equal(buffer.read().reshape(HEIGHT, WIDTH), picture((WHOLE, value), (SPOT, 1)))
+
+
 @portable
 def test_an_attachment_is_loaded_once_by_its_first_subpass_and_never_if_unused(device):
     targets = [Target(device) for _ in range(4)]

@@ -100,7 +100,7 @@ class Dependencies:
 
 
 def transition(scopes: Barrier, view: ImageView, aspect: Aspect, old: int, new: int) -> Barrier:
-    subresources = replace(view.subresources, aspects=aspect)
+    subresources = replace(view.subresources, aspects=view.image_aspect(aspect))
     same_family = 0, 0
     return ImageBarrier(
         scopes.source,

@@ -51,7 +51,7 @@ class Plane:
                 raise InvalidUsageError(
                     f"{view} has {len(available)} layers, so none numbered {run.stop - 1}"
                 )
-            region = Layers(view.image, self.aspect, level, available).region(
+            region = Layers(view.image, view.image_aspect(self.aspect), level, available).region(
                 (area.x * block, area.y * block, run.start),
                 Shape(len(run), area.height, area.width),
             )

@@ -183,6 +183,10 @@ class ImageView(View):
     def range(self) -> MemoryRange:
         return self.image.range.slice(*self._span)
 
+    def image_aspect(self, aspect: Aspect) -> Aspect:
+        """What an attachment's aspect is to the image, in which its colour may be one plane."""
+        return self.subresources.aspects if self.image.format.is_planar else aspect
+
     def _grid(self, level: Level, type: ViewType, format: Format) -> Grid[int]:
         slices = range(level.slices) if type is ViewType.D3 else self.subresources.layers
         if not slices or slices.stop > level.slices:
