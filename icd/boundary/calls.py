@@ -225,12 +225,10 @@ def callback(command: str) -> Any:
     call: Call | None = None
 
     def fail(error: BaseException, arguments: Arguments) -> int | None:
-        code = results.report(command, error)
-        if (
-            command.startswith("vkCmd")
-            and arguments
-            and (entry := handles.entries.get(arguments[0]))
-        ):
+        is_recorded = command.startswith("vkCmd") and arguments
+        entry = handles.entries.get(arguments[0]) if is_recorded else None
+        code = results.report(command, error, follows_another=bool(entry and entry.error))
+        if entry:
             entry.error = entry.error or code
         deliver()
         return code if failure else failure

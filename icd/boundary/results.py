@@ -32,8 +32,12 @@ class Result:
     outputs: object = None
 
 
-def report(command: str, error: BaseException) -> int:
-    """Say what went wrong, and return its VkResult."""
+def report(command: str, error: BaseException, *, follows_another: bool = False) -> int:
+    """Say what went wrong, and return its VkResult.
+
+    A recording that has lost a command fails as a whole, and what is invalid in it from there on
+    may be so for that reason alone. So plugins do not hear of that.
+    """
     if interruptions.hand_back(error):
         return registry.CONSTANTS["VK_ERROR_DEVICE_LOST"]
     if isinstance(error, DriverError):
@@ -52,8 +56,9 @@ def report(command: str, error: BaseException) -> int:
     if failure.message:
         messages.say(f"{command}: {failure.message}")
         messages.post(notice_of(failure))
-        with contextlib.suppress(DriverError):  # Bad settings and plugins have their own lines.
-            _tell_plugins(failure)
+        if not (follows_another and failure.cause is Cause.INVALID):
+            with contextlib.suppress(DriverError):  # Bad settings and plugins have their own lines.
+                _tell_plugins(failure)
     return registry.CONSTANTS[result]
 
 
