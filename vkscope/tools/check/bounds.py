@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import vkscope
@@ -20,6 +22,7 @@ _LENGTHS = {
     Language.WGSL: "arrayLength()",
     **dict.fromkeys((Language.HLSL, Language.SLANG), "the count from GetDimensions()"),
 }
+_OVERHANG = "such a write is discarded, and every texel of the image was written"
 _REMEMBERED_FREES = 4096
 _HUGE_OFFSET = 1 << 31
 
@@ -36,7 +39,7 @@ class Bounds:
         enabled = features.intersection(_FOR_IMAGES if is_image else _FOR_BUFFERS)
         return bool(enabled if self._ignore_robust else enabled - {_PLAIN})
 
-    def report(self, fault: vkscope.StrayAccess) -> None:
+    def report(self, fault: vkscope.StrayAccess, rests_on: Sequence[Hashable] = ()) -> None:
         feature, writes = _robustness(fault), _writes(fault)
         # A null descriptor asks for its writes to be dropped.
         is_note = feature == "nullDescriptor" or (feature not in ("", _PLAIN) and not writes)
@@ -44,7 +47,14 @@ class Bounds:
         if self.shows_notes if is_note else not is_ignored:
             describe = partial(self._describe, feature, is_note)
             key = fault.target.kind, feature
-            self._reporter.at_fault(Kind.OUT_OF_BOUNDS, key, fault, describe)
+            self._reporter.at_fault(Kind.OUT_OF_BOUNDS, key, fault, describe, rests_on)
+
+    def note_overhang(self, fault: vkscope.StrayAccess) -> None:
+        def describe(fault: vkscope.StrayAccess) -> Finding:
+            return replace(self._describe("", True, fault), advice=_OVERHANG)
+
+        if self.shows_notes:
+            self._reporter.at_fault(Kind.OUT_OF_BOUNDS, _OVERHANG, fault, describe)
 
     def report_value(self, fault: vkscope.UndefinedValue) -> None:
         """Of a read in WGSL, which is a fault only now that its value matters."""

@@ -6,7 +6,7 @@ import math
 
 import vkscope
 from vkscope import Scope, Segment
-from vkscope.tools.check import causes, wording
+from vkscope.tools.check import wording
 from vkscope.tools.check.findings import Finding, Kind
 from vkscope.tools.check.memory_model.advice import Advice, End
 from vkscope.tools.check.memory_model.diagnosis import Gap, Link
@@ -40,6 +40,7 @@ def describe(race: vkscope.Race) -> Finding:
     gaps = [Gap(Link.SYNCHRONIZATION)]
     if earlier.manner.writes and earlier.manner.is_private:
         gaps.append(Gap(Link.NON_PRIVATE))
+    advice = Advice(earlier, later, distance)
     return Finding(
         Kind.DATA_RACE,
         wording.race(wording.place(target, dispatch), later.verb, earlier.verb),
@@ -47,7 +48,7 @@ def describe(race: vkscope.Race) -> Finding:
             wording.site(end.verb, end.instruction, actor)
             for end, actor in zip((later, earlier), actors, strict=True)
         ),
-        Advice(earlier, later, distance).on(gaps),
+        advice.on(gaps),
         context,
-        causes=causes.of_race(earlier, later, distance, gaps),
+        causes=advice.causes(gaps),
     )

@@ -7,7 +7,7 @@ from functools import partial
 
 import vkscope
 from vkscope import Check, Segment
-from vkscope.tools.check import bounds, endless, not_finite, races, undefined, wording
+from vkscope.tools.check import bounds, endless, not_finite, overhangs, races, undefined, wording
 from vkscope.tools.check.addresses import Addresses
 from vkscope.tools.check.bounds import Bounds
 from vkscope.tools.check.contents import DeviceContents
@@ -48,6 +48,7 @@ class ShaderChecks(vkscope.Detector):
         self.reports_forgiven = bounds.shows_notes
         self.checks = Check.FOOTPRINTS
         self.has_ended_dispatch = False
+        self._overhangs: list[vkscope.StrayAccess] = []  # that await their dispatch's footprints
         self.listener: Callable[[vkscope.Dispatch, Footprints], None] | None = None
         for kind, check in _CHECKS.items():
             if kind in kinds:
@@ -63,6 +64,7 @@ class ShaderChecks(vkscope.Detector):
             self._races.instrument(shader)
 
     def end(self, dispatch: vkscope.Dispatch) -> None:
+        self._overhangs.clear()
         self._races.end(dispatch)
         self._reporter.end_dispatch()
 
@@ -72,6 +74,16 @@ class ShaderChecks(vkscope.Detector):
         tracer, actor = self._tracer(), str(dispatch)
         for footprint, locate in found:
             tracer.add(footprint, partial(_name, actor, locate))
+        for fault in self._overhangs:
+            if fault.dispatch is dispatch:
+                self._judge_overhang(fault, found)
+
+    def _judge_overhang(self, fault: vkscope.StrayAccess, found: Footprints) -> None:
+        if overhangs.fills_its_images(fault, (footprint for footprint, _ in found)):
+            self._reporter.blamed.add(id(fault))  # which retracts its finding
+            self._bounds.note_overhang(fault)
+        else:
+            self._reporter.blamed.add(subject(fault.target))
 
     def reaches(self, dispatch: vkscope.Dispatch, found: Sequence[vkscope.Reach]) -> None:
         for each in found:
@@ -80,6 +92,9 @@ class ShaderChecks(vkscope.Detector):
     def fault(self, fault: vkscope.Fault) -> None:
         reporter = self._reporter
         match fault:
+            case vkscope.StrayAccess() if overhangs.may_overhang(fault):
+                self._overhangs.append(fault)
+                self._bounds.report(fault, [id(fault)])
             case vkscope.StrayAccess(target=target):
                 if target.kind != "load":
                     reporter.blamed.add(subject(target))

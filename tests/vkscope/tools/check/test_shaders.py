@@ -8,7 +8,14 @@ import pytest
 
 from tests import harness
 from tests.vkscope.tools.check import scenes
-from tests.vkscope.tools.check.mistakes import bounds, divergence, races, undefined, uninitialized
+from tests.vkscope.tools.check.mistakes import (
+    bounds,
+    divergence,
+    races,
+    refusals,
+    undefined,
+    uninitialized,
+)
 from tests.vkscope.tools.check.mistakes.writing import compiled
 from vkscope.cts_subset import harness as vulkan
 
@@ -29,7 +36,7 @@ def from_files(mistaken):
     return run
 
 
-for module in (bounds, races, uninitialized, divergence, undefined):
+for module in (bounds, races, uninitialized, divergence, undefined, refusals):
     globals().update(scenes.scenes_in(vars(module)))
 for each in sorted(Path(__file__).with_name("bugs").glob("*.bug.comp")):
     globals()[each.name.partition(".")[0]] = from_files(each)
@@ -58,6 +65,13 @@ def test_options_silence_only_what_they_name():
     correct, mistaken = results["store_under_robustness2"]
     assert [each["is_note"] for each in correct] == [True]
     assert [each["is_note"] for each in mistaken] == [True, False]
+
+
+def test_a_discarded_store_is_a_note_if_the_image_is_filled():
+    [results] = scenes.play(
+        __file__, {"notes": True}, ["store_past_an_image_that_is_filled"]
+    ).values()
+    assert [[each["is_note"] for each in side] for side in results] == [[True], [False]]
 
 
 @pytest.mark.parametrize("path", sorted(harness.KERNELS.glob("*.comp")), ids=lambda x: x.stem)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import vkscope
 from vkscope import Language, Scope, Segment, Semantics
-from vkscope.tools.check import wording
+from vkscope.tools.check import causes, wording
 from vkscope.tools.check.memory_model.diagnosis import Gap, Link
 from vkscope.tools.check.memory_model.operations import SEMANTICS_OF, Manner
+from vkscope.tools.check.sites import AccessSite
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,19 @@ class Advice:
         if has_matrix and self._distance <= Scope.SUBGROUP:
             return f"{_ANY_INVOCATION}: {self._on_all(gaps)}"
         return self._on_all(gaps)
+
+    def causes(self, gaps: Sequence[Gap]) -> tuple[str, ...]:
+        """One barrier after the earlier line serves all its races, as does one before the later."""
+        earlier, later = self._earlier, self._later
+        links = sorted({each.link.name for each in gaps})
+        key = partial(causes.key, self._shader, self._class, self._distance is Scope.DEVICE, links)
+        if earlier.instruction is later.instruction:
+            symbol = AccessSite(later.instruction, later.instruction.addresses[0]).symbol
+            return (key("itself", symbol and symbol.id),)
+        return (
+            key("after", wording.site(earlier.verb, earlier.instruction)),
+            key("before", wording.site(later.verb, later.instruction)),
+        )
 
     def _on_all(self, gaps: Sequence[Gap]) -> str:
         places: dict[Link, list[vkscope.Instruction]] = {}

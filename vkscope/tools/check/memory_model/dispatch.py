@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 import vkscope
 from vkscope import Scope, Segment
-from vkscope.tools.check import causes, wording
+from vkscope.tools.check import wording
 from vkscope.tools.check.findings import Finding, Kind
 from vkscope.tools.check.memory_model.advice import Advice, End
 from vkscope.tools.check.memory_model.diagnosis import Link, diagnose
@@ -175,11 +175,11 @@ class DispatchRaces:
                 wording.site(first.verb, first.instruction, f"another {shader.stage}"),
             )
             is_unordered = any(gap.link is Link.SYNCHRONIZATION for gap in gaps)
-            advice = _IN_A_DRAW if is_unordered else Advice(first, second, Scope.DEVICE).on(gaps)
-            keys = causes.of_race(first, second, Scope.DEVICE, gaps)
-            return Finding(Kind.DATA_RACE, message, sites, advice, str(self._dispatch), causes=keys)
+            advice = Advice(first, second, Scope.DEVICE)
+            text, keys = _IN_A_DRAW if is_unordered else advice.on(gaps), advice.causes(gaps)
+            return Finding(Kind.DATA_RACE, message, sites, text, str(self._dispatch), causes=keys)
         distance = self._hierarchy.distance(earlier.agent, later.agent)
-        context = str(self._dispatch)
+        advice, context = Advice(first, second, distance), str(self._dispatch)
         if distance < Scope.DEVICE:
             context = f"{self._workgroup(later.agent)}, {context}"
         return Finding(
@@ -189,9 +189,9 @@ class DispatchRaces:
                 wording.site(end.verb, end.instruction, self._actor(event.agent, distance))
                 for end, event in ((second, later), (first, earlier))
             ),
-            Advice(first, second, distance).on(gaps),
+            advice.on(gaps),
             context,
-            causes=causes.of_race(first, second, distance, gaps),
+            causes=advice.causes(gaps),
         )
 
     def _workgroup(self, agent: int) -> str:

@@ -55,6 +55,14 @@ store_past_an_image = shader(
     top=IMAGE,
     extra=image,
 )
+store_past_an_image_that_is_filled = shader(
+    BOUNDS,
+    r"texel \(64,0\) of picture",
+    "imageStore(picture, ivec2(ME % 128 + uint(BUG), ME / 128), uvec4(1)); // <- here",
+    top=IMAGE,
+    extra=image,
+    groups=4,
+)
 load_past_an_image = shader(
     BOUNDS,
     "read of texel",
