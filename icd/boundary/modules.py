@@ -11,6 +11,7 @@ import gc
 import importlib
 import os
 import pkgutil
+import sys
 import threading
 from collections.abc import Iterator
 
@@ -29,6 +30,7 @@ ON_DEMAND = frozenset(
     {"external", "limits", "messenger", "profiles"}
 )  # Most runs need none of these.
 THREADS = "OPENBLAS_NUM_THREADS"
+NUMPY_BYTES = 128 << 20  # of address space. OpenBLAS calls exit if it finds none.
 
 can_compute = False
 _python_is_ours = False
@@ -46,8 +48,11 @@ def import_for_computing() -> None:
     global can_compute
     if can_compute:
         return
+    from vkscope.runtime.base.room import has_room
     from vkscope.runtime.base.workers import signals_blocked
 
+    if "numpy" not in sys.modules and not has_room(NUMPY_BYTES):
+        raise MemoryError
     with _lock, signals_blocked(), _frugally() if _python_is_ours else contextlib.nullcontext():
         for module in pkgutil.iter_modules(icd.__path__):
             if module.name not in FOR_DRAWING | ON_DEMAND:

@@ -11,7 +11,8 @@ from queue import SimpleQueue
 
 from vkscope.runtime.base.float_modes import default_float_modes
 
-STACK_SIZE = 256 << 20  # the engine recurses over control flow; untouched pages cost nothing
+STACK_SIZE = 256 << 20  # for LLVM and for kernels. Untouched pages cost only address space.
+_COMPANION_STACK_SIZE = 1 << 20
 _starting = threading.Lock()
 _companions: list[tuple[str, Callable[[], None]]] = []
 
@@ -39,7 +40,9 @@ def signals_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def start_worker(name: str, work: Callable[[], None]) -> threading.Thread:
+def start_worker(
+    name: str, work: Callable[[], None], stack_size: int = STACK_SIZE
+) -> threading.Thread:
     def main() -> None:
         # A new thread inherits its creator's rounding and flush-to-zero modes.
         native_ids.add(native_id := threading.get_native_id())
@@ -55,16 +58,16 @@ def start_worker(name: str, work: Callable[[], None]) -> threading.Thread:
         companion = _companions.pop() if _companions else None
     if companion:
         try:
-            start_worker(*companion)
+            start_worker(*companion, _COMPANION_STACK_SIZE)
         except BaseException:
             _companions.append(companion)
             raise
     with _starting, signals_blocked():
-        stack_size = threading.stack_size(STACK_SIZE)
+        usual_size = threading.stack_size(stack_size)
         try:
             thread.start()
         finally:
-            threading.stack_size(stack_size)
+            threading.stack_size(usual_size)
     return thread
 
 

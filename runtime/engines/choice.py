@@ -132,9 +132,14 @@ class _Compilation:
         self._is_abandoned = False
 
     def start(self, work: Callable[[], Compiled]) -> None:
-        _compiler.grow_to(min(len(_unfinished) + 1, MOST_COMPILERS))
         _unfinished.add(self)
-        _compiler.offer(partial(self._perform_unless_abandoned, work))
+        with suppress(RuntimeError):  # There is no room for a thread, but one may do.
+            _compiler.grow_to(min(len(_unfinished), MOST_COMPILERS))
+        try:
+            _compiler.offer(partial(self._perform_unless_abandoned, work))
+        except RuntimeError as error:
+            self.error = error
+            self._end()
 
     def wait(self, checkpoint: Callable[[], None]) -> None:
         while monotonic() < self._due and not self.ended.wait(10 * CHECK_SECONDS):
@@ -157,6 +162,9 @@ class _Compilation:
             self.result = work()
         except BaseException as error:
             self.error = error
+        self._end()
+
+    def _end(self) -> None:
         _unfinished.discard(self)
         self.ended.set()
 

@@ -52,6 +52,26 @@ def test_a_dispatch_is_right_or_says_that_memory_ran_out(spare_mebibytes):
         assert done.stderr.endswith(": out of host memory\n") and done.stderr.count("\n") == 1
 
 
+def run_c_host_within(mebibytes, output):
+    shader = harness.compile_glsl(harness.KERNELS / "collatz.comp", target="vulkan1.1")
+    command = harness.dispatch_command(shader, output, groups=(4, 1), repeats=7)
+    cap = f"--as={mebibytes << 20}"
+    return harness.run("prlimit", cap, *command, check=False, VKSCOPE_CACHE="off")
+
+
+@pytest.mark.parametrize("mebibytes", [115, 130, 145])
+def test_no_room_for_numpy_is_an_error_and_not_the_hosts_end(mebibytes, tmp_path):
+    assert (
+        "vkscope: vkCreateDevice: out of host"
+        in run_c_host_within(mebibytes, tmp_path / "o").stderr
+    )
+
+
+def test_work_goes_on_without_the_threads_that_there_is_no_room_for(tmp_path):
+    done = run_c_host_within(650, tmp_path / "output")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def compile_without_room():
     from tests.runtime import shaders
     from tests.runtime.compiler import growing

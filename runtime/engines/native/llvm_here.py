@@ -1,8 +1,9 @@
 """LLVM in this process. It aborts when an allocation fails, so these fail first."""
 
 import importlib
-import mmap
 import sys
+
+from vkscope.runtime.base import room
 
 _LIBRARY_BYTES, _WORKING_BYTES, _BYTES_PER_LINE = 256 << 20, 64 << 20, 4 << 10
 
@@ -11,11 +12,7 @@ def has_room(lines: int) -> bool:
     size = _WORKING_BYTES + _BYTES_PER_LINE * lines
     if "llvmlite.binding" not in sys.modules:
         size += _LIBRARY_BYTES
-    try:
-        mmap.mmap(-1, size, mmap.MAP_PRIVATE).close()
-    except OSError:
-        return False
-    return True
+    return room.has_room(size)
 
 
 def load() -> None:

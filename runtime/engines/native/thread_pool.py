@@ -11,6 +11,7 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -111,9 +112,8 @@ class _ThreadPool:
             packed.append(job.packed)
             if job.scratch_size > self._scratch.size:
                 self._use_scratch(job.scratch_size)
-            while job.helpers > self._helpers:
-                start_worker("vkscope native", partial(self._help, self._address))
-                self._helpers += 1
+            if job.helpers > self._helpers:
+                self._start_helpers(job.helpers)
         self._jobs = jobs
         if watch is None or threading.current_thread() is not threading.main_thread():
             self._watch = watch
@@ -124,6 +124,12 @@ class _ThreadPool:
         if self._scratch.size > _KEPT_SCRATCH_BYTES:
             self._use_scratch(PAGE_SIZE)
         return error
+
+    def _start_helpers(self, wanted: int) -> None:
+        with suppress(RuntimeError):  # There is no room for a thread. Its seat stays empty.
+            while wanted > self._helpers:
+                start_worker("vkscope native", partial(self._help, self._address))
+                self._helpers += 1
 
     def _use_scratch(self, size: int) -> None:
         self._scratch = Pages(size)
