@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from vkscope.runtime.capabilities.limits import SAMPLE_LOCATIONS
-from vkscope.runtime.compiler.ir.numbers import EVALUATOR
+from vkscope.runtime.compiler.ir.evaluator import EVALUATOR
 from vkscope.runtime.graphics.fragments import Scene
 from vkscope.runtime.graphics.scan import Pixels
 from vkscope.runtime.graphics.targets import Samples, Target

@@ -99,4 +99,4 @@ def _is_outside(place: Place, size: Number) -> Number:
 
 def _room(size: Number, extent: int) -> Number:
     """How many offsets there are at which `extent` bytes fit."""
-    return size.apply(op.UMAX, size.like(extent - 1)) - (extent - 1)
+    return size.unsigned_maximum(extent - 1) - (extent - 1)

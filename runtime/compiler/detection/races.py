@@ -287,7 +287,7 @@ class Races:
         """Whether `other`, in that role, is unordered with an access in this workgroup now."""
         needs_semantics = role.writes or self._ordering.reads_need_semantics
         floor, subgroup_floor = self._clocks[storage].floors(needs_semantics=needs_semantics)
-        difference, masks = other.apply(op.XOR, own), self._masks(storage)
+        difference, masks = other ^ own, self._masks(storage)
         unordered = ~self._writer.false if is_apart else (difference & masks[0]).differs(0)
         if storage is Storage.SHARED:
             unordered &= other >= floor
@@ -305,8 +305,8 @@ class Races:
         for number, (old, new) in enumerate(zip(before, after, strict=True)):
             is_live = self._is_unordered(old, stamp, role, storage)
             for slot, mask in enumerate(self._masks(storage), _LATEST + 1):
-                has_lost = (stamp.apply(op.XOR, new) & mask).differs(0)
-                is_displaced = is_live & (old.apply(op.XOR, new) & mask).differs(0)
+                has_lost = ((stamp ^ new) & mask).differs(0)
+                is_displaced = is_live & ((old ^ new) & mask).differs(0)
                 with writer.when(has_lost | is_displaced):
                     cells = self._at(place, role, slot).saving_code()
                     cells.at(cells.access.fields[number:][:1]).fill(has_lost.select(stamp, old))

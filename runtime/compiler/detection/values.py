@@ -103,7 +103,7 @@ def _as_written(program: Program) -> set[Instruction]:
 
 def _result(writer: Writer, instruction: Instruction) -> None:
     def compute(operation: Operation, /, *operands: Value, to: Scalar) -> Value:
-        result: Value = writer.compute(operation, writer.numbers(operands), to).held
+        result: Value = writer.compute(operation.name, writer.numbers(operands), to).held
         return result
 
     def holds(case: Undefined) -> Number:

@@ -11,7 +11,6 @@ from vkscope.runtime.compiler.ir.details import Access, Channel, Input, Region, 
 from vkscope.runtime.compiler.ir.emitter import Emitter
 from vkscope.runtime.compiler.ir.identities import cheaper_form, known_result
 from vkscope.runtime.compiler.ir.numbers import Number, Numbers
-from vkscope.runtime.compiler.ir.operations import Operation
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
 from vkscope.runtime.compiler.ir.scalars import BOOL, I32, Scalar
 
@@ -29,8 +28,8 @@ class Writer(Emitter):
     def position(self) -> int:
         return self.origin.position if self.origin else 0
 
-    def compute(self, operation: Operation, operands: Numbers, result: Scalar) -> Number:
-        constants = self.program.constants
+    def compute(self, name: str, operands: Numbers, result: Scalar) -> Number:
+        operation, constants = op.named(name), self.program.constants
         operation, values = cheaper_form(operation, tuple(x.held for x in operands), constants)
         if known := known_result(operation, values, result, constants):
             return self.number(known)
@@ -43,7 +42,7 @@ class Writer(Emitter):
         return reduce(lambda a, b: a | b, conditions, self.false)
 
     def greatest(self, numbers: Numbers) -> Number:
-        return reduce(lambda a, b: a.apply(op.UMAX, b), numbers, self.zero)
+        return reduce(Number.unsigned_maximum, numbers, self.zero)
 
     def input(self, which: Input) -> Number:
         return self.emit(op.INPUT, (), [I32], which)[0]

@@ -9,14 +9,8 @@ from numpy.typing import NDArray
 from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Probe, Region, Space
-from vkscope.runtime.compiler.ir.numbers import (
-    Calculator,
-    Deferred,
-    Number,
-    Numbers,
-    call_flat,
-    scalar_of,
-)
+from vkscope.runtime.compiler.ir.evaluator import call_flat, scalar_of
+from vkscope.runtime.compiler.ir.numbers import Calculator, Deferred, Number, Numbers
 from vkscope.runtime.compiler.ir.operations import Operation
 from vkscope.runtime.compiler.ir.program import Detail, Instruction, Label, Origin, Program, Value
 from vkscope.runtime.compiler.ir.scalars import I32, Lanewise, Scalar
@@ -62,8 +56,8 @@ class Emitter(Calculator):
     def known(self, number: Number) -> Lanewise:
         return number.held.constant
 
-    def compute(self, operation: Operation, operands: Numbers, result: Scalar) -> Number:
-        constants = [self.known(each) for each in operands]
+    def compute(self, name: str, operands: Numbers, result: Scalar) -> Number:
+        operation, constants = op.named(name), [self.known(each) for each in operands]
         if any(each is None for each in constants):
             return self.emit(operation, operands, [result])[0]
         content = operation.fold(result, constants)

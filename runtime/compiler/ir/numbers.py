@@ -1,64 +1,51 @@
-"""Arithmetic that is written once, and then either evaluated on arrays or emitted as IR.
+"""Arithmetic that is written once, and then evaluated on arrays, emitted as IR, or traced.
 
 A rule is ordinary Python on `Number`s. Each operator is a row of the operation table, so the rule
 gives the same bits whichever `Calculator` its numbers belong to, and whichever engine runs the IR.
 Integers compare, convert and clamp as signed unless a method's name says otherwise.
 
-The table's own rows cannot be written with these, which import it. They use `formulas`.
+The table's own formulas are such rules, so here its rows are known only by name.
 """
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.operations import Operation
-from vkscope.runtime.compiler.ir.scalars import (
-    BOOL,
-    FLOATS,
-    I32,
-    INTEGERS,
-    Lanewise,
-    Scalar,
-    signed,
-)
+from vkscope.runtime.compiler.ir.scalars import BOOL, FLOATS, INTEGERS, Lanewise, Scalar
 
 Operand: TypeAlias = "Number | float"  # a plain number takes the type of the one beside it
 Numbers: TypeAlias = Sequence["Number"]
 Deferred: TypeAlias = Callable[[], Numbers]
 
 
-def _operator(
-    on_integers: Operation, on_floats: Operation | None = None, *, swapped: bool = False
+def _unary(name: str) -> Callable[[Number], Number]:
+    return lambda self: self.calculator.compute(name, (self,), self.type)
+
+
+def _binary(
+    name: str, on_floats: str = "", *, result: Scalar | None = None, swapped: bool = False
 ) -> Callable[[Number, Operand], Number]:
+    names = {"f": on_floats or name, "u": name, "b": name}
+
     def apply(self: Number, other: Operand) -> Number:
         calculator, scalar = self.calculator, self.type
         if not isinstance(other, Number):
             other = calculator.constant(scalar, other)
-        operation, result = choose(scalar, other.type)
-        return calculator.compute(operation, (other, self) if swapped else (self, other), result)
-
-    @cache
-    def choose(scalar: Scalar, other: Scalar) -> tuple[Operation, Scalar]:
-        operation = on_floats if on_floats and scalar.is_float else on_integers
-        return operation, _result(operation, (scalar, other), None)
+        assert other.type is scalar, f"cannot {name} {scalar} and {other.type}"
+        operands = (other, self) if swapped else (self, other)
+        return calculator.compute(names[scalar.dtype.kind], operands, result or scalar)
 
     return apply
 
 
-@cache
-def _result(operation: Operation, types: tuple[Scalar, ...], to: Scalar | None) -> Scalar:
-    assert operation.signature
-    result = operation.signature(types, to)
-    assert result, f"cannot {operation} {types}"
-    return result
+def _comparison(
+    name: str, on_floats: str = "", *, swapped: bool = False
+) -> Callable[[Number, Operand], Number]:
+    return _binary(name, on_floats, result=BOOL, swapped=swapped)
 
 
 class Number:
@@ -75,69 +62,80 @@ class Number:
     def like(self, other: Operand) -> Number:
         return other if isinstance(other, Number) else self.calculator.constant(self.type, other)
 
-    def apply(self, operation: Operation, *others: Number, to: Scalar | None = None) -> Number:
-        if to is self.type:
-            return self
-        operands = (self, *others)
-        types = tuple([each.type for each in operands]) if others else (self.type,)
-        return self.calculator.compute(operation, operands, _result(operation, types, to))
+    __add__ = __radd__ = _binary("iadd", "fadd")
+    __sub__, __rsub__ = _binary("isub", "fsub"), _binary("isub", "fsub", swapped=True)
+    __mul__ = __rmul__ = _binary("imul", "fmul")
+    __truediv__, __rtruediv__ = _binary("fdiv"), _binary("fdiv", swapped=True)
+    __and__, __or__, __xor__ = _binary("and"), _binary("or"), _binary("xor")
+    __invert__ = _unary("not")
+    __lt__, __gt__ = _comparison("slt", "lt"), _comparison("slt", "lt", swapped=True)
+    __le__, __ge__ = _comparison("sle", "le"), _comparison("sle", "le", swapped=True)
+    equals, differs = _comparison("eq"), _comparison("ne")
+    minimum, maximum = _binary("smin", "fmin"), _binary("smax", "fmax")
+    signed_shift_right = _binary("sshr")
 
-    __add__ = __radd__ = _operator(op.IADD, op.FADD)
-    __sub__, __rsub__ = _operator(op.ISUB, op.FSUB), _operator(op.ISUB, op.FSUB, swapped=True)
-    __mul__ = __rmul__ = _operator(op.IMUL, op.FMUL)
-    __truediv__ = _operator(op.FDIV)
-    __and__, __or__ = _operator(op.AND), _operator(op.OR)
-    __lt__, __gt__ = _operator(op.SLT, op.LT), _operator(op.SLT, op.LT, swapped=True)
-    __le__, __ge__ = _operator(op.SLE, op.LE), _operator(op.SLE, op.LE, swapped=True)
-    equals, differs = _operator(op.EQ), _operator(op.NE)
-    minimum, maximum = _operator(op.SMIN, op.FMIN), _operator(op.SMAX, op.FMAX)
-    unsigned_below, unsigned_minimum = _operator(op.LT), _operator(op.UMIN)
-    unsigned_quotient, unsigned_remainder = _operator(op.UDIV), _operator(op.UREM)
-    signed_shift_right = _operator(op.SSHR)
+    unsigned_below, unsigned_above = _comparison("lt"), _comparison("lt", swapped=True)
+    unsigned_at_least = _comparison("le", swapped=True)
+    unsigned_minimum, unsigned_maximum = _binary("umin"), _binary("umax")
+    unsigned_quotient, unsigned_remainder = _binary("udiv"), _binary("urem")
+
+    floor, ceil, trunc = _unary("floor"), _unary("ceil"), _unary("trunc")
+    round_even, sqrt, log2 = _unary("round_even"), _unary("sqrt"), _unary("log2")
+    float_remainder, with_sign_of = _binary("frem"), _binary("copy_sign")
+    # For a computed float whose bits will be seen. Arrays get no `nans` pass to do this.
+    settled = _unary("canonical_nan")
+
+    def _apply(self, name: str, *others: Operand) -> Number:
+        return self.calculator.compute(name, (self, *map(self.like, others)), self.type)
 
     def __lshift__(self, count: int) -> Number:
-        return self.apply(op.SHL, self.like(count)) if count else self
+        return self._apply("shl", count) if count else self
 
     def __rshift__(self, count: int) -> Number:
         """Shifts zeros in."""
-        return self.apply(op.USHR, self.like(count)) if count else self
-
-    def __invert__(self) -> Number:
-        return self.apply(op.NOT)
+        return self._apply("ushr", count) if count else self
 
     def __neg__(self) -> Number:
-        return self.apply(op.FNEG) if self.type.is_float else 0 - self
+        return self._apply("fneg") if self.type.is_float else 0 - self
 
     def __abs__(self) -> Number:
-        return self.apply(op.FABS if self.type.is_float else op.SABS)
+        return self._apply("fabs" if self.type.is_float else "sabs")
+
+    def has_sign(self) -> Number:
+        return self.as_integer() < 0
 
     def clamp(self, low: Operand, high: Operand) -> Number:
         """A NaN becomes `low`."""
         return self.calculator.clamp(self, self.like(low), self.like(high))
 
-    def select(self, chosen: Operand, otherwise: Number) -> Number:
-        return self.calculator.select(self, otherwise.like(chosen), otherwise)
+    def select(self, chosen: Operand, otherwise: Operand) -> Number:
+        model = otherwise if isinstance(otherwise, Number) else chosen
+        assert isinstance(model, Number), "one of the two must have a type"
+        return self.calculator.select(self, model.like(chosen), model.like(otherwise))
+
+    def _convert(self, name: str, to: Scalar) -> Number:
+        return self if to is self.type else self.calculator.compute(name, (self,), to)
 
     def to(self, scalar: Scalar, *, signed: bool = True) -> Number:
         """The same value in another type. A float's fraction is dropped."""
         if self.type.is_float:
-            return self.apply(op.FCONVERT if scalar.is_float else op.F_TO_S, to=scalar)
+            return self._convert("fconvert" if scalar.is_float else "f_to_s", scalar)
         is_signed = signed and self.type is not BOOL
-        return self.apply(op.SCONVERT if is_signed else op.UCONVERT, to=scalar)
-
-    def settled(self) -> Number:
-        """For a computed float whose bits will be seen. Arrays get no `nans` pass to do this."""
-        return self.apply(op.CANONICAL_NAN)
+        return self._convert("sconvert" if is_signed else "uconvert", scalar)
 
     def bits_as(self, scalar: Scalar) -> Number:
-        return self.apply(op.BITCAST, to=scalar)
+        return self._convert("bitcast", scalar)
+
+    def as_integer(self) -> Number:
+        return self.bits_as(INTEGERS[self.type.bits])
+
+    def as_float(self) -> Number:
+        return self.bits_as(FLOATS[self.type.bits])
 
 
-@cache
-def scalar_of(dtype: np.dtype[Any]) -> Scalar:
-    if dtype.kind == "b":
-        return BOOL
-    return (FLOATS if dtype.kind == "f" else INTEGERS)[8 * dtype.itemsize]
+def content(scalar: Scalar, number: float) -> Lanewise:
+    """As a NumPy scalar. An integer wraps to the type's width."""
+    return scalar.dtype.type(int(number) % (1 << scalar.bits) if scalar.is_integer else number)
 
 
 class Calculator(ABC):
@@ -152,12 +150,13 @@ class Calculator(ABC):
         """The NumPy scalar that every lane certainly has, or else None."""
 
     @abstractmethod
-    def compute(self, operation: Operation, operands: Numbers, result: Scalar) -> Number: ...
+    def compute(self, name: str, operands: Numbers, result: Scalar) -> Number:
+        """The table's operation of that name."""
 
     def select(self, condition: Number, chosen: Number, otherwise: Number) -> Number:
         if (known := self.known(condition)) is not None:
             return chosen if known else otherwise
-        return self.compute(op.SELECT, (condition, chosen, otherwise), chosen.type)
+        return self.compute("select", (condition, chosen, otherwise), chosen.type)
 
     def clamp(self, value: Number, low: Number, high: Number) -> Number:
         if not value.type.is_float:
@@ -189,92 +188,3 @@ class Calculator(ABC):
         self, function: Callable[..., Sequence[Lanewise]], operands: Numbers, types: list[Scalar]
     ) -> Numbers:
         """A NumPy function of flat arrays. Only the interpreter can run a program that has one."""
-
-
-_evaluator = cache(Operation.evaluator)
-
-
-@lru_cache(maxsize=1024)
-def _content(scalar: Scalar, number: float) -> Lanewise:
-    return scalar.dtype.type(int(number) % (1 << scalar.bits) if scalar.is_integer else number)
-
-
-class Evaluator(Calculator):
-    """Computes at once, on NumPy scalars and arrays that broadcast. Callers silence warnings."""
-
-    def number(self, lanes: Lanewise) -> Number:
-        scalar = scalar_of(lanes.dtype)
-        lanes = lanes if lanes.ndim else lanes[()]
-        return Number(
-            self, scalar, lanes if lanes.dtype is scalar.dtype else lanes.view(scalar.dtype)
-        )
-
-    def constant(self, scalar: Scalar, number: float) -> Number:
-        # The cache would take a negative zero for the other.
-        return Number(
-            self, scalar, _content(scalar, number) if number else scalar.dtype.type(number)
-        )
-
-    def known(self, number: Number) -> Lanewise:
-        lanes = number.held
-        if not lanes.ndim:
-            return lanes
-        if number.type is BOOL and np.count_nonzero(lanes) in (0, lanes.size):
-            return np.bool_(lanes.size and lanes.item(0))
-        return None
-
-    def compute(self, operation: Operation, operands: Numbers, result: Scalar) -> Number:
-        evaluate = _evaluator(operation, result)
-        if len(operands) == 2:  # Most are, and this is a draw's inner loop.
-            return Number(self, result, evaluate(operands[0].held, operands[1].held))
-        return Number(self, result, evaluate(*[each.held for each in operands]))
-
-    def clamp(self, value: Number, low: Number, high: Number) -> Number:
-        if value.held.ndim and not value.type.is_float:
-            clipped = signed(value.held).clip(signed(low.held), signed(high.held))
-            return Number(self, value.type, clipped.view(value.type.dtype))
-        if value.held.ndim and not (low.held.ndim or high.held.ndim) and high.held > 0:
-            # Clipping is much faster than selecting, and differs only in NaNs and zeros' signs.
-            clipped = value.held.clip(low.held, high.held)
-            if low.held == 0:
-                clipped += low.held
-            if not math.isnan(clipped.min(initial=0)):
-                return Number(self, value.type, clipped)
-        return super().clamp(value, low, high)
-
-    def look_up(self, table: NDArray[Any], index: Number) -> Number:
-        return self.number(table.take(index.held, mode="clip"))
-
-    def either(self, condition: Number, chosen: Deferred, otherwise: Deferred) -> Numbers:
-        if (known := self.known(condition)) is not None:
-            return chosen() if known else otherwise()
-        return [condition.select(a, b) for a, b in zip(chosen(), otherwise(), strict=True)]
-
-    def where_needed(self, is_needed: Number, compute: Deferred, idle: Numbers) -> Numbers:
-        return compute() if is_needed.held.any() else idle
-
-    def repeat(
-        self, count: Number, values: Numbers, step: Callable[[Number, Numbers], Numbers]
-    ) -> Numbers:
-        for number in range(count.held.max()):
-            index = self.constant(I32, number)
-            pairs = zip(step(index, values), values, strict=True)
-            values = [(index < count).select(new, old) for new, old in pairs]
-        return values
-
-    def call(
-        self, function: Callable[..., Sequence[Lanewise]], operands: Numbers, types: list[Scalar]
-    ) -> Numbers:
-        results = call_flat(function, [each.held for each in operands])
-        return [self.number(each) for each in results]
-
-
-def call_flat(
-    function: Callable[..., Sequence[Lanewise]], operands: Sequence[Lanewise]
-) -> list[Lanewise]:
-    arrays = np.broadcast_arrays(*operands)
-    results = function(*[each.ravel() for each in arrays])
-    return [each.reshape(arrays[0].shape)[()] for each in results]
-
-
-EVALUATOR = Evaluator()

@@ -111,7 +111,7 @@ class Operation:
 
 
 def named(name: str) -> Operation:
-    """How formulas refer to operations."""
+    """How a `Number` refers to operations."""
     operation: Operation = globals()[name.upper()]
     return operation
 

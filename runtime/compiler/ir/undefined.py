@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from vkscope.runtime.compiler.ir.formulas import Expression, Formula
+from vkscope.runtime.compiler.ir.formulas import Formula
+from vkscope.runtime.compiler.ir.numbers import Number
 from vkscope.runtime.compiler.ir.scalars import F16, F32, Scalar
 
 
@@ -14,18 +15,18 @@ class Undefined:
     at_once: bool = False  # the behaviour is undefined, even if nothing uses the value
 
 
-def _outside_unsigned(to: Scalar, x: Expression) -> Expression:
-    x = x.resized(F32) if x.type is F16 else x
+def _outside_unsigned(to: Scalar, x: Number) -> Number:
+    x = x.to(F32) if x.type is F16 else x
     return ~((x > -1) & (x < 1 << to.bits))
 
 
-def _outside_signed(to: Scalar, x: Expression) -> Expression:
-    whole, limit = (x.resized(F32) if x.type is F16 else x).apply("trunc"), 1 << to.bits - 1
+def _outside_signed(to: Scalar, x: Number) -> Number:
+    whole, limit = (x.to(F32) if x.type is F16 else x).trunc(), 1 << to.bits - 1
     return ~((whole >= -limit) & (whole < limit))
 
 
-def _past_the_width(value: Expression, offset: Expression, count: Expression) -> Expression:
-    return (offset > value.type.bits) | (count > value.type.bits - offset)
+def _past_the_width(value: Number, offset: Number, count: Number) -> Number:
+    return offset.unsigned_above(value.type.bits) | count.unsigned_above(value.type.bits - offset)
 
 
 _TEST_FIRST = "test the divisor first: selecting another result afterwards is too late"
@@ -54,7 +55,7 @@ NEGATIVE_REMAINDER = Undefined(
 OVERSIZED_SHIFT = Undefined(
     "a shift by the operand's width or more",
     f"keep the amount below the width{_OR_SELECT}",
-    lambda a, count: count >= a.type.bits,
+    lambda a, count: count.unsigned_at_least(a.type.bits),
 )
 FIELD_PAST_WIDTH = Undefined(
     "a bit field that ends past the operand's width",
@@ -63,8 +64,9 @@ FIELD_PAST_WIDTH = Undefined(
 )
 OUTSIDE_UNSIGNED = Undefined(*_CONVERSION, _outside_unsigned)
 OUTSIDE_SIGNED = Undefined(*_CONVERSION, _outside_signed)
-CROSSED_BOUNDS = Undefined(*_CLAMP, lambda _, low, high: high < low)
-CROSSED_SIGNED_BOUNDS = Undefined(*_CLAMP, lambda _, low, high: high.is_signed_less(low))
+# Of floats too, which the same operation compares.
+CROSSED_BOUNDS = Undefined(*_CLAMP, lambda _, low, high: high.unsigned_below(low))
+CROSSED_SIGNED_BOUNDS = Undefined(*_CLAMP, lambda _, low, high: high < low)
 REMAINDER_BY_ZERO = Undefined(
     "a floating-point remainder by zero",
     f"keep the divisor away from zero{_OR_SELECT}",

@@ -6,7 +6,7 @@ import numpy as np
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import ImageAccess, Region
-from vkscope.runtime.compiler.ir.numbers import EVALUATOR
+from vkscope.runtime.compiler.ir.evaluator import EVALUATOR
 from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import Lanewise
 from vkscope.runtime.engines.interpreter import atomics

@@ -4,7 +4,7 @@ import numpy as np
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Region, Space
-from vkscope.runtime.compiler.ir.numbers import EVALUATOR
+from vkscope.runtime.compiler.ir.evaluator import EVALUATOR
 from vkscope.runtime.compiler.ir.program import Value
 from vkscope.runtime.compiler.ir.scalars import I32, Lanewise, signed
 from vkscope.runtime.compiler.lowering import images, matrices

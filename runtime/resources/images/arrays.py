@@ -4,7 +4,8 @@ from itertools import dropwhile
 
 import numpy as np
 
-from vkscope.runtime.compiler.ir.numbers import EVALUATOR, Number, Numbers
+from vkscope.runtime.compiler.ir.evaluator import EVALUATOR
+from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.scalars import Lanewise
 from vkscope.runtime.resources.images import access, texels
 from vkscope.runtime.resources.images.texture import Operands, Position, Texture

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
-from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.scalars import BOOL, F32, I32
 from vkscope.runtime.resources.images.cube import Face
@@ -64,7 +63,7 @@ class Footprint:
         if traits.is_array:
             stride, axis = (CUBE_FACES, 3) if traits.is_cube else (1, traits.dimensions)
             last = texture.grid().slices.unsigned_quotient(stride) - 1
-            layer = coordinates[axis].clamp(0, last.to(F32)).apply(op.ROUND_EVEN)
+            layer = coordinates[axis].clamp(0, last.to(F32)).round_even()
             self._layer = layer.to(I32) * stride
         self._reference = reference[0].to(F32) if reference else None
         if self._reference is not None and traits.format.numeric is Numeric.UNORM:
@@ -133,7 +132,7 @@ class Footprint:
             if not self.sampler.unnormalized:
                 at = at * grid.sides[axis].to(F32)
             at = (at - shift if shift else at).clamp(-_FAR, _FAR)
-            whole = at.apply(op.FLOOR)
+            whole = at.floor()
             index = whole.to(I32)
             if axis < len(offset) and not self._face:
                 index += offset[axis].to(I32)

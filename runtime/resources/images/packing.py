@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.scalars import F16, F32, F64, FLOATS, I16, I32, INTEGERS, Scalar
 from vkscope.runtime.resources.images.formats import Field, Format, Numeric
@@ -124,7 +123,7 @@ def field_bits(format: Format, number: int, value: Number) -> Number:
     if format.numeric is Numeric.SRGB and number != _ALPHA:
         return _srgb_code(value)
     exact = F64 if field.bits > 16 else F32
-    return (value.to(exact) * largest).apply(op.ROUND_EVEN).to(I32)
+    return (value.to(exact) * largest).round_even().to(I32)
 
 
 @cache
@@ -150,7 +149,7 @@ def _unsigned_float(value: Number, mantissa_bits: int) -> Number:
     finite = value.clamp(0, 1 << _BIAS + 1)
     exponent = _exponent(finite.maximum(2.0 ** (1 - _BIAS)))
     # A normal number's leading one carries into the exponent field, as rounding up may.
-    significand = (finite * _power_of_two(mantissa_bits - exponent)).apply(op.ROUND_EVEN).to(I32)
+    significand = (finite * _power_of_two(mantissa_bits - exponent)).round_even().to(I32)
     infinity = (1 << _EXPONENT_BITS) - 1 << mantissa_bits
     bits = ((exponent + (_BIAS - 1) << mantissa_bits) + significand).minimum(infinity - 1)
     return value.differs(value).select(infinity + 1, value.equals(np.inf).select(infinity, bits))

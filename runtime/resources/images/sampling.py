@@ -9,7 +9,6 @@ from functools import reduce
 from operator import add
 
 from vkscope.runtime.capabilities.limits import MAX_LOD_BIAS
-from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.scalars import F32, I32
 from vkscope.runtime.resources.images.cube import Face
@@ -109,7 +108,7 @@ def _clamped(sampler: SamplerState, lod: Number, operands: Operands) -> Number:
 def _level(texture: Texture, sampler: SamplerState, lod: Number) -> Number:
     """It has a fraction only if the sampler blends levels."""
     level = lod.clamp(0, (texture.levels() - 1).to(F32))
-    return (level + 0.5).apply(op.CEIL) - 1 if sampler.mipmap_mode is Filter.NEAREST else level
+    return (level + 0.5).ceil() - 1 if sampler.mipmap_mode is Filter.NEAREST else level
 
 
 def _scale(
@@ -126,17 +125,17 @@ def _scale(
 
     def length(gradient: Numbers) -> Number:
         in_texels = [change * side for change, side in zip(gradient, sides, strict=True)]
-        return reduce(add, [each * each for each in in_texels]).apply(op.SQRT)
+        return reduce(add, [each * each for each in in_texels]).sqrt()
 
     rho_x, rho_y = map(length, on_image)
     longest = rho_x.maximum(rho_y)
     if not sampler.is_anisotropic:
-        return longest.apply(op.LOG2), None
+        return longest.log2(), None
     # A footprint thinner than a texel gains nothing from more probes than it has texels.
     ratio = (longest / rho_x.minimum(rho_y).maximum(1)).clamp(1, sampler.max_anisotropy)
     major = [(rho_x > rho_y).select(x, y) for x, y in zip(dx, dy, strict=True)]
     major = [(abs(each) < math.inf).select(each, each.like(0)) for each in major]
-    return (longest / ratio).apply(op.LOG2), _Anisotropy(ratio.apply(op.CEIL), major)
+    return (longest / ratio).log2(), _Anisotropy(ratio.ceil(), major)
 
 
 def _mipmap(footprint: Footprint, lod: Number, offset: Numbers) -> Numbers:

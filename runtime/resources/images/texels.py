@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vkscope.runtime.compiler.ir.numbers import EVALUATOR, Number, Numbers
+from vkscope.runtime.compiler.ir.evaluator import EVALUATOR
+from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.resources.images import packing
 from vkscope.runtime.resources.images.formats import Format, Numeric
 

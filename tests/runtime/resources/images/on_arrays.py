@@ -3,7 +3,7 @@
 import numpy as np
 
 from vkscope.runtime.compiler.ir import operations as op
-from vkscope.runtime.compiler.ir.numbers import EVALUATOR
+from vkscope.runtime.compiler.ir.evaluator import EVALUATOR
 from vkscope.runtime.compiler.ir.scalars import F32, I32
 from vkscope.runtime.resources.images import access
 from vkscope.runtime.resources.images.arrays import ArrayTexture, texel_offsets
