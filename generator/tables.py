@@ -173,7 +173,6 @@ class Reduction:
         commands, command_names = self.commands()
         structs, constants = self.structs(), self.constants()
         return {
-            "header_version": int(vk.headerVersion),
             "scalars": self.scalars,
             "aliases": self.aliases,
             "constants": constants,

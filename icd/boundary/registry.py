@@ -12,7 +12,6 @@ from vkscope.runtime.capabilities import features
 _TABLES = pickle.loads((Path(__file__).parents[1] / "generated" / "registry.pickle").read_bytes())
 
 TABLE_VERSION: str = _TABLES["version"]
-HEADER_VERSION: int = _TABLES["header_version"]
 CONSTANTS: Mapping[str, int] = _TABLES["constants"]
 SCALARS: Mapping[str, str] = _TABLES["scalars"]
 STRUCTS: Collection[str] = _TABLES["structs"].keys()

@@ -11,7 +11,7 @@ from vkscope.runtime.compiler.ir.details import Access, Channel, Input, Region, 
 from vkscope.runtime.compiler.ir.emitter import Emitter
 from vkscope.runtime.compiler.ir.identities import cheaper_form, known_result
 from vkscope.runtime.compiler.ir.numbers import Number, Numbers
-from vkscope.runtime.compiler.ir.program import Instruction, Label, Program, Value
+from vkscope.runtime.compiler.ir.program import Instruction, Program, Value
 from vkscope.runtime.compiler.ir.scalars import BOOL, I32, Scalar
 
 
@@ -52,14 +52,10 @@ class Writer(Emitter):
         if self.known(condition):
             yield
             return
-        label = Label()
-        self.emit(op.BLOCK, detail=label)
-        self.emit(op.IF, [condition], detail=True)
-        yield
-        self.emit(op.EXIT, detail=label)
-        self.emit(op.END_IF)
-        self.emit(op.EXIT, detail=label)
-        self.emit(op.END_BLOCK, detail=label)
+        with self._block() as label:
+            with self._leaving_if(condition, label):
+                yield
+            self.emit(op.EXIT, detail=label)
 
     def report(self, condition: Number, site: Site, key: Number, *operands: Number) -> int:
         number = self.plan.add(site)
