@@ -108,7 +108,7 @@ def _mapping(structure_type: int, numbers: Any) -> Any:
     return ffi.new("uint64_t[]", [structure_type, 0, len(numbers), address, 0, 0])
 
 
-@case("dynamicRenderingLocalRead", "dynamicRendering")
+@case("dynamicRenderingLocalRead", "dynamicRendering", "independentBlend")
 def remapped_outputs_and_a_local_read(device: Device) -> None:
     usage = COLOR_USAGE | vk.VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT
     images = [Image(device, FLOATS, (SIZE, SIZE), usage) for _ in range(2)]
