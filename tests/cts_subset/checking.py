@@ -53,6 +53,7 @@ def check(jobs, engine):
         gaps = coverage.read(folder, reports_invalid_usage=True).gaps
     report += [gap for gap in gaps if "exported or imported" not in gap]
     assert not report, "\n".join(report)
+    assert any(each.native_pipelines for each in results) == (engine == "native")
     return results
 
 
