@@ -86,6 +86,8 @@ def _prepare_for_exit() -> None:
 
 @contextlib.contextmanager
 def _frugally() -> Iterator[None]:
+    from vkscope.runtime.base import collector
+
     # OpenBLAS would start a thread for each core as NumPy is imported, and we use none of them.
     limit_threads = THREADS not in os.environ
     if limit_threads:
@@ -96,5 +98,6 @@ def _frugally() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        collector.note_own_python()
         if limit_threads:
             os.environ.pop(THREADS, None)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from vkscope.runtime.base import messages
+from vkscope.runtime.base import collector, messages
 from vkscope.runtime.base.float_modes import default_float_modes
 from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.base.watchdog import poll_preparation, preparing
@@ -16,6 +16,7 @@ Passes = Mapping[str, Callable[[Program], Program]]  # Each leaves its input as 
 
 
 @preparing()
+@collector.paused()
 def run_passes(program: Program, passes: Passes, settings: Settings, subject: object) -> Program:
     _inspect(program, settings, f"{subject} after lowering")
     with np.errstate(all="ignore"), default_float_modes():  # Constants are folded.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vkscope.runtime.base import collector
 from vkscope.runtime.base.errors import InvalidShaderError, ShaderLimitError, UnsupportedError
 from vkscope.runtime.base.float_modes import default_float_modes
 from vkscope.runtime.base.watchdog import preparing
@@ -63,6 +64,7 @@ class Shader:
 
 
 @preparing()
+@collector.paused()
 def lower(
     module: Module,
     entry_point: str,

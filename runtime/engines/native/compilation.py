@@ -1,5 +1,6 @@
 """From a program to its binary."""
 
+from vkscope.runtime.base import collector
 from vkscope.runtime.base.errors import UnsupportedError
 from vkscope.runtime.capabilities.limits import MAX_COMPILED_LINES, MAX_COMPILED_OPERANDS
 from vkscope.runtime.compiler.ir import operations as op
@@ -34,7 +35,8 @@ def compile_program(
     operands = sum(1 + len(each.operands) for each in program.instructions)
     _require_within(MAX_COMPILED_OPERANDS, operands, "instructions and operands")
     llvm.prepare()
-    translated = kernel.translate(program, local_size, subgroup_size)
+    with collector.paused():
+        translated = kernel.translate(program, local_size, subgroup_size)
     layout = translated.layout
     calls_back = layout.caches or any(x.operation is op.REPORT for x in program.instructions)
     return Binary(
