@@ -7,7 +7,8 @@ programs after public bug reports, and the other groups are the scenes of the ch
 
 The layer runs on the peer, once with synchronisation validation and once with GPU-AV. It has found
 a bug if either run gives an error or a warning that the twin does not get. A pair is left out if
-the peer cannot run its twin, as when that needs a second queue.
+the peer cannot run its twin, as when that needs a second queue. `crashes` counts the bugs that
+stopped the peer before the layer had said anything of them.
 """
 
 import argparse
@@ -38,9 +39,9 @@ RUNS = (
     {"VK_LAYER_GPUAV_ENABLE": 1},
 )
 MESSAGE = re.compile(r"^Validation (?:Error|Warning): \[ (\S+) \]", re.MULTILINE)
-ABOUT_THE_LAYER = re.compile(r"VALIDATION-SETTINGS|WARNING-(Setting|GPU-Assisted|cache)")
+ABOUT_THE_LAYER = re.compile(r"VALIDATION-SETTINGS|WARNING-Setting|\w+-GPU-Assisted")
 NO_SUCH_QUEUE = "VUID-vkGetDeviceQueue-"
-SECONDS = 10  # for a program on the peer, since some bugs hang it
+SECONDS = 30  # for a program on the peer, since some bugs hang it
 SIDES = False, True  # whether it has the bug
 
 
@@ -51,10 +52,12 @@ class Verdicts:
     ours: list[set[str]]
     theirs: list[set[str]] = field(default_factory=lambda: [set(), set()])
     runs_on_peer: bool = True
+    crashes_peer: bool = False
 
     def hear_layer(self, bug, output, status):
         self.theirs[bug] |= {x for x in MESSAGE.findall(output) if not ABOUT_THE_LAYER.match(x)}
         self.runs_on_peer &= bug or (status == 0 and NO_SUCH_QUEUE not in output)
+        self.crashes_peer |= bug and status != 0
 
 
 def kinds(findings):
@@ -136,6 +139,7 @@ def print_row(group, pairs):
     for sides in ([each.ours for each in compared], [each.theirs for each in compared]):
         columns.append(sum(bool(bug - twin) for twin, bug in sides))
         columns.append(sum(bool(twin) for twin, _ in sides))
+    columns.append(sum(x.crashes_peer and not x.theirs[1] - x.theirs[0] for x in compared))
     print(f"{group:12}" + "".join(f"{each:10}" for each in columns), flush=True)
 
 
@@ -154,7 +158,7 @@ def main():
     }
     runs, everything = [layer | each for each in RUNS], []
     print(f"{'':32}{'vkscope':>20}{'the layer':>20}")
-    titles = "left out", "pairs", *("bugs", "twins") * 2
+    titles = "left out", "pairs", *("bugs", "twins") * 2, "crashes"
     print(f"{'group':12}" + "".join(f"{each:>10}" for each in titles))
     for group in options.groups:
         is_reported = group == "reported"

@@ -135,6 +135,7 @@ class HostChecker(vkscope.Plugin):
         self._order.host_wait(signal)
 
     def host_signal(self, signal: vkscope.Signal) -> None:
+        self._protocols.host_signal(signal)
         self._order.signal(signal, self._order.host)
 
     def image_acquire(self, image: vkscope.Object, signals: tuple[vkscope.Signal, ...]) -> None:
@@ -274,7 +275,7 @@ class HostChecker(vkscope.Plugin):
                 join(scopes.setdefault(barrier, {}), scope)
         queue, dependencies = self._commands.queue, list(scopes.items())
         events = [event for event, _ in tracer.events]
-        waited = self._protocols.wait_for_events(queue, events)
+        waited = self._protocols.wait_for_events(queue, tracer.command, events)
         for scope in scopes.values():
             scope.update(waited)
         self._depend(tracer.command, dependencies)

@@ -22,16 +22,19 @@ class Protocols:
         self._unconsumed: Counter[vkscope.Object] = Counter()
         self._spent: set[vkscope.Object] = set()  # command buffers for one submission
         self._event_waits: dict[vkscope.Object, Clock] = {}
+        self._last_submission = 0
+        self._set_late: dict[vkscope.Object, int] = {}  # events: the last submission before the set
         self._reset_queries: dict[vkscope.Object, Spans] = {}  # by pool
 
     def forget(self, gone: vkscope.Object) -> None:
         """It has been destroyed or reset."""
         self._spent.discard(gone)
-        for table in (self._unconsumed, self._event_waits, self._reset_queries):
+        for table in (self._unconsumed, self._event_waits, self._set_late, self._reset_queries):
             table.pop(gone, None)
 
     def submit(self, submission: vkscope.Submission) -> None:
         """Before it counts as pending."""
+        self._last_submission = submission.id
         for each in filter(_is_paired, submission.waits):
             self._unconsumed[each.object] -= 1
             if self._unconsumed[each.object] < 0:
@@ -66,11 +69,23 @@ class Protocols:
                     "give each signal a higher value, or a wait for this one is met early",
                 )
 
-    def wait_for_events(self, queue: Queue, events: Iterable[vkscope.Object]) -> Clock:
+    def host_signal(self, signal: vkscope.Signal) -> None:
+        if signal.object.kind == "event":
+            self._set_late[signal.object] = self._last_submission
+
+    def wait_for_events(
+        self, queue: Queue, command: vkscope.Command, events: Iterable[vkscope.Object]
+    ) -> Clock:
         """Returns the wait itself, which precedes its second scopes."""
         wait = {queue.event_waits: self._order.tick()}
         for each in events:
             self._event_waits[each] = wait
+            if command.submission and command.submission.id <= self._set_late.get(each, 0):
+                self._report(
+                    f"the host sets {each} after {command.submission}, which waits for it",
+                    "vkSetEvent",
+                    "set it before the submit, or hold the work back with a timeline semaphore",
+                )
         return wait
 
     def reset_event(

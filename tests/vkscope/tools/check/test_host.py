@@ -241,25 +241,16 @@ def invalidate_before_reading(device, bug):
     assert buffer.array[3] == 1
 
 
-def held_back(device, *commands):
-    """Submits work that executes and then cannot complete until the returned event is set."""
-    begun, release = device.create("Event"), device.create("Event")
-    everything = vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
-    with device.record() as tail:
-        vk.vkCmdSetEvent(tail, begun, vk.VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT)
-        vk.vkCmdWaitEvents(
-            tail, 1, [release], vk.VK_PIPELINE_STAGE_HOST_BIT, everything, 0, None, 0, None, 0, None
-        )
-    fence = device.submit(*commands, tail)
-    while timelines.call(device, "vkGetEventStatus", begun) != vk.VK_EVENT_SET:
-        time.sleep(0.001)
-    return lambda: (vk.vkSetEvent(device.handle, release), device.wait(fence))
+def pending(device, commands):
+    """Submits them, and returns the wait."""
+    fence = device.submit(commands)
+    return lambda: device.wait(fence)
 
 
 @scene(HOST, "host write of 4 bytes .* pending work reads")
 def store_beside_what_pending_work_reads(device, bug):
     stage = Stage(device)
-    finish = held_back(device, stage.recorded())
+    finish = pending(device, stage.recorded())
     stage.buffer.array[2 if bug else 3] = 9
     finish()
     stage.buffer.array[2] = 10
@@ -271,7 +262,7 @@ def load_before_the_wait(device, bug):
     buffer.array[100] = 0
     with device.record() as commands:
         fill(commands, buffer, vk.VK_WHOLE_SIZE if bug else 64)
-    finish = held_back(device, commands)
+    finish = pending(device, commands)
     buffer.array[100].item()
     finish()
     assert buffer.array[0] == 1
@@ -282,9 +273,9 @@ def load_of_a_lone_result_before_the_wait(device, bug):
     buffer = Untouched(device)
     with device.record() as commands:
         fill(commands, buffer, 4)
-    fence = device.submit(commands)
+    finish = pending(device, commands)
     if not bug:
-        device.wait(fence)
+        finish()
     buffer.array[0].item()
 
 
@@ -324,7 +315,7 @@ def destroying(kind, handle_of):
     def run(device, bug):
         stage, spare = Stage(device), Stage(device)
         spare.run()
-        finish = held_back(device, stage.recorded())
+        finish = pending(device, stage.recorded())
         device.destroy(handle_of(stage if bug else spare))
         finish()
         if not bug:

@@ -257,6 +257,7 @@ def an_input_attachment_has_its_own_access_type(device, bug):
     pipeline = canvas.pipeline(COVER, shader=shader, bindings={0: given.descriptor("input")})
     with device.execute() as commands:
         clear(commands, given)
+        barrier(commands, WRITTEN, "COLOR_ATTACHMENT_OUTPUT:COLOR_ATTACHMENT_READ")  # for its load
         barrier(
             commands, WRITTEN, f"FRAGMENT_SHADER:{'UNIFORM' if bug else 'INPUT_ATTACHMENT'}_READ"
         )
@@ -336,7 +337,10 @@ def a_secondary_command_buffer_renders(device, bug):
 
 def frames(*, first_stage="TRANSFER", last_layout="PRESENT_SRC_KHR", waits=True):
     with windows.application(["VK_EXT_headless_surface"]) as app:
-        device, swapchain = app.device, windows.Swapchain(app, app.surface("Headless"), (4, 4))
+        device, swapchain = (
+            app.device,
+            windows.Swapchain(app, app.surface("Headless"), (4, 4), count=4),
+        )
         for _ in range(len(swapchain.images) + 1):
             acquired, painted = device.create("Semaphore"), device.create("Semaphore")
             index = app.call("AcquireNextImage", swapchain.handle, windows.FOREVER, acquired, None)

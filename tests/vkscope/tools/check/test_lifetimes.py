@@ -108,7 +108,8 @@ def address_of_a_destroyed_buffer(device, bug):
     old = Local(device)
     address = np.array([old.address], np.uint64)
     device.destroy(old.handle)
-    Local(device, memory=old.memory, offset=256 if bug else 0)
+    new = Local(device, memory=old.memory, offset=256 if bug else 0)
+    assert (new.address == address[0]) != bug
     with device.execute() as commands:
         Pipeline(device, source, push_size=8).dispatch(commands, push=address)
 
@@ -179,10 +180,11 @@ class Props:
             "vkCmdEndQuery": (pool, 0),
             "vkCmdCopyQueryPoolResults": (pool, 0, 1, self.zeros.handle, 0, 4, 0),
         }
-        if name in ("vkCmdWriteTimestamp", "vkCmdBeginQuery"):
-            with self.device.execute() as earlier:
-                vk.vkCmdResetQueryPool(earlier, pool, 0, 1)
-        getattr(vk, name)(commands, *arguments[name])
+        with self.device.execute() as earlier:
+            vk.vkCmdResetQueryPool(earlier, pool, 0, 1)
+        paired = "vkCmdBeginQuery", "vkCmdEndQuery"
+        for each in paired if name in paired else [name]:
+            getattr(vk, each)(commands, *arguments[each])
         return pool
 
     def dispatch(self, commands, name, *counts):

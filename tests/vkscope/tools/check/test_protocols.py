@@ -97,6 +97,16 @@ def an_event_is_reset_ahead_of_its_wait(device, bug):
         )
 
 
+@scene(INVALID, "the host sets event .* after submission")
+def the_host_sets_an_event_too_late(device, bug):
+    event, host = device.create("Event"), vk.VK_PIPELINE_STAGE_HOST_BIT
+    with device.record() as commands:
+        vk.vkCmdWaitEvents(commands, 1, [event], host, ALL, 0, None, 0, None, 0, None)
+    steps = [lambda: vk.vkSetEvent(device.handle, event), lambda: device.submit(commands)]
+    for step in reversed(steps) if bug else steps:
+        step()
+
+
 def timestamps(device):
     return device.create("QueryPool", queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=2)
 
