@@ -45,7 +45,7 @@ def vkCreateDevice(physical_device: PhysicalDevice, info: Struct) -> Device:
     if description.profile or device.events.plugins.wants("limit_exceeded"):
         from vkscope.icd import limits
 
-        limits.watch(device)
+        limits.watch(device, _feature_structs(info))
     return device
 
 

@@ -5,14 +5,16 @@ follows its entry point, so a call that was refused is not reported twice, and t
 wherever we can do it.
 """
 
-from vkscope.icd.boundary import calls
-from vkscope.icd.limits import descriptors, features, resources, shaders
+from collections.abc import Iterable
+
+from vkscope.icd.boundary import Struct, calls
+from vkscope.icd.limits import descriptors, drawing, features, resources, shaders
 from vkscope.icd.limits.inspection import INSPECTORS, Watch, watches
 from vkscope.runtime.device.device import Device
 
-__all__ = ["descriptors", "features", "resources", "shaders", "watch"]
+__all__ = ["descriptors", "drawing", "features", "resources", "shaders", "watch"]
 
 
-def watch(device: Device) -> None:
-    watches[device] = Watch(device)
+def watch(device: Device, feature_structs: Iterable[Struct]) -> None:
+    watches[device] = Watch(device, feature_structs)
     calls.inspect_with(INSPECTORS)

@@ -2,12 +2,12 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from vkscope.icd.boundary import handles, registry
+from vkscope.icd.boundary import Struct, handles, registry
 from vkscope.runtime.base import messages
 from vkscope.runtime.base.errors import Cause, Failure, notice_of
 from vkscope.runtime.capabilities.features import FEATURES
@@ -27,12 +27,20 @@ _ENABLED_BY = {
 class Watch:
     """What one device reported, what was enabled on it, and what has been said."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, feature_structs: Iterable[Struct]) -> None:
         extensions = device.extensions
         self.description, self.record = device.description, device.description.record
-        self.features = device.context.features.union(
-            feature for name, feature in _ENABLED_BY.items() if name in extensions
-        )
+        self.minor_version: int = self.record["apiVersion"] >> 12 & 0x3FF
+        self.features = {feature for name, feature in _ENABLED_BY.items() if name in extensions}
+        self.lacking_extensions: dict[str, str] = {}  # by the feature that was asked for in vain
+        present = registry.present(self.record["apiVersion"], extensions)
+        for struct in feature_structs:
+            asked = [name for name, is_enabled in struct.members().items() if is_enabled]
+            ways = registry.struct_requirement(struct.type_name)
+            if registry.satisfied(ways, present):
+                self.features.update(asked)
+            else:
+                self.lacking_extensions |= dict.fromkeys(asked, ways[-1][0])
         self.capabilities = registry.spirv_capabilities(
             self.record["apiVersion"],
             extensions,
@@ -54,6 +62,7 @@ class Watch:
 
 watches: WeakKeyDictionary[Device, Watch] = WeakKeyDictionary()
 INSPECTORS: dict[str, Callable[..., None]] = {}
+_declared: dict[str, list[Callable[..., None]]] = {}
 
 
 @dataclass(slots=True)
@@ -72,26 +81,39 @@ class Inspection:
     def report(self, limit: str, message: str) -> None:
         self.watch.report(self.command, limit, message)
 
-    def at_most(self, amount: int, limit: str, what: str, axis: int | None = None) -> None:
-        most = self.watch.record[limit] if axis is None else self.watch.record[limit][axis]
-        if amount > most:
-            name = limit if axis is None else f"{limit}[{axis}]"
-            clause = f"{amount:,}".join(what.rsplit("{}", 1))
-            self.report(limit, f"{clause}, and {self.device_name} reports {name} = {most:,}")
+    def _beyond(self, limit: str, amount: float, what: str, axis: int | None = None) -> None:
+        name, bound = limit, self.watch.record[limit]
+        if axis is not None:
+            name, bound = f"{limit}[{axis}]", bound[axis]
+        clause = f"{amount:,}".join(what.rsplit("{}", 1))
+        self.report(limit, f"{clause}, and {self.device_name} reports {name} = {bound:,}")
+
+    def at_most(self, amount: float, limit: str, what: str, axis: int | None = None) -> None:
+        if amount > (self.watch.record[limit] if axis is None else self.watch.record[limit][axis]):
+            self._beyond(limit, amount, what, axis)
+
+    def at_least(self, amount: float, limit: str, what: str, axis: int | None = None) -> None:
+        if amount < (self.watch.record[limit] if axis is None else self.watch.record[limit][axis]):
+            self._beyond(limit, amount, what, axis)
 
     def aligned(self, offset: int, limit: str, what: str) -> None:
-        if offset % (alignment := self.watch.record[limit]):
-            clause = f"{offset:,}".join(what.rsplit("{}", 1))
-            self.report(limit, f"{clause}, and {self.device_name} reports {limit} = {alignment:,}")
+        if offset % self.watch.record[limit]:
+            self._beyond(limit, offset, what)
 
-    def needs(self, feature: str, what: str) -> None:
-        if feature not in self.watch.features:
-            self.report(feature, f"{what} needs the feature {feature}, {self.why_absent(feature)}")
+    def needs(self, name: str, what: str, bit: int = 1) -> None:
+        """A feature that is enabled, or a property that is true or has that bit."""
+        if name not in FEATURES:
+            if not self.watch.record.get(name, 0) & bit:
+                self.report(name, f"{what}, which {name} of {self.device_name} does not allow")
+        elif name not in self.watch.features:
+            self.report(name, f"{what}, and so needs the feature {name}, {self.why_absent(name)}")
 
     def why_absent(self, *features: str) -> str:
-        if any(map(self.watch.record.get, features)):
-            return "which vkCreateDevice did not enable"
-        return f"which {self.device_name} does not report"
+        if not any(map(self.watch.record.get, features)):
+            return f"which {self.device_name} does not report"
+        for extension in filter(None, map(self.watch.lacking_extensions.get, features)):
+            return f"which vkCreateDevice asked for without {extension}"
+        return "which vkCreateDevice did not enable"
 
 
 def inspects(*commands: str) -> Callable[[Inspector], Inspector]:
@@ -99,15 +121,17 @@ def inspects(*commands: str) -> Callable[[Inspector], Inspector]:
 
     def register(inspector: Inspector) -> Inspector:
         for command in commands:
-            if command not in registry.GATE_INDICES or command in INSPECTORS:
-                raise NameError(f"{command} is not a Vulkan command, or has two inspectors")
-            INSPECTORS[command] = functools.partial(_inspect, inspector, command)
+            if command not in registry.GATE_INDICES:
+                raise NameError(f"{command} is not a Vulkan command")
+            _declared.setdefault(command, []).append(inspector)
+            INSPECTORS[command] = functools.partial(_inspect, command)
         return inspector
 
     return register
 
 
-def _inspect(inspector: Callable[..., None], command: str, result: Any, *arguments: Any) -> None:
+def _inspect(command: str, result: Any, *arguments: Any) -> None:
     device = handles.owner_of(arguments[0], "VkDevice")
     if device and (watch := watches.get(device)):
-        inspector(Inspection(watch, command), result, *arguments)
+        for inspector in _declared[command]:
+            inspector(Inspection(watch, command), result, *arguments)

@@ -1,57 +1,67 @@
-"""Cooperative matrices: each multiply-add must have a shape that the device lists."""
+"""Cooperative matrices: each, and each multiply-add, must have a shape that the device lists."""
+
+from __future__ import annotations
 
 import functools
 import re
+from typing import TYPE_CHECKING
 
 from vkscope.icd import constants
 from vkscope.icd.limits.inspection import Inspection
+from vkscope.runtime.capabilities.matrices import Shape
 from vkscope.runtime.pipelines.stage import ShaderStage
 
-# M, N and K, then the components of A, B, C and the result. Signs are left out.
-Product = tuple[tuple[int, ...], tuple[str, ...]]
+if TYPE_CHECKING:
+    from vkscope.runtime.pipelines.demands import Matrix, Product
+
+_LIMIT = "VkCooperativeMatrixPropertiesKHR"
+# Each operand's use, and the sides that are its rows and its columns.
+_OPERANDS = {
+    "A": ("A", "MSize", "KSize"),
+    "B": ("B", "KSize", "NSize"),
+    "C": ("C", "MSize", "NSize"),
+    "Result": ("C", "MSize", "NSize"),
+}
 
 
-def _products(stage: ShaderStage) -> frozenset[Product]:
-    from vkscope.runtime.compiler.lowering.types import CooperativeMatrixType, ScalarType
+def _used(stage: ShaderStage) -> tuple[frozenset[Matrix], frozenset[Product]]:
+    from vkscope.runtime.pipelines.demands import matrices_of
 
-    lowered, products = stage.lowered, set()
-    for instruction in (each for x in lowered.functions for each in x.instructions()):
-        if instruction.opname != "OpCooperativeMatrixMulAddKHR":
-            continue
-        ids = *instruction.operands[:3], instruction.result_id
-        types = [lowered.types[stage.module.type_ids[each]] for each in ids]
-        a, b, *_ = matrices = [each for each in types if isinstance(each, CooperativeMatrixType)]
-        components = tuple(
-            f"{'bfloat' if x.is_bfloat else 'float' if x.kind.is_float else 'int'}{8 * x.size}"
-            for x in (each.element for each in matrices)
-            if isinstance(x, ScalarType)
-        )
-        products.add(((a.rows, b.columns, a.columns), components))
-    return frozenset(products)
+    return matrices_of(stage.lowered)
 
 
-def _component(value: int) -> str:
-    name = constants.name_of("VkComponentTypeKHR", value)
-    return re.sub(r"^VK_COMPONENT_TYPE_[SU]?|_KHR$", "", name).lower()
+def _product(shape: Shape) -> Product:
+    matrices, signs = [], []
+    for operand, (use, rows, columns) in _OPERANDS.items():
+        name = constants.name_of("VkComponentTypeKHR", shape.get(f"{operand}Type", 0))
+        component = re.sub(r"^VK_COMPONENT_TYPE_[SU]?|_KHR$", "", name).lower()
+        matrices.append((use, shape[rows], shape[columns], component))
+        signs.append("SINT" in name)
+    return tuple(matrices), tuple(signs), bool(shape.get("saturatingAccumulation"))
+
+
+def _words(product: Product) -> str:
+    matrices, signs, saturates = product
+    (_, rows, depth, _), (_, _, columns, _), *_ = matrices
+    a, b, c, result = (
+        f"u{component}" if component.startswith("int") and not is_signed else component
+        for (*_, component), is_signed in zip(matrices, signs, strict=True)
+    )
+    ending = ", saturating" if saturates else ""
+    return f"{rows}x{columns}x{depth} ({a} by {b}, plus {c}, gives {result}{ending})"
 
 
 def inspect_shapes(call: Inspection, title: str, stage: ShaderStage) -> None:
     if not any("CooperativeMatrixKHR" in each.names for each in stage.module.capabilities):
         return
-    listed = {
-        (
-            tuple(shape[f"{side}Size"] for side in "MNK"),
-            tuple(_component(shape.get(f"{x}Type", 0)) for x in ("A", "B", "C", "Result")),
-        )
-        for shape in call.watch.description.matrix_shapes or ()
-    }
+    listed = set(map(_product, call.watch.description.matrix_shapes or ()))
     if not listed:  # The missing feature has been reported.
         return
-    for sides, (a, b, c, result) in sorted(
-        stage.remembered("products", functools.partial(_products, stage)) - listed
-    ):
-        call.report(
-            "VkCooperativeMatrixPropertiesKHR",
-            f"{title} multiplies matrices of {'x'.join(map(str, sides))} ({a} by {b}, plus {c}, "
-            f"gives {result}), a shape that {call.device_name} does not list",
-        )
+    moved, products = stage.remembered("matrices", functools.partial(_used, stage))
+    unlisted = f"a shape that {call.device_name} does not list"
+    for product in sorted(products - listed):
+        call.report(_LIMIT, f"{title} multiplies matrices of {_words(product)}, {unlisted}")
+    covered = {matrix for matrices, _, _ in listed | products for matrix in matrices}
+    for use, rows, columns, component in sorted(moved - covered):
+        what = f"a matrix {use} of {rows}x{columns} {component}"
+        call.report(_LIMIT, f"{title} loads or stores {what}, {unlisted}")

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct
+from vkscope.icd.buffer import vkGetBufferMemoryRequirements
 from vkscope.icd.format import dimension_limit, reported_features, reported_limits
+from vkscope.icd.image import vkGetImageMemoryRequirements
 from vkscope.icd.limits.inspection import Inspection, inspects
 from vkscope.runtime.base.errors import FormatNotSupportedError
+from vkscope.runtime.device.device import Device
 from vkscope.runtime.resources.images.image import Image
 from vkscope.runtime.resources.images.view import TexelBufferView
 from vkscope.runtime.resources.memory.allocation import Memory
@@ -17,6 +20,10 @@ _TEXEL_USES = {
     "storage": constants.VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT,
     "uniform": constants.VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT,
 }
+_CUSTOM_BORDERS = (
+    constants.VK_BORDER_COLOR_FLOAT_CUSTOM_EXT,
+    constants.VK_BORDER_COLOR_INT_CUSTOM_EXT,
+)
 
 
 def _count(call: Inspection, limit: str, noun: str) -> None:
@@ -59,7 +66,7 @@ def _buffer_view(call: Inspection, view: TexelBufferView, device: object, info: 
     if not reported_features(call.watch.description, info.format)["bufferFeatures"]:
         call.report("bufferFeatures", f"{call.device_name} reports no texel buffers of {format}")
     what = f"a view of {buffer} starts at offset {{}}"
-    if "texelBufferAlignment" not in call.watch.features and record["apiVersion"] >> 12 & 0x3FF < 3:
+    if "texelBufferAlignment" not in call.watch.features and call.watch.minor_version < 3:
         call.aligned(info.offset, "minTexelBufferOffsetAlignment", what)
         return
     usage = (info.find("VkBufferUsageFlags2CreateInfo") or buffer).usage
@@ -76,6 +83,8 @@ def _image(call: Inspection, image: Image, device: object, info: Struct) -> None
     limit = dimension_limit(info.imageType, info.flags)
     call.at_most(max(image.extent), limit, f"{image} is {{}} texels across")
     call.at_most(image.layers, "maxImageArrayLayers", f"{image} has {{}} layers")
+    if image.samples > 1 and info.usage & constants.VK_IMAGE_USAGE_STORAGE_BIT:
+        call.needs("shaderStorageImageMultisample", f"{image} is for storage and has samples")
     kind = info.format, info.imageType, info.tiling, info.usage, info.flags
     try:
         reported_limits(call.watch.description, *kind, info)
@@ -83,29 +92,39 @@ def _image(call: Inspection, image: Image, device: object, info: Struct) -> None
         call.report("VkFormatProperties", f"{image} cannot exist on {call.device_name}: {error}")
 
 
-@inspects("vkCreateImageView")
-def _image_view(call: Inspection, view: object, device: object, info: Struct) -> None:
-    if info.viewType == constants.VK_IMAGE_VIEW_TYPE_CUBE_ARRAY:
-        call.needs("imageCubeArray", "a view of an array of cubes")
-
-
 @inspects("vkCreateSampler")
 def _sampler(call: Inspection, sampler: object, device: object, info: Struct) -> None:
     _count(call, _SAMPLERS, "samplers")
     call.at_most(abs(info.mipLodBias), "maxSamplerLodBias", f"{sampler} has a bias of {{}}")
     if info.anisotropyEnable:
-        call.needs("samplerAnisotropy", "anisotropic filtering")
         what = f"{sampler} has an anisotropy of {{}}"
         call.at_most(info.maxAnisotropy, "maxSamplerAnisotropy", what)
-    modes = info.addressModeU, info.addressModeV, info.addressModeW
-    if constants.VK_SAMPLER_ADDRESS_MODE_MIRROR_CLAMP_TO_EDGE in modes:
-        call.needs("samplerMirrorClampToEdge", f"the address mode of {sampler}")
-    if (reduction := info.find("VkSamplerReductionModeCreateInfo")) and reduction.reductionMode:
-        call.needs("samplerFilterMinmax", f"the reduction mode of {sampler}")
+    custom = info.find("VkSamplerCustomBorderColorCreateInfoEXT")
+    if custom and info.borderColor in _CUSTOM_BORDERS and not custom.format:
+        call.needs("customBorderColorWithoutFormat", f"{sampler} has a border with no format")
 
 
-@inspects("vkCreateFramebuffer")
-def _framebuffer(call: Inspection, framebuffer: object, device: object, info: Struct) -> None:
-    call.at_most(info.width, "maxFramebufferWidth", "a framebuffer is {} pixels wide")
-    call.at_most(info.height, "maxFramebufferHeight", "a framebuffer is {} pixels high")
-    call.at_most(info.layers, "maxFramebufferLayers", "a framebuffer has {} layers")
+def _bound(call: Inspection, device: Device, resource: Buffer | Image, offset: int) -> None:
+    if isinstance(resource, Buffer):
+        alignment = vkGetBufferMemoryRequirements(device, resource)["alignment"]
+    else:
+        alignment = vkGetImageMemoryRequirements(device, resource)["alignment"]
+    assert isinstance(alignment, int)
+    if offset % alignment:
+        reported = f"{call.device_name} requires an alignment of {alignment:,}"
+        call.report("alignment", f"{resource} is bound at offset {offset:,}, and {reported}")
+
+
+@inspects("vkBindBufferMemory", "vkBindImageMemory")
+def _bind(
+    call: Inspection, _: None, device: Device, resource: Buffer | Image, memory: Memory, offset: int
+) -> None:
+    _bound(call, device, resource, offset)
+
+
+@inspects("vkBindBufferMemory2", "vkBindImageMemory2")
+def _bind2(call: Inspection, _: None, device: Device, infos: Sequence[Struct]) -> None:
+    for info in infos:
+        is_image = info.type_name == "VkBindImageMemoryInfo"
+        if not info.find("VkBindImageMemorySwapchainInfoKHR"):
+            _bound(call, device, info.image if is_image else info.buffer, info.memoryOffset)

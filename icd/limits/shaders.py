@@ -7,8 +7,10 @@ from pathlib import PurePath
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, registry
+from vkscope.icd.limits.features import inspect_members
 from vkscope.icd.limits.inspection import Inspection, inspects
 from vkscope.icd.limits.matrices import inspect_shapes
+from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.capabilities.features import FEATURES
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.compiler.spirv.module import Module
@@ -17,6 +19,9 @@ from vkscope.runtime.pipelines.pipeline import BindPoint, Pipeline
 from vkscope.runtime.pipelines.stage import ShaderStage
 
 _NEWEST_SPIRV = (0, 3, 5, 6, 6)  # its minor version, by Vulkan's
+_MINOR_VERSION_BYTE = 5  # of a module
+_FULL_SUBGROUPS = constants.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+_VARYING_SUBGROUPS = constants.VK_PIPELINE_SHADER_STAGE_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT
 
 
 def _title(pipeline: Pipeline, module: Module) -> str:
@@ -39,13 +44,10 @@ def _module(call: Inspection, title: str, module: Module) -> None:
                 f"{title} has the capability {capability.names[0]}, and so needs "
                 f"{' or '.join(dict.fromkeys(ways))}, {call.why_absent(*ways)}",
             )
-    vulkan = watch.record["apiVersion"] >> 12 & 0x3FF
-    newest = _NEWEST_SPIRV[vulkan]
+    newest = _NEWEST_SPIRV[vulkan := watch.minor_version]
     if "VK_KHR_spirv_1_4" in watch.description.extensions:
         newest = max(newest, 4)
-    # The version is the header's second word, in which the minor number is the lesser middle byte.
-    is_little_endian = module.code[0] == 0x03
-    if (spirv := module.code[5 if is_little_endian else 6]) > newest:
+    if (spirv := module.code[_MINOR_VERSION_BYTE]) > newest:
         call.report(
             "apiVersion",
             f"{title} is SPIR-V 1.{spirv}, and {call.device_name} reports Vulkan 1.{vulkan}, "
@@ -53,32 +55,73 @@ def _module(call: Inspection, title: str, module: Module) -> None:
         )
 
 
-def _sizes(stage: ShaderStage) -> tuple[tuple[int, int, int], int]:
-    return stage.lowered.local_size, stage.lowered.shared_size
+def _asked(stage: ShaderStage) -> tuple[tuple[int, int, int], list[tuple[str, int, str]]]:
+    from vkscope.runtime.pipelines.demands import demands_of
+
+    return stage.lowered.local_size, demands_of(stage.lowered)
 
 
-def _workgroup(call: Inspection, title: str, stage: ShaderStage, info: Struct) -> None:
-    local_size, shared = stage.remembered("sizes", functools.partial(_sizes, stage))
-    call.at_most(shared, "maxComputeSharedMemorySize", f"{title} has {{}} bytes of shared memory")
+def _demand(call: Inspection, name: str, amount: int, what: str, stage_bit: int) -> None:
+    enabled = call.watch.features
+    if name.startswith("max"):
+        call.at_most(amount, name, what)
+    elif name.startswith("min"):
+        call.at_least(amount, name, what)
+    elif name == "subgroupSupportedStages":
+        call.needs(name, what, stage_bit)
+    elif name == "vulkanMemoryModelDeviceScope":
+        if "vulkanMemoryModel" in enabled:
+            call.needs(name, f"{what} with the scope Device, under the feature vulkanMemoryModel")
+    elif name != "uniformBufferStandardLayout" or "scalarBlockLayout" not in enabled:
+        call.needs(name, what)
+
+
+def _workgroup(call: Inspection, title: str, local_size: Sequence[int]) -> None:
     invocations = math.prod(local_size)
     if invocations > call.watch.record["maxComputeWorkGroupInvocations"]:
         what = f"{title} has workgroups of {{}} invocations"
         call.at_most(invocations, "maxComputeWorkGroupInvocations", what)
-    else:
-        for axis, size in enumerate(local_size):
-            what = f"{title} has a local_size_{'xyz'[axis]} of {{}}"
-            call.at_most(size, "maxComputeWorkGroupSize", what, axis)
-    if info.flags & constants.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT:
-        call.needs("computeFullSubgroups", f"{title} requires full subgroups, and so")
+        return
+    for axis, size in enumerate(local_size):
+        what = f"{title} has a local_size_{'xyz'[axis]} of {{}}"
+        call.at_most(size, "maxComputeWorkGroupSize", what, axis)
+
+
+def _subgroups(call: Inspection, title: str, local_size: Sequence[int], info: Struct) -> None:
+    is_varying = info.flags & _VARYING_SUBGROUPS
+    source = "maxSubgroupSize" if is_varying else "subgroupSize"
+    size = call.watch.record[source]
     if required := info.find("VkPipelineShaderStageRequiredSubgroupSizeCreateInfo"):
-        size, least = required.requiredSubgroupSize, call.watch.record["minSubgroupSize"]
-        call.needs("subgroupSizeControl", f"{title} requires a subgroup size, and so")
-        call.at_most(size, "maxSubgroupSize", f"{title} requires subgroups of {{}}")
-        if size < least:
-            reported = f"{call.device_name} reports minSubgroupSize = {least}"
-            call.report("minSubgroupSize", f"{title} requires subgroups of {size}, and {reported}")
+        size, source = required.requiredSubgroupSize, "requiredSubgroupSize"
+        what = f"{title} requires subgroups of {{}}"
+        call.needs("subgroupSizeControl", f"{title} requires a subgroup size")
+        call.needs("requiredSubgroupSizeStages", f"{title} requires a subgroup size", info.stage)
+        call.at_most(size, "maxSubgroupSize", what)
+        call.at_least(size, "minSubgroupSize", what)
+        subgroups = divide_up(math.prod(local_size), size)
         what = f"{title} has {{}} subgroups in a workgroup"
-        call.at_most(math.ceil(invocations / size), "maxComputeWorkgroupSubgroups", what)
+        call.at_most(subgroups, "maxComputeWorkgroupSubgroups", what)
+    if info.flags & _FULL_SUBGROUPS and local_size[0] % size:
+        call.report(
+            source,
+            f"{title} requires full subgroups, and its local_size_x of {local_size[0]} is not a "
+            f"multiple of {source} = {size}",
+        )
+
+
+def _stage(call: Inspection, pipeline: Pipeline, stage: ShaderStage, info: Struct) -> None:
+    title = _title(pipeline, stage.module)
+    local_size, demands = stage.remembered("demands", functools.partial(_asked, stage))
+    inspect_members(call, info, title)
+    _module(call, title, stage.module)
+    for name, amount, what in demands:
+        _demand(call, name, amount, f"{title} has {what}", info.stage)
+    if isinstance(pipeline, ComputePipeline):
+        _workgroup(call, title, local_size)
+        _subgroups(call, title, local_size, info)
+        inspect_shapes(call, title, stage)
+        indirect = Inspection(call.watch, "vkCmdDispatchIndirect")
+        pipeline.inspect_indirect = functools.partial(_groups, indirect, title)
 
 
 @inspects("vkCreateComputePipelines", "vkCreateGraphicsPipelines")
@@ -86,16 +129,12 @@ def _pipelines(
     call: Inspection, made: Sequence[object], device: object, cache: object, infos: Sequence[Struct]
 ) -> None:
     for pipeline, info in zip(made, infos, strict=True):
-        if not isinstance(pipeline, Pipeline):
-            continue
-        for stage in pipeline.stages:
-            title = _title(pipeline, stage.module)
-            _module(call, title, stage.module)
-            if isinstance(pipeline, ComputePipeline):
-                _workgroup(call, title, stage, info.stage)
-                inspect_shapes(call, title, stage)
-                indirect = Inspection(call.watch, "vkCmdDispatchIndirect")
-                pipeline.inspect_indirect = functools.partial(_groups, indirect, title)
+        inspect_members(call, info, pipeline if isinstance(pipeline, Pipeline) else "a pipeline")
+        if isinstance(pipeline, Pipeline):
+            given = [info.stage] if isinstance(pipeline, ComputePipeline) else info.pStages
+            in_order = sorted(given, key=lambda each: each.stage)
+            for stage, stage_info in zip(pipeline.stages, in_order, strict=False):
+                _stage(call, pipeline, stage, stage_info)
 
 
 def _groups(call: Inspection, pipeline: object, groups: Sequence[int]) -> None:

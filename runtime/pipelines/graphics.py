@@ -44,9 +44,10 @@ class GraphicsStage(ShaderStage):
             for each in inputs
         )
         self.asks_for_early_tests = self.lowered.has_early_tests
+        self.has_side_effects = any(map(_has_side_effect, code))
         # Whether nothing could tell that the fragments which fail the tests were never shaded.
-        self.allows_early_tests = outputs.isdisjoint(_DECIDING_COVERAGE) and not any(
-            map(_has_side_effect, code)
+        self.allows_early_tests = (
+            outputs.isdisjoint(_DECIDING_COVERAGE) and not self.has_side_effects
         )
 
 
