@@ -40,7 +40,8 @@ class SharedCounter:
 
     def __init__(self, file: SharedFile, replaced: object) -> None:
         self.file = file
-        self._replaced = replaced  # Its slot in the shim may still be the semaphore's handle.
+        # The first counter's slot in the shim may still be the semaphore's handle.
+        self.first: object = replaced.first if isinstance(replaced, SharedCounter) else replaced
         self._pages = Pages(PAGE_SIZE, file.descriptor)
         self._pages.unmap_when_unreachable()
         self.payload = _Payload.from_address(self._pages.address)

@@ -5,9 +5,15 @@ from collections.abc import Sequence
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
-from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.errors import InvalidUsageError, LimitError, OutOfDeviceMemoryError
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.resources.memory.allocation import Memory
+
+
+class HeapLimitError(LimitError):
+    """A heap that is merely full is no mistake of the application's, but this is."""
+
+    result = OutOfDeviceMemoryError.result
 
 
 def size_or_rest(size: int) -> int | None:
@@ -21,6 +27,11 @@ def vkAllocateMemory(device: Device, info: Struct) -> Memory:
     if info.memoryTypeIndex >= len(types):
         raise InvalidUsageError(
             f"memory type {info.memoryTypeIndex} does not exist: there are {len(types)}"
+        )
+    if info.allocationSize > (heap := types[info.memoryTypeIndex].heap).size:
+        raise HeapLimitError(
+            f"cannot allocate {info.allocationSize} bytes: heap {heap.number} has {heap.size}",
+            "memoryHeaps",
         )
     flags_info = info.find("VkMemoryAllocateFlagsInfo")
     flags = flags_info.flags if flags_info else 0

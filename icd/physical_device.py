@@ -3,7 +3,7 @@
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.instance import PhysicalDevice, Record, extension_properties
-from vkscope.runtime.capabilities.heap import MemoryType
+from vkscope.runtime.capabilities.heap import HEAP_SIZE, MemoryType
 
 # Any is granted, and changes nothing.
 _PRIORITIES = [
@@ -44,16 +44,13 @@ def _property_flags(memory_type: MemoryType) -> int:
 @entry_point
 def vkGetPhysicalDeviceMemoryProperties2(physical_device: PhysicalDevice) -> Record:
     description, local = physical_device.description, constants.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT
-    used = [0] * len(description.heaps)
-    for device in list(physical_device.devices):
-        for memory in device.addresses.allocations():
-            used[memory.type.heap] += memory.size
+    devices = list(physical_device.devices)
     return {
-        "heapUsage": used,
-        "heapBudget": [heap.size for heap in description.heaps],
+        "heapUsage": [sum(x.addresses.used[heap] for x in devices) for heap in description.heaps],
+        "heapBudget": [min(heap.size, HEAP_SIZE) for heap in description.heaps],
         "memoryTypes": [
-            {"propertyFlags": _property_flags(memory_type), "heapIndex": memory_type.heap}
-            for memory_type in description.memory_types
+            {"propertyFlags": _property_flags(each), "heapIndex": each.heap.number}
+            for each in description.memory_types
         ],
         "memoryHeaps": [
             {"size": heap.size, "flags": local if heap.device_local else 0}

@@ -5,6 +5,7 @@ import functools
 from vkscope.icd.boundary import registry
 from vkscope.runtime.capabilities.features import (
     API_VERSION,
+    DESCRIPTIVE_EXTENSIONS,
     DEVICE_EXTENSIONS,
     INSTANCE_EXTENSIONS,
 )
@@ -15,4 +16,5 @@ EVERYTHING = DEVICE.union(INSTANCE_EXTENSIONS)
 
 @functools.cache
 def has_struct(type_name: str) -> bool:
-    return registry.satisfied(registry.struct_requirement(type_name), EVERYTHING)
+    names = EVERYTHING | DESCRIPTIVE_EXTENSIONS
+    return registry.satisfied(registry.struct_requirement(type_name), names)

@@ -30,6 +30,12 @@ def _used(stage: ShaderStage) -> tuple[frozenset[Matrix], frozenset[Product]]:
     return matrices_of(stage.lowered)
 
 
+def matrices_in(stage: ShaderStage) -> tuple[frozenset[Matrix], frozenset[Product]]:
+    if not any("CooperativeMatrixKHR" in each.names for each in stage.module.capabilities):
+        return frozenset(), frozenset()
+    return stage.remembered("matrices", functools.partial(_used, stage))
+
+
 def _product(shape: Shape) -> Product:
     matrices, signs = [], []
     for operand, (use, rows, columns) in _OPERANDS.items():
@@ -51,13 +57,13 @@ def _words(product: Product) -> str:
     return f"{rows}x{columns}x{depth} ({a} by {b}, plus {c}, gives {result}{ending})"
 
 
-def inspect_shapes(call: Inspection, title: str, stage: ShaderStage) -> None:
-    if not any("CooperativeMatrixKHR" in each.names for each in stage.module.capabilities):
+def inspect_shapes(
+    call: Inspection, title: str, moved: frozenset[Matrix], products: frozenset[Product]
+) -> None:
+    shapes = call.watch.description.matrix_shapes
+    if not (shapes and (moved or products)):  # With no shapes, the feature has been reported.
         return
-    listed = set(map(_product, call.watch.description.matrix_shapes or ()))
-    if not listed:  # The missing feature has been reported.
-        return
-    moved, products = stage.remembered("matrices", functools.partial(_used, stage))
+    listed = set(map(_product, shapes))
     unlisted = f"a shape that {call.device_name} does not list"
     for product in sorted(products - listed):
         call.report(_LIMIT, f"{title} multiplies matrices of {_words(product)}, {unlisted}")

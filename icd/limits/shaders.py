@@ -9,7 +9,7 @@ from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, registry
 from vkscope.icd.limits.features import inspect_members
 from vkscope.icd.limits.inspection import Inspection, inspects
-from vkscope.icd.limits.matrices import inspect_shapes
+from vkscope.icd.limits.matrices import inspect_shapes, matrices_in
 from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.capabilities.features import FEATURES
 from vkscope.runtime.commands.command_buffer import CommandBuffer
@@ -87,7 +87,9 @@ def _workgroup(call: Inspection, title: str, local_size: Sequence[int]) -> None:
         call.at_most(size, "maxComputeWorkGroupSize", what, axis)
 
 
-def _subgroups(call: Inspection, title: str, local_size: Sequence[int], info: Struct) -> None:
+def _subgroups(
+    call: Inspection, title: str, local_size: Sequence[int], info: Struct, has_matrices: bool
+) -> None:
     is_varying = info.flags & _VARYING_SUBGROUPS
     source = "maxSubgroupSize" if is_varying else "subgroupSize"
     size = call.watch.record[source]
@@ -101,10 +103,10 @@ def _subgroups(call: Inspection, title: str, local_size: Sequence[int], info: St
         subgroups = divide_up(math.prod(local_size), size)
         what = f"{title} has {{}} subgroups in a workgroup"
         call.at_most(subgroups, "maxComputeWorkgroupSubgroups", what)
-    if info.flags & _FULL_SUBGROUPS and local_size[0] % size:
+    if (has_matrices or info.flags & _FULL_SUBGROUPS) and local_size[0] % size:
         call.report(
             source,
-            f"{title} requires full subgroups, and its local_size_x of {local_size[0]} is not a "
+            f"{title} needs full subgroups, and its local_size_x of {local_size[0]} is not a "
             f"multiple of {source} = {size}",
         )
 
@@ -118,8 +120,9 @@ def _stage(call: Inspection, pipeline: Pipeline, stage: ShaderStage, info: Struc
         _demand(call, name, amount, f"{title} has {what}", info.stage)
     if isinstance(pipeline, ComputePipeline):
         _workgroup(call, title, local_size)
-        _subgroups(call, title, local_size, info)
-        inspect_shapes(call, title, stage)
+        moved, products = matrices_in(stage)
+        _subgroups(call, title, local_size, info, has_matrices=bool(moved or products))
+        inspect_shapes(call, title, moved, products)
         indirect = Inspection(call.watch, "vkCmdDispatchIndirect")
         pipeline.inspect_indirect = functools.partial(_groups, indirect, title)
 

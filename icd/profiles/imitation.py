@@ -126,16 +126,17 @@ class _Imitation:
             for each in stated.matrix_shapes or ()
             if each not in (settled.matrix_shapes or ())
         ]
-        self.omissions.others += sorted(stated.extensions - settled.extensions)
+        for name in stated.extensions - settled.extensions:
+            self.omissions.others.append(f"{name}, for want of a matrix shape that we can run")
         return settled
 
     def _extensions(self) -> frozenset[str]:
         stated = self._stated.extensions
         if self._profile is _MINIMUM:
             return frozenset({"VK_KHR_swapchain"})  # or nothing could be shown
-        lacking = stated - features.DEVICE_EXTENSIONS - features.INSTANCE_EXTENSIONS
-        self.omissions.counted["extension"] = lacking
-        return features.DEVICE_EXTENSIONS & stated
+        kept = (features.DEVICE_EXTENSIONS | features.DESCRIPTIVE_EXTENSIONS) & stated
+        self.omissions.counted["extension"] = stated - kept - features.INSTANCE_EXTENSIONS
+        return kept
 
     def _features(self, extensions: frozenset[str]) -> frozenset[str]:
         stated = self._stated
@@ -253,10 +254,13 @@ class _Imitation:
         if not memory:
             return heap.MEMORY_TYPES, heap.HEAPS
         local = constants.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT
+        stated = memory.get("memoryHeaps", ())[: memory.get("memoryHeapCount")]
         heaps = tuple(
-            heap.Heap(min(x.get("size", 0), heap.HEAP_SIZE), bool(x.get("flags", 0) & local))
-            for x in memory.get("memoryHeaps", ())[: memory.get("memoryHeapCount")]
+            heap.Heap(each.get("size", 0), bool(each.get("flags", 0) & local), number)
+            for number, each in enumerate(stated)
         )
+        if empty := [each.number for each in heaps if not each.size]:
+            raise ProfileError(f"memory heap {empty[0]} has no size")
         types = []
         for each in memory.get("memoryTypes", ())[: memory.get("memoryTypeCount")]:
             flags, index = each.get("propertyFlags", 0), each.get("heapIndex", 0)
@@ -264,7 +268,7 @@ class _Imitation:
                 raise ProfileError(f"a memory type is in heap {index}, and there are {len(heaps)}")
             if not flags & ~sum(_MEMORY_FLAGS.values()):  # not lazily allocated, nor protected
                 has = {name: bool(flags & bit) for name, bit in _MEMORY_FLAGS.items()}
-                types.append(heap.MemoryType(heap=index, **has))
+                types.append(heap.MemoryType(heap=heaps[index], **has))
         if not any(each.host_visible and each.host_coherent for each in types):
             raise ProfileError("no memory type is host-visible and coherent, and one must be")
         return tuple(types), heaps

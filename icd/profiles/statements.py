@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from vkscope.icd import constants
 from vkscope.icd.boundary import advertised, registry
 from vkscope.icd.boundary.registry import Field
 from vkscope.icd.profiles.document import Json, Profile, ProfileError, expect, shown
@@ -110,7 +111,7 @@ class Statements:
                 self.properties[name] = value
 
     def _add_format(self, name: str, entry: object) -> None:
-        bits = self.formats.setdefault(name, dict.fromkeys(_TILINGS, 0))
+        bits = self.formats.setdefault(_own_name(name), dict.fromkeys(_TILINGS, 0))
         for type_name, members in _structures(entry, name):
             if type_name in ("VkFormatProperties", "VkFormatProperties3"):
                 for tiling, value in self._typed(type_name, members, name).items():
@@ -172,6 +173,12 @@ def _is_offered(type_name: str) -> bool:
         type_name in ("VkPhysicalDeviceFeatures", "VkPhysicalDeviceProperties")
         or advertised.has_struct(type_name)
     )
+
+
+def _own_name(format: str) -> str:
+    """In place of an extension's name for it."""
+    value = registry.CONSTANTS.get(format)
+    return format if value is None else constants.name_of("VkFormat", value)
 
 
 def _is_flags(member: Field) -> bool:

@@ -108,6 +108,7 @@ _DRAWING = _names("""
     VK_KHR_draw_indirect_count VK_KHR_index_type_uint8 VK_KHR_shader_draw_parameters
     VK_KHR_shader_terminate_invocation
 """)
+_FOR_HLSL = _names("VK_GOOGLE_decorate_string VK_GOOGLE_hlsl_functionality1 VK_GOOGLE_user_type")
 _MATRICES = _names("VK_KHR_cooperative_matrix VK_KHR_shader_bfloat16")
 DEVICE_EXTENSIONS = (
     _PROMOTED_TO_1_1
@@ -118,8 +119,13 @@ DEVICE_EXTENSIONS = (
     | _BEYOND_CORE
     | _PRESENTATION
     | _DRAWING
+    | _FOR_HLSL
     | _MATRICES
 )
+# These only describe hardware, so a profile may have them. llama.cpp tells AMD's designs apart so.
+DESCRIPTIVE_EXTENSIONS = _names("""
+    VK_AMD_shader_core_properties VK_AMD_shader_core_properties2 VK_ARM_shader_core_properties
+""")
 
 _API = _names("""
     hostQueryReset maintenance4 pipelineCreationCacheControl privateData synchronization2

@@ -8,21 +8,23 @@ from typing import NamedTuple
 HEAP_SIZE = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
 
 
+class Heap(NamedTuple):
+    size: int
+    device_local: bool = True
+    number: int = 0
+
+
+HEAPS = (Heap(HEAP_SIZE),)
+
+
 @dataclass(frozen=True)
 class MemoryType:
     host_visible: bool = False
     host_coherent: bool = False
     host_cached: bool = False
     device_local: bool = True
-    heap: int = 0
+    heap: Heap = HEAPS[0]
 
-
-class Heap(NamedTuple):
-    size: int
-    device_local: bool = True
-
-
-HEAPS = (Heap(HEAP_SIZE),)
 
 # The specification puts a type before any whose flags include its own.
 MEMORY_TYPES = (

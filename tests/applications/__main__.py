@@ -12,6 +12,8 @@ from tests import harness
 from tests.applications.catalogue import APPLICATIONS
 from tests.applications.installation import CACHE, InstallationError, install, install_lavapipe
 from tests.applications.running import Driver, RunError, display_for, run
+from vkscope.icd.instance import describe
+from vkscope.runtime.base.settings import Settings
 
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
@@ -25,7 +27,8 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option("--cache", type=FOLDER, default=CACHE, help="Where to install.")
 def main(names, repeat, compare, peer, cache):
     """Install real applications and run them on vkscope: those named, or all."""
-    drivers = [Driver(harness.vkscope_manifest(), "vkscope")]
+    device = describe(Settings.from_environment())  # which may be a profile's
+    drivers = [Driver(harness.vkscope_manifest(), device.record["deviceName"])]
     if compare or peer:
         try:
             drivers.append(Driver(peer or install_lavapipe(cache), "llvmpipe"))
@@ -37,14 +40,14 @@ def main(names, repeat, compare, peer, cache):
     for application in map(APPLICATIONS.get, names or APPLICATIONS):
         if platform.machine() in application.machines:
             chosen = drivers if application.runs_on_lavapipe else drivers[:1]
-            verdicts += _check(application, chosen, repeat, cache)
+            verdicts += _check(application, chosen, repeat, cache, bool(device.matrix_shapes))
         else:
             _row(application.name, f"not run: it is not published for {platform.machine()}")
     print(f"applications: {verdicts.count(True)} passed, {verdicts.count(False)} failed")
     sys.exit(0 if all(verdicts) else 1)
 
 
-def _check(application, drivers, repeat, cache):
+def _check(application, drivers, repeat, cache, has_matrices):
     try:
         program = install(application, cache)
     except InstallationError as error:
@@ -53,6 +56,9 @@ def _check(application, drivers, repeat, cache):
     with display_for(application) as variables:
         for flags in application.flags:
             label = " ".join((application.name, *flags))
+            if flags in application.beyond_lavapipe and not has_matrices:
+                _row(label, "not run: the device has no cooperative matrices")
+                continue
             able = drivers[:1] if flags in application.beyond_lavapipe else drivers
             try:
                 # The drivers take turns, so that a change in the machine's load touches both.

@@ -88,6 +88,6 @@ def _problem(status, output, driver):
         return "printed no verdict"
     if not re.search(rf"^device: {re.escape(driver.device)}", output, re.MULTILINE):
         return "did not run"
-    if re.search(r"^vkscope: ", output, re.MULTILINE):
+    if re.search(r"^vkscope: (?!imitating )", output, re.MULTILINE):
         return "a complaint from the driver"
     return None

@@ -131,6 +131,19 @@ def test_an_import_takes_only_our_own_descriptors_and_closes_them(device):
     assert open_now() == before
 
 
+@harness.hosted(SEMAPHORE)
+def test_importing_again_closes_the_earlier_import(device):
+    source, target, counts = external.semaphore(device), external.semaphore(device), []
+    for _ in range(3):
+        descriptor = external.export(device, "Semaphore", source)
+        info = vk.VkImportSemaphoreFdInfoKHR(
+            semaphore=target, handleType=external.OPAQUE, fd=descriptor
+        )
+        assert maintenance.call(device, "vkImportSemaphoreFdKHR", device.handle, info) == 0
+        counts.append(len(os.listdir("/proc/self/fd")))  # noqa: PTH208
+    assert len(set(counts)) == 1
+
+
 def run_cases(*names):
     with Instance() as instance:
         for case in map(discover().__getitem__, names):

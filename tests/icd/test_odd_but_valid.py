@@ -19,6 +19,37 @@ def test_the_features_of_an_extension_that_is_not_offered_are_skipped(device):
     vk.vkDestroyDevice(vk.vkCreateDevice(device.instance.physical, info, None), None)
 
 
+@harness.hosted("VK_GOOGLE_decorate_string", "VK_GOOGLE_hlsl_functionality1", "VK_GOOGLE_user_type")
+def test_the_decorations_that_hlsl_compilers_add_for_reflection_are_ignored(device):
+    shader = """OpCapability Shader
+        OpExtension "SPV_GOOGLE_hlsl_functionality1"
+        OpExtension "SPV_GOOGLE_user_type"
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main"
+        OpExecutionMode %main LocalSize 1 1 1
+        OpDecorate %block Block
+        OpMemberDecorate %block 0 Offset 0
+        OpMemberDecorateString %block 0 UserSemantic "COUNT"
+        OpDecorate %out DescriptorSet 0
+        OpDecorate %out Binding 0
+        OpDecorateString %out UserTypeGOOGLE "rwstructuredbuffer:<uint>"
+        OpDecorateId %out CounterBuffer %out
+        %void = OpTypeVoid
+        %function = OpTypeFunction %void
+        %uint = OpTypeInt 32 0
+        %block = OpTypeStruct %uint
+        %pointer = OpTypePointer StorageBuffer %block
+        %out = OpVariable %pointer StorageBuffer
+        %seven = OpConstant %uint 7
+        %value = OpConstantComposite %block %seven
+        %main = OpFunction %void None %function
+        %entry = OpLabel
+        OpStore %out %value
+        OpReturn
+        OpFunctionEnd"""
+    assert run(device, shader, np.zeros(1, np.uint32)) == [7]
+
+
 @harness.hosted()
 def test_no_indirect_draws_may_start_beyond_their_buffer(device):
     buffer = Buffer(device, 16, vk.VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT).handle

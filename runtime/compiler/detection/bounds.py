@@ -31,6 +31,8 @@ def check(place: Place) -> Verdict:
     is_outside = _is_outside(place, size)
     is_stray = is_fault = overruns | is_outside
     is_forgiven = transfer.region.binding in variant.forgiven and not transfer.stores
+    if transfer.is_cooperative and not variant.forgives_matrices:
+        is_forgiven = False
     waits = writer.plan.waits_for_use and not transfer.stores
     if is_forgiven or (waits and transfer.region.binding):
         is_fault = (overruns & ~is_outside) | size.equals(0)

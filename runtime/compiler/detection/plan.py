@@ -60,6 +60,7 @@ class Variant:
     unpushed: int = 0  # a bit for each byte of the push constants that has no value
     forgiven: frozenset[Binding] = frozenset()  # A load past their range gives a defined value,
     reports_forgiven: bool = False  # and is reported all the same.
+    forgives_matrices: bool = False  # Robustness takes a feature of its own to cover those.
     ignores_same_values: bool = False
     aliases: frozenset[frozenset[Binding]] = frozenset()  # that overlap where one is written
     has_contents: bool = False

@@ -144,6 +144,7 @@ class Detection:
             unpushed=unpushed,
             forgiven=self._forgiven(bound),
             reports_forgiven=self._reports_forgiven,
+            forgives_matrices="cooperativeMatrixRobustBufferAccess" in bound.launch.features,
             ignores_same_values=self._ignores_same_values,
             aliases=bound.aliases,
             has_contents=with_states is not None,

@@ -1,4 +1,4 @@
-"""A device's address space, and the heap that its allocations are counted against.
+"""A device's address space, and the heaps that its allocations are counted against.
 
 Every allocation gets addresses, since plugins' events use them too. None is used twice in a
 process unless a replay asks for it, so a stale pointer resolves to nothing. All lie above 2**32,
@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import bisect
 import threading
+from collections import Counter
 
 from vkscope.runtime.base.errors import DriverError, OutOfDeviceMemoryError
 from vkscope.runtime.base.rounding import round_up
-from vkscope.runtime.capabilities.heap import HEAP_SIZE
+from vkscope.runtime.capabilities.heap import HEAP_SIZE, Heap
 from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 
 _FIRST_ADDRESS = 1 << 40
@@ -29,20 +30,25 @@ class AddressSpace:
     _next = _FIRST_ADDRESS
 
     def __init__(self) -> None:
-        self.used = 0
+        self.used: Counter[Heap] = Counter()
         self._live: list[Memory] = []  # By address.
 
     def insert(self, memory: Memory, address: int = 0) -> None:
-        """Count `memory` against the heap and give it its `base`: `address`, unless that is 0."""
+        """Count `memory` against its heap and give it its `base`: `address`, unless that is 0."""
+        heap = memory.type.heap
         with self._lock:
-            if memory.size > HEAP_SIZE - self.used:
-                raise OutOfDeviceMemoryError(
-                    f"cannot allocate {memory.size} bytes: "
-                    f"{HEAP_SIZE - self.used} of the heap's {HEAP_SIZE} are free"
-                )
+            for owner, size, used in (
+                (f"heap {heap.number}", heap.size, self.used[heap]),
+                ("the host", HEAP_SIZE, self.used.total()),
+            ):
+                if memory.size > size - used:
+                    raise OutOfDeviceMemoryError(
+                        f"cannot allocate {memory.size} bytes: {size - used} of the {size} of "
+                        f"{owner} are free"
+                    )
             if address:
                 self._require_free(address, memory.size)
-            self.used += memory.size
+            self.used[heap] += memory.size
             memory.base = address or AddressSpace._next
             following = memory.base + round_up(memory.size, _GAP) + _GAP
             AddressSpace._next = max(AddressSpace._next, following)
@@ -57,7 +63,7 @@ class AddressSpace:
 
     def remove(self, memory: Memory) -> None:
         with self._lock:
-            self.used -= memory.size
+            self.used[memory.type.heap] -= memory.size
             del self._live[self._index(memory.base)]
 
     def allocations(self) -> list[Memory]:
@@ -66,7 +72,7 @@ class AddressSpace:
     def release_all(self) -> None:
         """The device has gone. Tools hear of no freeing, since the application did none."""
         with self._lock:
-            leaked, self._live, self.used = self._live, [], 0
+            leaked, self._live, self.used = self._live, [], Counter()
         for memory in leaked:
             memory.release()
 

@@ -127,6 +127,55 @@ def test_a_profile_is_imitated_with_its_limits_above_ours(tmp_path, engine):
     )
 
 
+def fill_a_heap():
+    with Instance() as instance, Device(instance) as device:
+        first = device.allocate(3 << 18, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)
+        with refused("262144 of the 1048576 of heap 0", result="VkErrorOutOfDeviceMemory"):
+            device.allocate(2 << 18, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)
+        buffer = Buffer(device, 2 << 20)  # in the other heap
+        device.destroy(first)
+        device.allocate(4 << 18, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)
+        with device.execute() as commands:
+            vk.vkCmdFillBuffer(commands, buffer.handle, 0, 4, 0)
+        heaps = vk.vkGetPhysicalDeviceMemoryProperties(device.physical).memoryHeaps
+        assert [heaps[0].size, heaps[1].size] == [1 << 20, 1 << 50]
+        if "--too-large" in sys.argv:
+            with refused("heap 0 has 1048576", result="VkErrorOutOfDeviceMemory"):
+                device.allocate(5 << 18, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)
+
+
+def test_a_heap_runs_out_and_only_a_size_beyond_it_is_a_finding(tmp_path):
+    memory = {
+        "memoryHeaps": [{"size": 1 << 20, "flags": 1}, {"size": 1 << 50}],
+        "memoryTypes": [{"propertyFlags": 1}, {"propertyFlags": 6, "heapIndex": 1}],
+    }
+    profile = saved(tmp_path, document(properties={"VkPhysicalDeviceMemoryProperties": memory}))
+    command = sys.executable, "-m", "vkscope", "check", "--device-profile", profile, "--"
+    harness.run(*command, *harness.python_command(fill_a_heap))
+    done = harness.run(*command, *harness.python_command(fill_a_heap), "--too-large", check=False)
+    assert "past a limit: cannot allocate 1310720 bytes: heap 0 has 1048576" in done.stderr
+
+
+def test_what_only_describes_hardware_is_passed_on(tmp_path):
+    core = "VkPhysicalDeviceShaderCorePropertiesAMD"
+    profile = document(
+        extensions={"VK_AMD_shader_core_properties": 2},
+        properties={core: {"wavefrontsPerSimd": 20}},
+        formats={
+            "VK_FORMAT_A4R4G4B4_UNORM_PACK16_EXT": {
+                "VkFormatProperties": {"linearTilingFeatures": 1}
+            }
+        },
+    )
+    program = f"""
+        from vkscope.cts_subset.harness import Instance
+        with Instance() as instance:
+            print(*instance.extensions, instance.query({core!r})["wavefrontsPerSimd"])"""
+    done = harness.run_python(program, VKSCOPE_DEVICE_PROFILE=saved(tmp_path, profile))
+    assert done.stdout == "VK_AMD_shader_core_properties 20\n"
+    assert done.stderr == ""  # The format's old name is known too.
+
+
 def test_listing_devices_under_a_profile_needs_no_numpy():
     program = """
         import vkscope, vulkan as vk
@@ -196,6 +245,10 @@ _ENTRY = PHONE["profiles"]["VP_TEST"]
         (with_limits(maxPushConstantsSize=2**32), "from 0 to 4294967295, not 4294967296"),
         (with_limits(maxSamplerLodBias=float("nan")), "must be a number, not NaN"),
         (with_limits(maxComputeWorkGroupSize=[1, 2]), "must have 3 elements, not 2"),
+        (
+            document(properties={"VkPhysicalDeviceMemoryProperties": {"memoryHeaps": [{}]}}),
+            "memory heap 0 has no size",
+        ),
         (with_limits(minStorageBufferOffsetAlignment=0), "must be a power of two, not 0"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
