@@ -15,7 +15,7 @@ from vkscope.runtime.base.errors import (
 )
 from vkscope.runtime.base.settings import MINIMUM_PROFILE
 from vkscope.runtime.capabilities import features
-from vkscope.runtime.capabilities.features import Description
+from vkscope.runtime.capabilities.description import Description
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.device.device import Device
 

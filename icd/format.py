@@ -8,7 +8,7 @@ from vkscope.icd.boundary import Result, Struct, entry_point
 from vkscope.icd.instance import PhysicalDevice
 from vkscope.runtime.base.errors import FormatNotSupportedError
 from vkscope.runtime.capabilities import limits
-from vkscope.runtime.capabilities.features import Description
+from vkscope.runtime.capabilities.description import Description
 from vkscope.runtime.resources.images.formats import FORMATS, Aspect, Feature, Format
 
 Record = dict[str, Any]

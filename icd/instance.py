@@ -11,17 +11,17 @@ from vkscope.runtime.base import messages
 from vkscope.runtime.base.errors import DriverError, ExtensionNotPresentError, failure_of, notice_of
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
-from vkscope.runtime.capabilities import features, matrices
+from vkscope.runtime.capabilities import description, features, matrices
 
 Record = Mapping[str, object]
 
 
-def describe(settings: Settings) -> features.Description:
+def describe(settings: Settings) -> description.Description:
     if settings.device_profile:
         from vkscope.icd.profiles import imitation
 
         return imitation.describe(settings)
-    return matrices.with_shapes(features.Description(features.describe(settings)))
+    return matrices.with_shapes(description.Description(description.describe(settings)))
 
 
 class PhysicalDevice(Named):

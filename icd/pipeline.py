@@ -16,7 +16,7 @@ from vkscope.icd.boundary import Struct, entry_point, registry
 from vkscope.runtime.base.errors import DriverError, InvalidUsageError, UnsupportedError
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import SUBGROUP_SIZES, Settings
-from vkscope.runtime.capabilities import features
+from vkscope.runtime.capabilities import description, features
 from vkscope.runtime.commands.command_buffer import CommandBuffer
 from vkscope.runtime.commands.dispatch import (
     INDIRECT_ARGUMENTS,
@@ -215,7 +215,7 @@ def _compute_pipeline(device: Device, info: Struct) -> ComputePipeline:
 @functools.cache
 def _capabilities(settings: Settings) -> frozenset[str]:
     return registry.spirv_capabilities(
-        features.API_VERSION, features.DEVICE_EXTENSIONS, features.describe(settings)
+        features.API_VERSION, features.DEVICE_EXTENSIONS, description.describe(settings)
     )
 
 

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct
 from vkscope.icd.limits.inspection import Inspection, inspects
-from vkscope.runtime.capabilities.features import QueueFlags
+from vkscope.runtime.capabilities.description import QueueFlags
 from vkscope.runtime.commands.command_buffer import CommandBuffer, CommandPool
 from vkscope.runtime.pipelines.pipeline import BindPoint, Pipeline
 from vkscope.runtime.resources.images.formats import Aspect

@@ -18,7 +18,13 @@ from vkscope.runtime.base import messages
 from vkscope.runtime.base.errors import InitializationError
 from vkscope.runtime.base.settings import MINIMUM_PROFILE, SUBGROUP_SIZES, Settings
 from vkscope.runtime.capabilities import features, heap, matrices
-from vkscope.runtime.capabilities.features import Description, QueueFamily, QueueFlags
+from vkscope.runtime.capabilities.description import (
+    Description,
+    QueueFamily,
+    QueueFlags,
+    SubgroupOperations,
+)
+from vkscope.runtime.capabilities.description import describe as describe_ours
 from vkscope.runtime.capabilities.formats import FORMAT_NAMES
 
 _MINIMUM = Profile("vkscope minimum", (1, 3, 204), [])
@@ -100,7 +106,7 @@ class _Imitation:
     def __init__(self, profile: Profile, settings: Settings) -> None:
         self._profile, self._settings = profile, settings
         self._stated = Statements.of(profile)
-        self._ours: Mapping[str, Any] = features.describe(settings)
+        self._ours: Mapping[str, Any] = describe_ours(settings)
         self.omissions = _Omissions()
         self._version = features.version(*profile.api_version)
 
@@ -200,9 +206,9 @@ class _Imitation:
             record["maxComputeWorkgroupSubgroups"] = most
         if self._profile.api_version >= (1, 4, 0):
             record["subgroupSupportedOperations"] |= (
-                features.SubgroupOperations.CLUSTERED
-                | features.SubgroupOperations.ROTATE
-                | features.SubgroupOperations.ROTATE_CLUSTERED
+                SubgroupOperations.CLUSTERED
+                | SubgroupOperations.ROTATE
+                | SubgroupOperations.ROTATE_CLUSTERED
             )
 
     def _settle_limits(self, record: dict[str, Any]) -> None:

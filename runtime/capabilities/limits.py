@@ -1,4 +1,4 @@
-"""Every limit of the device. `features` reports them, and other layers enforce them."""
+"""Every limit of the device. `description` reports them, and other layers enforce them."""
 
 # Buffers, descriptors and dispatches.
 BUFFER_ALIGNMENT = 16

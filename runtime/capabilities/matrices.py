@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Mapping
 
-from vkscope.runtime.capabilities.features import Description
+from vkscope.runtime.capabilities.description import Description
 from vkscope.runtime.capabilities.limits import MATRIX_SIDES
 
 Shape = Mapping[str, int]

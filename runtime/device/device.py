@@ -11,7 +11,7 @@ from vkscope.runtime.base.errors import DeviceLostError, DriverError, failure_of
 from vkscope.runtime.base.monitor import Monitor
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
-from vkscope.runtime.capabilities.features import Description, describe
+from vkscope.runtime.capabilities.description import Description, describe
 from vkscope.runtime.commands.base import Context
 from vkscope.runtime.device.queue import Queue
 from vkscope.runtime.observation.events import Events

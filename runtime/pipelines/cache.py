@@ -8,7 +8,7 @@ driver's, can affect a result. The UUID is the format's version.
 import struct
 
 from vkscope.runtime.base.named import Named
-from vkscope.runtime.capabilities.features import PIPELINE_CACHE_UUID
+from vkscope.runtime.capabilities.description import PIPELINE_CACHE_UUID
 
 _HEADER = struct.Struct("<4I16s")
 _HEADER_VERSION_ONE = 1

@@ -17,7 +17,7 @@ from vkscope.cts_subset.results import Job
 from vkscope.cts_subset.verdicts import Failure, Skip
 from vkscope.icd.boundary import registry
 from vkscope.runtime.base.settings import Settings
-from vkscope.runtime.capabilities import features
+from vkscope.runtime.capabilities import description, features
 from vkscope.runtime.compiler.spirv import grammar
 from vkscope.runtime.compiler.spirv.instruction import decode
 
@@ -90,7 +90,7 @@ def test_subgroup_cases_pass_at_the_extreme_sizes(size, monkeypatch):
 
 
 def test_passing_cases_have_every_instruction_of_every_advertised_capability():
-    record = features.describe(Settings())
+    record = description.describe(Settings())
     capabilities = registry.spirv_capabilities(
         features.API_VERSION, features.DEVICE_EXTENSIONS, record
     )

@@ -8,7 +8,7 @@ from tests import harness
 from tests.icd.refusals import refused
 from vkscope.cts_subset.harness import Buffer, Device, Instance, ffi, vk
 from vkscope.runtime.base.settings import Settings
-from vkscope.runtime.capabilities import features
+from vkscope.runtime.capabilities import description, features
 
 # From the specification's "Feature Requirements", for Vulkan 1.0 to 1.3.
 MANDATORY = """
@@ -61,7 +61,7 @@ def test_the_record_agrees_with_the_registry():
         if name.startswith("VkPhysicalDevice")
         for member in struct.members
     }
-    assert set(features.describe(Settings())) <= members
+    assert set(description.describe(Settings())) <= members
     for name, source in (registry.versions | registry.extensions).items():
         if name in offered or name in registry.versions:
             for required in source.featureRequirement:
