@@ -112,7 +112,11 @@ def _matches(value: int, name: str) -> bool:
 
 def inspect_members(call: Inspection, info: Struct, subject: object) -> None:
     """Of a structure and its chain."""
-    for link in (info, *info.chain()):
+    links = list(info.chain())
+    # These flags replace the structure's own, which is all that its rows are about.
+    if not any(each.type_name == "VkPipelineCreateFlags2CreateInfo" for each in links):
+        links.append(info)
+    for link in links:
         for members, name, feature in _MEMBERS.get(link.type_name, ()):
             for member in members.split():
                 if _matches(getattr(link, member), name):
