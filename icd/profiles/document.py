@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 MAX_FILE_BYTES = 16 << 20
 _MOST_NAMED = 8
+# vulkan.gpuinfo.org names the device nowhere else.
+_EXPORTED_LABEL = re.compile(r"(.{1,255}) driver [\d.]+ on .*")
 _JSON_NAMES = {dict: "an object", list: "a list", str: "a string"}
 
 Json = dict[str, Any]
@@ -20,7 +22,7 @@ class ProfileError(Exception):
 
 @dataclass(frozen=True)
 class Profile:
-    name: str
+    name: str  # of the device, unless a block states it
     api_version: tuple[int, int, int]
     blocks: list[Json]  # those of the profiles that it builds on come first
 
@@ -120,7 +122,10 @@ def _profile(path: Path, document: Json, name: str, dependents: tuple[str, ...])
                 f"{name} needs the capabilities {shown(first)}, which the file lacks"
             )
         blocks.append(expect(document["capabilities"][first], dict, f"capabilities.{first}"))
-    return Profile(name, (1, int(version[1]), int(version[2] or 0)), blocks)
+    exported = _EXPORTED_LABEL.fullmatch(str(entry.get("label")))
+    return Profile(
+        exported[1] if exported else name, (1, int(version[1]), int(version[2] or 0)), blocks
+    )
 
 
 def _locate(path: Path, document: Json, name: str) -> tuple[Path, Json]:

@@ -169,6 +169,9 @@ class _Imitation:
             else:
                 record[name] = value
         self.omissions.counted["float control"] = lacking
+        has_type = "deviceType" in stated.properties or "device_type" in self._settings.given
+        if "vendorID" in stated.properties and not has_type:
+            self.omissions.others.append("the type, which the file lacks (give --device-type)")
         record["apiVersion"] = self._api_version()
         self._settle_subgroups(record)
         self._settle_limits(record)

@@ -198,6 +198,14 @@ def test_minimum_is_what_the_specification_requires():
     assert not record["shaderInt16"]
 
 
+def test_an_export_of_gpuinfo_has_its_name_in_its_label_and_no_type(tmp_path):
+    export = document(properties={"VkPhysicalDeviceProperties": {"vendorID": 0x5143}})
+    export["profiles"]["VP_TEST"]["label"] = "Pocket (TM) 9 driver 512.7.0 on Android 14"
+    done = harness.run("vulkaninfo", "--summary", VKSCOPE_DEVICE_PROFILE=saved(tmp_path, export))
+    assert "= Pocket (TM) 9\n" in done.stdout
+    assert "left out: the type, which the file lacks (give --device-type)\n" in done.stderr
+
+
 def test_settings_override_the_profile(tmp_path):
     path = saved(tmp_path, PHONE)
     record = described(path, VKSCOPE_SUBGROUP_SIZE="32", VKSCOPE_DEVICE_TYPE="other").record
