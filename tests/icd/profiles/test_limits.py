@@ -4,10 +4,11 @@ import json
 import sys
 
 import numpy as np
+import pytest
 
 from tests import harness
-from vkscope.cts_subset.cases.recent import for_any_assembler
-from vkscope.cts_subset.harness import Buffer, Device, Instance, Pipeline, assemble, vk
+from vkscope.cts_subset.cases.matrices import ACCUMULATOR, ROW_MAJOR, A, B, MatrixShader
+from vkscope.cts_subset.harness import Buffer, Device, Instance, Pipeline, vk
 
 
 def shader(declarations="", body="", size="local_size_x = 1"):
@@ -116,35 +117,27 @@ def test_without_the_checker_a_profile_gives_one_line_and_the_work_runs(tmp_path
     assert line.startswith("vkscope: vkCreateComputePipelines: pipeline 1 has 20,000 bytes")
 
 
-def multiply_matrices():
-    with Instance() as instance, Device(instance, "cooperativeMatrix", "shaderFloat16") as device:
-        for side in (16, 32):
-            lines = f"""OpCapability Shader
-                OpCapability Float16
-                OpCapability CooperativeMatrixKHR
-                OpMemoryModel Logical GLSL450
-                OpEntryPoint GLCompute %main "main"
-                OpExecutionMode %main LocalSize 32 1 1
-                %void = OpTypeVoid
-                %function = OpTypeFunction %void
-                %half = OpTypeFloat 16
-                %uint = OpTypeInt 32 0
-                %side = OpConstant %uint {side}""".splitlines()
-            lines += [f"%{n} = OpConstant %uint {n - 10}" for n in range(10, 14)]
-            for use, name in enumerate("abc", 10):
-                lines.append(f"%{name}_t = OpTypeCooperativeMatrixKHR %half %13 %side %side %{use}")
-                lines += ["OpNoLine", f"%{name} = OpUndef %{name}_t"]
-            lines += ["%main = OpFunction %void None %function", "%entry = OpLabel"]
-            lines += [
-                "%d = OpCooperativeMatrixMulAddKHR %c_t %a %b %c",
-                "OpReturn",
-                "OpFunctionEnd",
-            ]
-            text = "\n".join(for_any_assembler(line.strip()) for line in lines)
-            Pipeline(device, assemble(text, "vulkan1.1"))
+def use_matrices(side, signs):
+    """The product is of 16 by 16, and a matrix of `side` is only loaded."""
+    shader = MatrixShader(32)
+    shader.buffer("data", "u32")
+    kinds = ("s8", A), ("s8", B), ("s32", ACCUMULATOR)
+    types = [shader.matrix(kind, 16, 16, use) for kind, use in kinds]
+    operands = [shader.load(each, shader.at("data"), ROW_MAJOR, 16) for each in types]
+    shader.emit(types[2], "OpCooperativeMatrixMulAddKHR", *operands, signs)
+    shader.load(shader.matrix("s8", side, 16, A), shader.at("data"), ROW_MAJOR, 16)
+    with Instance() as instance, Device(instance, *shader.requirements) as device:
+        shader.dispatch(device, np.zeros(1024, np.uint32))
 
 
-def test_a_matrix_shape_must_be_listed(tmp_path):
-    done, (finding,) = check(tmp_path, harness.python_command(multiply_matrices))
+@pytest.mark.parametrize(
+    ("side", "signs", "phrase"),
+    [
+        (16, 0b1110, "multiplies matrices of 16x16x16 (uint8 by int8, plus int32, gives int32),"),
+        (32, 0b1111, "loads or stores a matrix A of 32x16 int8,"),
+    ],
+)
+def test_a_matrix_shape_must_be_listed_with_its_signs(tmp_path, side, signs, phrase):
+    done, (finding,) = check(tmp_path, harness.python_command(use_matrices, side, signs))
     assert finding["count"] == 1
-    assert "pipeline 2 multiplies matrices of 32x32x32 (float16 by float16," in done.stderr
+    assert phrase in done.stderr

@@ -1,9 +1,12 @@
 """Cooperative matrices and bfloat16 in each tool. The verdicts are model-labelled."""
 
+import sys
+
 import numpy as np
 import pytest
 
 import vkscope
+from tests import harness
 from tests.vkscope.tools.debug.conftest import debug  # noqa: F401
 from tests.vkscope.tools.profile.conftest import profile  # noqa: F401
 from vkscope.cts_subset.cases.matrices import (
@@ -16,6 +19,7 @@ from vkscope.cts_subset.cases.matrices import (
     B,
     MatrixShader,
 )
+from vkscope.cts_subset.harness import Device, Instance, run
 
 SIDE, ELEMENTS = 16, 256
 RACE, BOUNDS, UNINITIALIZED = "data-race", "out-of-bounds", "uninitialized"
@@ -137,6 +141,22 @@ def test_the_last_element_is_held_to_its_range_or_variable(layout):
     assert [kind for kind, _ in findings(scene, 15 * 24 + SIDE - 1)] == [BOUNDS]
     scene.store(scene.given, scene.at("tile", "%u32_8"), layout, SIDE)
     assert [kind for kind, _ in findings(scene, 15 * 24 + SIDE)] == [BOUNDS]
+
+
+def load_past_the_end(*features):
+    scene = Scene()
+    scene.put(scene.given, "out")
+    robust = "robustBufferAccess", "robustBufferAccess2", *features
+    with Instance() as instance, Device(instance, *scene.requirements, *robust) as device:
+        run(device, scene.assemble(), np.ones(8, np.float16), np.ones(ELEMENTS, np.float16))
+
+
+@pytest.mark.parametrize("features", [(), ("cooperativeMatrixRobustBufferAccess",)])
+def test_robustness_covers_a_matrix_only_with_its_own_feature(features):
+    program = harness.python_command(load_past_the_end, *features)
+    done = harness.run(sys.executable, "-m", "vkscope", "check", "--", *program, check=False)
+    assert done.returncode == (0 if features else 1), done.stderr
+    assert ("out-of-bounds read" in done.stderr) == (not features)
 
 
 @pytest.mark.parametrize("use", [A, B])

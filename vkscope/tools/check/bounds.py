@@ -17,6 +17,7 @@ from vkscope.tools.check.undefined import how_it_matters
 
 _PLAIN = "robustBufferAccess"
 _FOR_BUFFERS = "robustBufferAccess2", _PLAIN
+_FOR_MATRICES = "cooperativeMatrixRobustBufferAccess"  # lets those of buffers cover them
 _FOR_IMAGES = "robustImageAccess2", "robustImageAccess"
 _LENGTHS = {
     Language.WGSL: "arrayLength()",
@@ -184,6 +185,9 @@ def _robustness(fault: vkscope.StrayAccess) -> str:
     if fault.in_bounds or fault.is_past_descriptors or target.unwritten:
         return ""
     if not (symbol and symbol.binding):
+        return ""
+    is_matrix = fault.instruction.opname.startswith("OpCooperativeMatrix")
+    if is_matrix and (target.memory is None or _FOR_MATRICES not in fault.dispatch.features):
         return ""
     features: tuple[str, ...] = _FOR_BUFFERS
     if target.memory is None:
