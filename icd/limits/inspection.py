@@ -111,8 +111,9 @@ class Inspection:
     def why_absent(self, *features: str) -> str:
         if not any(map(self.watch.record.get, features)):
             return f"which {self.device_name} does not report"
-        for extension in filter(None, map(self.watch.lacking_extensions.get, features)):
-            return f"which vkCreateDevice asked for without {extension}"
+        for feature in features:
+            if extension := self.watch.lacking_extensions.get(feature):
+                return f"which vkCreateDevice asked for without {extension}"
         return "which vkCreateDevice did not enable"
 
 

@@ -90,8 +90,8 @@ def _workgroup(call: Inspection, title: str, local_size: Sequence[int]) -> None:
 def _subgroups(
     call: Inspection, title: str, local_size: Sequence[int], info: Struct, has_matrices: bool
 ) -> None:
-    is_varying = info.flags & _VARYING_SUBGROUPS
-    source = "maxSubgroupSize" if is_varying else "subgroupSize"
+    is_full, is_varying = info.flags & _FULL_SUBGROUPS, info.flags & _VARYING_SUBGROUPS
+    source = "maxSubgroupSize" if is_full and is_varying else "subgroupSize"
     size = call.watch.record[source]
     if required := info.find("VkPipelineShaderStageRequiredSubgroupSizeCreateInfo"):
         size, source = required.requiredSubgroupSize, "requiredSubgroupSize"
@@ -103,7 +103,7 @@ def _subgroups(
         subgroups = divide_up(math.prod(local_size), size)
         what = f"{title} has {{}} subgroups in a workgroup"
         call.at_most(subgroups, "maxComputeWorkgroupSubgroups", what)
-    if (has_matrices or info.flags & _FULL_SUBGROUPS) and local_size[0] % size:
+    if (has_matrices or is_full) and local_size[0] % size:
         call.report(
             source,
             f"{title} needs full subgroups, and its local_size_x of {local_size[0]} is not a "
