@@ -117,7 +117,9 @@ def _stage(call: Inspection, pipeline: Pipeline, stage: ShaderStage, info: Struc
     inspect_members(call, info, title)
     _module(call, title, stage.module)
     for name, amount, what in demands:
-        _demand(call, name, amount, f"{title} has {what}", info.stage)
+        # For SPIR-V 1.6 compilers write LocalSizeId unasked, and any device for 1.6 has it.
+        if name != "maintenance4" or stage.module.code[_MINOR_VERSION_BYTE] < 6:
+            _demand(call, name, amount, f"{title} has {what}", info.stage)
     if isinstance(pipeline, ComputePipeline):
         _workgroup(call, title, local_size)
         moved, products = matrices_in(stage)

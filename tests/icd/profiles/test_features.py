@@ -85,7 +85,7 @@ def use_features(*enabled):
         bindings = {0: buffer.descriptor(), 1: buffer.descriptor("uniform")}
         for declarations, body in SHADERS.values():
             Pipeline(device, shader(EXTENSIONS + declarations, body), bindings, target="vulkan1.2")
-        Pipeline(device, assemble(BY_ID, "vulkan1.3"), stage_flags=1)
+        Pipeline(device, assemble(BY_ID, "vulkan1.2"), stage_flags=1)
         late = vk.VkDescriptorSetLayoutBindingFlagsCreateInfo(pBindingFlags=[1])
         binding = vk.VkDescriptorSetLayoutBinding(0, vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, 32)
         device.create("DescriptorSetLayout", pNext=late, flags=2, pBindings=[binding])
