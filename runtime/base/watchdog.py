@@ -43,6 +43,7 @@ class Watchdog:
         self._next_progress = self._started + PROGRESS_AFTER_SECONDS
         self._done, self._total = 0, 1
         self.turns = 0  # how often the interpreter has begun or come round a loop
+        self._is_within_step = False
         self._showing = False
         self._prepared_seconds = 0.0
         self._preparing_since: float | None = None
@@ -85,8 +86,18 @@ class Watchdog:
             self._prepared_seconds += thread_time() - since
             self._preparing_since = None
 
+    @contextmanager
+    def within_one_step(self) -> Iterator[None]:
+        """What runs here counts its progress in another unit, so that is not shown."""
+        self._is_within_step = True
+        try:
+            yield
+        finally:
+            self._is_within_step = False
+
     def progress(self, done: int, total: int, loop: Located | None = None) -> None:
-        self._done, self._total = done, total
+        if not self._is_within_step:
+            self._done, self._total = done, total
         self.poll(loop)
 
     @property

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import importlib.util
 import math
+import sys
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -44,6 +45,7 @@ ALLOWANCE_SECONDS = 0.01
 ALLOWANCE_SECONDS_PER_INSTRUCTION = 50e-6
 ALLOWED_DISPATCHES = 4  # more than this, and there will probably be thousands
 LEAST_SECONDS_PER_LANE = 0.3e-9  # for each instruction on the interpreter
+LEAST_SECONDS_PER_STEP = 0.5e-6  # for each instruction that it runs, however few the lanes
 PATIENCE_SECONDS, PATIENCE_SECONDS_PER_INSTRUCTION = 5.0, 1e-3  # for the compiler
 MOST_COMPILERS = 4  # at once, so that a slow compilation does not hold up the rest
 NOTICE_SECONDS = 2.0  # of interpreting what llvmlite would have compiled
@@ -194,6 +196,12 @@ class Engines:
         return self._recipe.build()
 
     @cached_property
+    def _steps(self) -> int:
+        from vkscope.runtime.compiler.ir.counting import likely_steps
+
+        return likely_steps(self._program)
+
+    @cached_property
     def _interpreted(self) -> Interpreted:
         from vkscope.runtime.engines.interpreter.executable import Executable
 
@@ -231,6 +239,8 @@ class Engines:
         else:
             lanes = math.prod(launch.groups) * math.prod(self._recipe.local_size)
             self._expect(lanes * len(self._program.instructions) * LEAST_SECONDS_PER_LANE)
+            if not self._compilation:
+                self._expect(min(self._steps, sys.maxsize) * LEAST_SECONDS_PER_STEP)
 
     def _expect(self, seconds: float) -> None:
         """Starts compiling if so much more would exceed the allowance."""

@@ -27,6 +27,7 @@ from vkscope.runtime.graphics.vertices import Vertices
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.pipelines.fixed_state import FixedState, Rectangle, Viewport
 from vkscope.runtime.pipelines.graphics import GraphicsPipeline
+from vkscope.runtime.pipelines.shading import shade
 from vkscope.runtime.resources.barriers import AccessType
 from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.memory.allocation import MemoryRange
@@ -54,9 +55,8 @@ class Drawing:
                 self.watchdog.progress(part.done, call.count * call.instance_count)
                 vertices = Vertices(part, call, view, self.state, self.vertex_buffers)
                 groups = divide_up(vertices.count, shader.width), 1, 1
-                shader.runner(self.events).run(
-                    replace(self.launch, groups=groups, invocations=[vertices]), self.watchdog
-                )
+                launch = replace(self.launch, groups=groups, invocations=[vertices])
+                shade(shader, launch, self.events, self.watchdog)
                 if ordering := self.events.ordering:
                     for buffer, offsets in vertices.fetched():
                         ordering.fetch(
@@ -104,9 +104,8 @@ class _Rasterizer:
         fragments = self._fragments(scene, bounds)
         try:
             if self._shader:
-                self._shader.runner(drawing.events).run(
-                    replace(drawing.launch, invocations=fragments), drawing.watchdog
-                )
+                launch = replace(drawing.launch, invocations=fragments)
+                shade(self._shader, launch, drawing.events, drawing.watchdog)
             else:
                 next(fragments, None)
         finally:

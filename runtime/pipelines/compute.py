@@ -9,7 +9,6 @@ from vkscope.runtime.base.settings import Settings
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv.module import Module
-from vkscope.runtime.engines import choice
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.engines.native.executable import Job
 from vkscope.runtime.observation.events import Events
@@ -33,7 +32,6 @@ class ComputePipeline(Pipeline):
     ) -> None:
         super().__init__()
         module.require(capabilities)
-        choice.require(settings.engine)
         self._timeout = settings.timeout
         source = StageSource(module, entry_point, specialization)
         self.stage = ShaderStage(

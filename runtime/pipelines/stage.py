@@ -16,6 +16,7 @@ from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Engine, Settings
 from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv.module import Module
+from vkscope.runtime.engines import choice
 from vkscope.runtime.engines.choice import Engines, Recipe
 from vkscope.runtime.engines.code_cache import CacheEntry, Plain
 from vkscope.runtime.observation.events import Events
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from vkscope.runtime.compiler.ir.passes import Passes
     from vkscope.runtime.compiler.ir.program import Program
     from vkscope.runtime.compiler.lowering.shader import Shader as Lowered
+    from vkscope.runtime.engines.stage_expansion import Columns
     from vkscope.runtime.observation.probes.observed import ObservedShader
     from vkscope.runtime.observation.views.reflection import Reflection
     from vkscope.runtime.observation.views.requests import Requests
@@ -50,17 +52,20 @@ class ShaderStage:
         self._observed: dict[bool, ObservedShader] = {}
         self._stage, self._source, self._subgroup_size = stage, source, subgroup_size
         self._variants: dict[Hashable, Engines] = {}
+        choice.require(settings.engine)
         # Whoever asks to see the IR wants it made.
-        is_cached = stage is Stage.COMPUTE and not settings.print_ir
-        self._entry = CacheEntry.root(settings.cache if is_cached else None).under(
+        self._entry = CacheEntry.root(None if settings.print_ir else settings.cache).under(
             hashlib.sha256(source.module.code).digest(),
+            stage,
             source.entry_point,
             sorted(source.specialization.items()),
             subgroup_size,
             settings.optimize,
             settings.verify_ir,
         )
-        self._local_size, self.bindings, self.has_images = self._entry.remembered(self._interface)
+        # The other stages are lowered in any case.
+        self._facts = self._entry if stage is Stage.COMPUTE else CacheEntry.root(None)
+        self._local_size, self.bindings, self.has_images = self._facts.remembered(self._interface)
 
     def _interface(self) -> tuple[tuple[int, int, int], frozenset[tuple[int, int]], bool]:
         from vkscope.runtime.compiler.ir.details import ImageAccess
@@ -104,15 +109,28 @@ class ShaderStage:
         """What an engine runs while no tool is watching."""
         return self.prepare(self.lowered.program, {})
 
-    def variant(self, key: Hashable, build: Callable[[], Program]) -> Engines:
+    @cached_property
+    def columns(self) -> Columns | None:
+        """The interface of a vertex or fragment shader that is best run as a dispatch."""
+        from vkscope.runtime.engines.stage_expansion import columns_if_worth_compiling
+
+        if self._settings.engine is Engine.INTERPRETER:
+            return None
+        return columns_if_worth_compiling(self.lowered.program)
+
+    def variant(
+        self, key: Hashable, build: Callable[[], Program], *, is_dispatched: bool = False
+    ) -> Engines:
         """Runs the program that `build` makes from this shader, finishing with `prepare`.
 
         `key` holds all else that the program depends on, in a form that `CacheEntry.under` takes.
         `build` is called once at most, and not at all if the cache has the variant's code. So the
-        program must hold no address or other fact of this process.
+        program must hold no address or other fact of this process. A vertex or fragment shader's
+        can be compiled only if it `is_dispatched`, and so has no instruction of those stages left.
         """
         if key not in self._variants:
-            entry = self._entry.under("code", key) if self._stage is Stage.COMPUTE else None
+            can_compile = is_dispatched or self._stage is Stage.COMPUTE
+            entry = self._entry.under("code", key) if can_compile else None
             recipe = Recipe(build, self._local_size, self._subgroup_size, entry)
             self._variants[key] = Engines(self._pipeline, recipe, self._settings)
         return self._variants[key]
@@ -124,7 +142,7 @@ class ShaderStage:
 
     def remembered(self, key: Hashable, compute: Callable[[], Plain]) -> Plain:
         """A fact about this shader, from the cache on disk if it is there."""
-        return self._entry.under("fact", key).remembered(compute)
+        return self._facts.under("fact", key).remembered(compute)
 
     def observed(self, events: Events, *, stepping: bool = False) -> ObservedShader:
         """Plugins instrument it once, however many ways it is then run. It has one device."""

@@ -13,6 +13,7 @@ from vkscope.runtime.pipelines.stage import ShaderStage
 from vkscope.runtime.resources.descriptors.image_tables import ImageBinding, images_as_buffers
 
 if TYPE_CHECKING:
+    from vkscope.runtime.compiler.ir.passes import Passes
     from vkscope.runtime.compiler.ir.program import Program
 
 # An instruction is expanded for each pair of a view's kind and a sampler's.
@@ -23,22 +24,31 @@ _MOST_VARIANTS = 128
 
 def select(stage: ShaderStage, launch: Launch) -> tuple[Engines, Launch]:
     """The variant and the launch that it takes. Both hold until a descriptor changes."""
-    if not stage.has_images:
-        return stage.plain, launch
-    bindings, descriptors = images_as_buffers(launch.descriptors)
-    key = "images", bindings  # There are none if every image is null.
+    selected = expanded(stage, launch, {}) if stage.has_images else None
+    return selected or (stage.plain, launch)
+
+
+def expanded(stage: ShaderStage, launch: Launch, passes: Passes) -> tuple[Engines, Launch] | None:
+    """A variant with no image instructions, unless these images are best left to the interpreter.
+
+    It has been through `passes` too, whose names must say all that they do.
+    """
+    bindings: tuple[ImageBinding, ...] = ()  # There are also none if every image is null.
+    if stage.has_images:
+        bindings, descriptors = images_as_buffers(launch.descriptors)
+        launch = replace(launch, descriptors=descriptors)
+    key = "images", bindings, *passes
     has_room = key in stage.variants or len(stage.variants) < _MOST_VARIANTS
     if not (has_room and _repays_expanding(bindings)):
-        return stage.plain, launch
-    variant = stage.variant(key, partial(_expanded, stage, bindings))
-    return variant, replace(launch, descriptors=descriptors)
+        return None
+    return stage.variant(key, partial(_build, stage, bindings, passes), is_dispatched=True), launch
 
 
-def _expanded(stage: ShaderStage, bindings: tuple[ImageBinding, ...]) -> Program:
+def _build(stage: ShaderStage, bindings: tuple[ImageBinding, ...], passes: Passes) -> Program:
     from vkscope.runtime.engines.image_expansion import expand_images
 
-    passes = {"images": partial(expand_images, bindings=bindings)}
-    return stage.prepare(stage.lowered.program, passes)
+    images = partial(expand_images, bindings=bindings)
+    return stage.prepare(stage.lowered.program, {"images": images, **passes})
 
 
 def _repays_expanding(bindings: tuple[ImageBinding, ...]) -> bool:

@@ -21,6 +21,28 @@ class Count:
 
 def counted_loops(program: Program) -> dict[Instruction, Count]:
     """By opener. Only arithmetic stands before such a loop's test."""
+    counts = _counts(program).items()
+    return {loop: count for loop, count in counts if len(count.values) <= _MOST_PASSES}
+
+
+def likely_steps(program: Program) -> int:
+    """How many instructions one lane runs, if it takes every branch and other loops run once.
+
+    A counted loop with more than the most passes is taken to have just over that many.
+    """
+    counts, repeats, steps = _counts(program), [1], 0
+    for instruction in program.instructions:
+        steps += repeats[-1]
+        if instruction.operation is op.LOOP:
+            count = counts.get(instruction)
+            repeats.append(repeats[-1] * (len(count.values) if count else 1))
+        elif instruction.operation is op.END_LOOP:
+            repeats.pop()
+    return steps
+
+
+def _counts(program: Program) -> dict[Instruction, Count]:
+    """A count's values stop one past the most passes."""
     instructions = program.instructions
     definitions = {value: each for each in instructions for value in each.results}
     found, starts = {}, []
@@ -68,11 +90,10 @@ def _count(
         inputs = {x for each in (test, step) for x in each.operands if x.constant is None}
         if inputs == {counter} and test.operation.signature and step.operation.signature:
             value, values = initial.constant, list[int]()
-            while len(values) <= _MOST_PASSES:
-                if bool(_evaluate(test, value)) is branch.detail:
-                    return Count(counter, tuple(values))
+            while len(values) <= _MOST_PASSES and bool(_evaluate(test, value)) is not branch.detail:
                 values.append(int(value))
                 value = _evaluate(step, value)
+            return Count(counter, tuple(values))
     return None
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from vkscope.runtime.compiler.ir.scalars import Lanewise
+from vkscope.runtime.compiler.ir.scalars import Lanewise, Scalar
 
 
 class Stage(enum.StrEnum):
@@ -84,3 +84,9 @@ class Invocations(Protocol):
 
     def read(self, source: StageInput, rows: Any, operands: Sequence[Lanewise] = ()) -> Lanewise:
         """An input of those at the index `rows`: a scalar, or an array that will not change."""
+
+
+def as_declared(value: Lanewise, scalar: Scalar) -> Lanewise:
+    """An input. Where two sides of an interface disagree on the type, the value is undefined."""
+    dtype = scalar.dtype
+    return value.view(dtype) if value.itemsize == dtype.itemsize else value.astype(dtype)

@@ -13,7 +13,13 @@ from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.program import Instruction
 from vkscope.runtime.compiler.ir.scalars import Lanewise
-from vkscope.runtime.compiler.ir.stages import Derivative, Invocations, StageInput, StageOutput
+from vkscope.runtime.compiler.ir.stages import (
+    Derivative,
+    Invocations,
+    StageInput,
+    StageOutput,
+    as_declared,
+)
 from vkscope.runtime.engines.interpreter.batch import Batch, Dispatch
 from vkscope.runtime.engines.interpreter.lanes import Lanes
 
@@ -53,11 +59,10 @@ def _batch(lanes: Lanes) -> StageBatch:
 
 
 def _read(instruction: Instruction, lanes: Lanes, operands: Sequence[Lanewise]) -> list[Lanewise]:
-    batch, dtype = _batch(lanes), instruction.results[0].type.dtype
+    batch = _batch(lanes)
     place = [lanes.spread(each) for each in operands]
     value = batch.invocations.read(instruction.detail_as(StageInput), batch.rows(lanes), place)
-    # Where two sides of an interface disagree on the type, the value is undefined.
-    value = value.view(dtype) if value.itemsize == dtype.itemsize else value.astype(dtype)
+    value = as_declared(value, instruction.results[0].type)
     return [lanes.shaped(value) if value.ndim else value]
 
 

@@ -30,7 +30,11 @@ def counting(trips, more=""):
 @pytest.fixture
 def compiled(monkeypatch):
     """How many pipelines have run natively, where any work at all spends the allowance."""
-    for cost in ("ALLOWANCE_SECONDS_PER_INSTRUCTION", "LEAST_SECONDS_PER_LANE"):
+    for cost in (
+        "ALLOWANCE_SECONDS_PER_INSTRUCTION",
+        "LEAST_SECONDS_PER_LANE",
+        "LEAST_SECONDS_PER_STEP",
+    ):
         monkeypatch.setattr(choice, cost, 0)
     monkeypatch.setattr(choice, "ALLOWANCE_SECONDS", 1e-9)
     before = choice.census["native"]
@@ -55,6 +59,13 @@ def test_auto_finishes_a_batch_that_has_stored(compiled):
     code = counting(0, "for (uint n = 0u; n < 3000u; n++) words[i]++;")
     dispatch(code, words := shaders.words(64))
     assert compiled() == 1 and (words == 3001).all()
+
+
+def test_auto_compiles_long_counted_loops_before_they_store(monkeypatch):
+    monkeypatch.delattr(choice.Engines, "_interpreted")
+    loops = "for (uint y = 0u; y < 300u; y++) for (uint x = 0u; x < 200u; x++) words[i]++;"
+    dispatch(counting(0, loops), words := shaders.words(64))
+    assert (words == 60_001).all()
 
 
 def little_work():
