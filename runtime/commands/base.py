@@ -5,7 +5,7 @@ and lets the engine and plugins do without locks. A command that must wait gives
 meanwhile, through `Context.wait`.
 
 While no plugin listens, consecutive compiled dispatches, with the barriers between them, go to the
-native engine as one list of jobs.
+native engine as one list of jobs, and draws that continue one another run as one.
 """
 
 from __future__ import annotations
@@ -35,6 +35,7 @@ class Command:
     """Holds all that it needs from recording time, so it can execute any number of times."""
 
     name: ClassVar[str]  # the entry point that records it, such as "vkCmdCopyBuffer"
+    may_join: ClassVar[bool] = False  # whether `joined` is worth asking
 
     def within(self, subpass: Subpass | None) -> Command:
         """What to execute in this subpass, or outside any. Asked as soon as that is known."""
@@ -50,6 +51,10 @@ class Command:
 
     def jobs(self, context: Context) -> Sequence[Job] | None:
         """What does the whole of `execute`, if native code can and no plugin listens."""
+        return None
+
+    def joined(self, following: Command) -> Command | None:
+        """One command that does what this and then the following would."""
         return None
 
     def execute(self, context: Context) -> None:
@@ -79,19 +84,36 @@ class Context:
         """Execute `commands` in order. A command may call this for those that it contains."""
         jobs: list[Job] = []
         events = self.events
+        held: Command | None = None  # until the next shows whether it continues this
         for command in commands:
+            if held:
+                if longer := held.joined(command):
+                    held = longer
+                    continue
+                self._execute(held)
+                held = None
             if not events.is_active and (planned := command.jobs(self)) is not None:
                 jobs += planned
                 continue
             if jobs:
                 self._run_jobs(jobs)
-            self.monitor.checkpoint()
-            events.command_begin(command)
-            if events.ordering and (layouts := command.declared_layouts()):
-                events.ordering.declare(layouts)
-            command.execute(self)
-            events.command_complete(command)
+            # Plugins and the timeout go by the application's own commands.
+            if command.may_join and not (events.is_active or self.settings.timeout):
+                held = command
+            else:
+                self._execute(command)
+        if held:
+            self._execute(held)
         self._run_jobs(jobs)
+
+    def _execute(self, command: Command) -> None:
+        events = self.events
+        self.monitor.checkpoint()
+        events.command_begin(command)
+        if events.ordering and (layouts := command.declared_layouts()):
+            events.ordering.declare(layouts)
+        command.execute(self)
+        events.command_complete(command)
 
     def _run_jobs(self, jobs: list[Job]) -> None:
         if jobs:

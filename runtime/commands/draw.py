@@ -14,7 +14,7 @@ from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.commands.bound import Bound
 from vkscope.runtime.commands.command_buffer import CommandBuffer, IndexBuffer
-from vkscope.runtime.graphics.assembly import Call
+from vkscope.runtime.graphics.assembly import Call, join
 from vkscope.runtime.graphics.rendering.subpass import Subpass
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.pipelines.fixed_state import FixedState
@@ -62,6 +62,7 @@ class Indirect:
 @dataclass(frozen=True)
 class Draw(Command):
     name = "vkCmdDraw"
+    may_join = True
     is_indexed: ClassVar[bool] = False
 
     source: Direct | Indirect
@@ -106,6 +107,29 @@ class Draw(Command):
 
     def declared_layouts(self) -> Sequence[DeclaredLayout]:
         return self.bound.declared_layouts()
+
+    def joined(self, following: Command) -> Command | None:
+        if not (isinstance(following, Draw) and self._has_state_of(following)):
+            return None
+        if not (isinstance(self.source, Direct) and isinstance(following.source, Direct)):
+            return None
+        if self.bound.pipeline.vertex.tells_draws_apart:
+            return None
+        calls = self.source.call, following.source.call
+        call = join(*calls, self.state, is_indexed=self.is_indexed)
+        return replace(self, source=Direct(call)) if call else None
+
+    def _has_state_of(self, other: Draw) -> bool:
+        """Binding replaces what was bound, so what is identical has not been bound anew."""
+        return (
+            self.bound.pipeline is other.bound.pipeline
+            and self.bound.table is other.bound.table
+            and self.bound.push_constants == other.bound.push_constants
+            and self.vertex_buffers is other.vertex_buffers
+            and self.index_buffer is other.index_buffer
+            and self.subpass is other.subpass
+            and (self.state is other.state or self.state == other.state)
+        )
 
     def execute(self, context: Context) -> None:
         from vkscope.runtime.graphics.drawing import Drawing

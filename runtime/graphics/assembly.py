@@ -1,7 +1,7 @@
 """Input assembly: from a draw's vertices or indices to primitives, a part at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,6 +34,20 @@ class Part:
     instance_index: Array
     primitives: Array  # (corners, primitives): positions in the others. The first corner provokes.
     done: int  # how many of the draw's vertices, in all its instances, come before these
+
+
+def join(first: Call, second: Call, state: FixedState, *, is_indexed: bool) -> Call | None:
+    """One draw with the primitives of both, in their order, if the second continues a list."""
+    is_list = state.topology is Topology.POINT_LIST or state.topology in _LISTS
+    if not is_list or state.primitive_restart or first.instance_count != 1:
+        return None
+    if first.count % _CORNERS.get(state.topology, 3):
+        return None
+    if is_indexed:
+        continued = replace(first, count=second.count, first_index=first.first_index + first.count)
+    else:
+        continued = replace(first, count=second.count, base_vertex=first.base_vertex + first.count)
+    return replace(first, count=first.count + second.count) if second == continued else None
 
 
 def assemble(call: Call, state: FixedState, indices: Array | None) -> Iterator[Part]:

@@ -45,6 +45,12 @@ class GraphicsStage(ShaderStage):
         )
         self.asks_for_early_tests = self.lowered.has_early_tests
         self.has_side_effects = any(map(_has_side_effect, code))
+        # Draws that run as one have one base vertex, and shade a vertex that they share once.
+        self.tells_draws_apart = (
+            self.has_side_effects
+            or any(each.operation is op.PRINT for each in code)
+            or any(each.slot.place == "BaseVertex" for each in inputs)
+        )
         # Whether nothing could tell that the fragments which fail the tests were never shaded.
         self.allows_early_tests = (
             outputs.isdisjoint(_DECIDING_COVERAGE) and not self.has_side_effects
