@@ -6,6 +6,7 @@ divisions are the unsigned ones, and float comparisons are false for a NaN.
 
 from __future__ import annotations
 
+import platform
 import struct
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -14,6 +15,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from vkscope.runtime.base.rounding import divide_up
+
+# There LLVM turns a choice between the floats that were compared into `fmaxnm` or its kin, which
+# answer a signalling NaN with a quiet one. x86's `maxps` is exactly such a choice.
+HIDES_SELECTS = platform.machine() == "aarch64"
 
 _FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
 _PACKING = {"half": "<e", "float": "<f", "double": "<d"}
@@ -97,6 +102,8 @@ class Term:
 
     def select(self, chosen: Operand, otherwise: Operand) -> Term:
         a, b = (x.spread(self.type.lanes) for x in self.code.alike(chosen, otherwise))
+        if a.type.is_float and HIDES_SELECTS:
+            a = a.call("arithmetic.fence")
         return self.code.emit(a.type, f"select {self}, {a}, {b}")
 
     def call(self, intrinsic: str, *others: Operand, flag: bool | None = None) -> Term:

@@ -186,6 +186,9 @@ def test_arithmetic_gives_one_nan_and_moves_keep_any(settings):
         "(b - b) / (b - b)": canonical,
         "-sqrt(-b)": 0xFFC0_0000,
         "min(a, b)": 0x3F80_0000,
+        "max(a, 1.0)": 0x3F80_0000,
+        "a > 1 ? a : 1": 0x3F80_0000,
+        "a < 1 ? 1 : a": signalling,
         "min(b - b, -(b - b))": 0x8000_0000,
         "max(b - b, -(b - b))": 0,
     }

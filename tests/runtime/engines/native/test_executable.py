@@ -1,6 +1,7 @@
 """Compiled kernels inside a host: its threads, its exit, its forks and its other LLVM."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -117,6 +118,26 @@ def test_the_least_cpus_need_no_run_time_routine_but_the_c_librarys(triple, cpu)
     assert (
         called and {each for each in called if not each.startswith(("part", "*", "mem"))} == set()
     )
+
+
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_aarch64_gets_no_instruction_that_would_quieten_a_nan(monkeypatch, is_hidden):
+    monkeypatch.setattr("vkscope.runtime.engines.native.code.HIDES_SELECTS", is_hidden)
+    text = translated(
+        shaders.glsl("""
+        layout(local_size_x = 8) in;
+        layout(binding = 0) buffer Data { vec4 v[]; };
+        void main() {
+            vec4 a = v[gl_LocalInvocationIndex];
+            a = vec4(max(a.x, 0), clamp(a.y, -1, 2), a.z > 1 ? a.z : 1, a.w < 1 ? 1 : a.w);
+            v[gl_LocalInvocationIndex] = a;
+        }""")
+    )
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    machine = llvm.Target.from_triple("aarch64-linux-gnu").create_target_machine()
+    assembly = machine.emit_assembly(llvm.parse_assembly(text))
+    assert bool(re.search(r"\sf(max|min)", assembly)) is not is_hidden
 
 
 def test_ctrl_c_ends_a_c_host_in_a_kernel():
