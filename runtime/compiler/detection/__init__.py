@@ -10,7 +10,7 @@ records.
     values, divergence    undefined results and their uses in control flow; divergent barriers
     pointers, variation   misaligned addresses, and descriptors that differ within a subgroup
     parting               the constructs that only some invocations are in
-    folding, insertion    undefined results of constants; fields put into a word that has no value
+    folding, idioms       undefined results of constants; arithmetic that only carries a value
     not_finite            where NaNs and infinities come from
     cooperation           the uniformity and alignment that cooperative matrices need
     memory                every access: `bounds`, `contents`, `marks` and `races`

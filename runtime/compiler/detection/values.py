@@ -8,8 +8,16 @@ from dataclasses import replace
 from itertools import islice
 
 from vkscope.runtime.compiler.detection import cooperation, pointers
-from vkscope.runtime.compiler.detection.insertion import clearings
-from vkscope.runtime.compiler.detection.plan import EXPLAINED, Event, Plan, Role, Site, Stray
+from vkscope.runtime.compiler.detection.idioms import Idioms
+from vkscope.runtime.compiler.detection.plan import (
+    EXPLAINED,
+    SITE_TAGS,
+    Event,
+    Plan,
+    Role,
+    Site,
+    Stray,
+)
 from vkscope.runtime.compiler.detection.variation import varying_values
 from vkscope.runtime.compiler.detection.writer import Variable, Writer
 from vkscope.runtime.compiler.ir import operations as op
@@ -49,7 +57,8 @@ def image_arguments(writer: Writer, instruction: Instruction) -> dict[str, Numbe
 def check_values(program: Program, plan: Plan) -> Program:
     writer = Writer(program, plan)
     as_written, ways_out = _as_written(program), _ways_out(program)
-    cleared = clearings(program) if writer.has_tags else {}
+    idioms = Idioms(program if writer.has_tags else Program())
+    cleared, refills, bools = idioms.clearings(), idioms.refills(), idioms.conversions_of_bools()
     has_descriptors = any(x.operation is pointers.DESCRIPTOR_NOTE for x in program.instructions)
     varying = varying_values(program) if has_descriptors else set()
     for instruction in program.instructions:
@@ -70,6 +79,11 @@ def check_values(program: Program, plan: Plan) -> Program:
                 pointers.check_descriptor(writer, instruction)
         elif instruction in cleared:
             _clearing(writer, instruction, cleared[instruction])
+        elif instruction in refills:
+            _refill(writer, instruction)
+        elif instruction in bools:
+            tag = writer.tag_of(writer.number(instruction.operands[0]))
+            writer.retag(instruction, writer.untagged(instruction), [tag])
         elif operation in _IMAGE_ROLES:
             _image(writer, instruction)
         elif writer.has_tags and _is_branch(instruction):
@@ -130,6 +144,15 @@ def _clearing(writer: Writer, instruction: Instruction, word: Value) -> None:
     is_unwritten = (writer.tag_of(writer.number(word)) & 1).equals(0)
     tag = is_unwritten.select(writer.tag_of(*mask), writer.tag_of(result))
     writer.retag(instruction, [result], [tag])
+
+
+def _refill(writer: Writer, shift: Instruction) -> None:
+    """The word counts as defined, unless it is from a variable of the invocation's own."""
+    word = writer.number(shift.operands[0])
+    tag = writer.tag_of(word)
+    kept = tag.unsigned_below(SITE_TAGS).select(tag, writer.zero)
+    (word,) = writer.emit(op.SET_TAG, [word, kept], [word.type])
+    _result(writer, replace(shift, operands=(word.held, *shift.operands[1:])))
 
 
 def _component(writer: Writer, index: Number, length: int) -> None:

@@ -99,6 +99,37 @@ undefined_value_copied_through_a_buffer = shader(
     top=OTHER,
     extra=unwritten_buffer,
 )
+bool_that_passes_through_a_call = shader(
+    UNINITIALIZED,
+    "from items .* decides a branch",
+    """fill(items[64 + LID]); // <- here
+    if (BUG && items[64 + LID].is_set) data[ME] = 1; // <- here""",
+    top="""struct Item { uint word; bool is_set; };
+    layout(binding = 1) buffer Items { Item items[]; };
+    void fill(inout Item item) { item.word = 1; }""",
+    extra=unwritten_buffer,
+    groups=1,
+)
+bit_reader_that_fetches_ahead = shader(
+    UNINITIALIZED,
+    "from other",
+    """uint cache = other[127] << 24, valid = 8;
+    cache |= other[128] >> valid;
+    data[ME] = cache >> 28;
+    cache <<= valid / 2;
+    data[ME] += (BUG ? other[128] : cache) >> 28; // <- here""",
+    top=OTHER,
+    extra=unwritten_buffer,
+)
+mask_of_unwritten_flags = shader(
+    UNINITIALIZED,
+    "from other",
+    """uint mask = 0;
+    for (uint n = 0; n < 4; n++) mask |= other[(BUG ? 125 : 124) + n] << n; // <- here
+    data[ME] = mask; // <- here""",
+    top=OTHER,
+    extra=unwritten_buffer,
+)
 unwritten_texel = shader(
     UNINITIALIZED,
     "picture in image",
