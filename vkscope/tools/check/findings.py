@@ -186,4 +186,13 @@ def _merged(group: Sequence[Finding]) -> Finding:
             known.add(site.identity)
             locations.append(site)
     causes = tuple(dict.fromkeys(cause for each in group for cause in each.causes))
-    return replace(reduce(_together, group), locations=tuple(locations), causes=causes)
+    whole = replace(reduce(_together, group), locations=tuple(locations), causes=causes)
+    return replace(whole, advice=_advice(group)) if others else whole
+
+
+def _advice(group: Sequence[Finding]) -> str:
+    """Each clause once, whatever lines it names."""
+    clauses: dict[str, str] = {}
+    for clause in (clause for each in group for clause in each.advice.split("; ")):
+        clauses.setdefault(re.sub(r"\d+", "", clause), clause)
+    return "; ".join(clauses.values())

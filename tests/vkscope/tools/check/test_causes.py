@@ -35,6 +35,11 @@ CASES = {
         [{0, 1}, {3, 4}],
     ),
     "stores that one invocation should make": (["a[0] = 1", "a[1] = 2"], [{0, 1}]),
+    "a table that all copy and read": (
+        ["tile[0] = 1", "other[0] = 2", "a[me] = other[0]"],
+        [{0, 1, 2}],
+    ),
+    "a sum without an atomic": (["a[0] += me"], [{0}]),
     "one test of the index": (["x = a[me + 8]", "b[me + 8] = x"], [{0, 1}]),
     "a window past both ends": (["x = a[me - 1]", "b[me] = x + a[me + 1]"], [{0, 1}]),
     "two overruns": (["x = a[me + 8]", "b[me + 9] = x"], [{0}, {1}]),

@@ -11,7 +11,6 @@ from vkscope import Language, Scope, Segment, Semantics
 from vkscope.tools.check import causes, wording
 from vkscope.tools.check.memory_model.diagnosis import Gap, Link
 from vkscope.tools.check.memory_model.operations import SEMANTICS_OF, Manner
-from vkscope.tools.check.sites import AccessSite
 
 
 @dataclass(frozen=True)
@@ -90,15 +89,14 @@ class Advice:
     def causes(self, gaps: Sequence[Gap]) -> tuple[str, ...]:
         """One barrier after the earlier line serves all its races, as does one before the later."""
         earlier, later = self._earlier, self._later
-        links = sorted({each.link.name for each in gaps})
+        is_unordered = any(each.link is Link.SYNCHRONIZATION for each in gaps)
+        links = [] if is_unordered else sorted({each.link.name for each in gaps})
         key = partial(causes.key, self._shader, self._class, self._distance is Scope.DEVICE, links)
+        after = key("after", wording.site(earlier.verb, earlier.instruction))
+        before = key("before", wording.site(later.verb, later.instruction))
         if earlier.instruction is later.instruction:
-            symbol = AccessSite(later.instruction, later.instruction.addresses[0]).symbol
-            return (key("itself", symbol and symbol.id),)
-        return (
-            key("after", wording.site(earlier.verb, earlier.instruction)),
-            key("before", wording.site(later.verb, later.instruction)),
-        )
+            return after, before, key("too many writers")
+        return after, before
 
     def _on_all(self, gaps: Sequence[Gap]) -> str:
         places: dict[Link, list[vkscope.Instruction]] = {}
