@@ -140,7 +140,7 @@ def print_row(group, pairs):
         columns.append(sum(bool(bug - twin) for twin, bug in sides))
         columns.append(sum(bool(twin) for twin, _ in sides))
     columns.append(sum(x.crashes_peer and not x.theirs[1] - x.theirs[0] for x in compared))
-    print(f"{group:12}" + "".join(f"{each:10}" for each in columns), flush=True)
+    print(f"{group:20}" + "".join(f"{each:10}" for each in columns), flush=True)
 
 
 def main():
@@ -157,9 +157,9 @@ def main():
         "LD_LIBRARY_PATH": options.layer / "lib",
     }
     runs, everything = [layer | each for each in RUNS], []
-    print(f"{'':32}{'vkscope':>20}{'the layer':>20}")
+    print(f"{'':40}{'vkscope':>20}{'the layer':>20}")
     titles = "left out", "pairs", *("bugs", "twins") * 2, "crashes"
-    print(f"{'group':12}" + "".join(f"{each:>10}" for each in titles))
+    print(f"{'group':20}" + "".join(f"{each:>10}" for each in titles))
     for group in options.groups:
         is_reported = group == "reported"
         found = judge_reported(runs) if is_reported else judge_scenes(str(SCENE_FILES[group]), runs)
@@ -167,6 +167,9 @@ def main():
         everything += found.values()
         for name, verdicts in found.items() if options.verbose else ():
             print(f"  {name}: {verdicts}")
+    print()
+    for kind in sorted({kind for each in everything for kind in each.ours[1]}):
+        print_row(kind, [each for each in everything if kind in each.ours[1]])
     print_row("all", everything)
 
 

@@ -63,15 +63,19 @@ class Device(Named):
             self.settle()
 
     def settle(self) -> None:
-        """Hold the host until each queue is idle or stalled."""
+        """Hold the host until each queue is idle or stalled, or one command has taken too long."""
 
         def is_settled() -> bool:
             # In this order: a queue stops being busy only after it has made its signals.
             busy = [queue for queue in list(self._queues.values()) if queue.is_busy]
             return len(busy) <= self.monitor.stalled_queues()
 
+        begun = None
         with contextlib.suppress(DeviceLostError):  # which the next call reports
-            self.monitor.wait(is_settled, LOCKSTEP_PATIENCE_SECONDS)
+            while begun != self.events.commands_begun:
+                begun = self.events.commands_begun
+                if self.monitor.wait(is_settled, LOCKSTEP_PATIENCE_SECONDS):
+                    return
 
     def wait_idle(self) -> None:
         self.monitor.check()

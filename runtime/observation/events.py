@@ -76,6 +76,7 @@ class Events:
         self.is_active = any(map(self.plugins.wants, interface.CALLBACKS))
         self.watches_shaders = any(map(self.plugins.wants, interface.FROM_SHADERS))
         self._running = _Running()
+        self.commands_begun = 0  # while a plugin listens
         self._views: dict[Memory, MemoryView] = {}
         self._trackers: dict[Memory, Tracker] = {}
         self.tracks_mappings = any(map(self.plugins.wants, mappings.CALLBACKS))
@@ -125,6 +126,7 @@ class Events:
     def command_begin(self, command: NamedCommand) -> None:
         if self.is_active:
             running = self._running
+            self.commands_begun += 1
             running.stack.append(Command(next(_executions), command.name, running.submission))
             self.plugins.send("command_begin", running.stack[-1])
 

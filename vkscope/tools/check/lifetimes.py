@@ -19,6 +19,8 @@ class Lifetimes:
         self._reporter, self._order, self._hazards = reporter, order, hazards
         self._bound: defaultdict[vkscope.Memory, dict[vkscope.Object, Spans]] = defaultdict(dict)
         self._vacated: dict[vkscope.Memory, Spans] = {}  # whose resources have all been destroyed
+        # We hear of its end as an object next, unless its device is lost.
+        self._last_freed: tuple[int, Site | None] = 0, None
 
     def resources(self, memory: vkscope.Memory, spans: Spans) -> list[vkscope.Object]:
         return [each for each, own in self._bound.get(memory, {}).items() if own & spans]
@@ -37,10 +39,8 @@ class Lifetimes:
             self._vacated[memory] -= spans
 
     def free(self, memory: vkscope.Memory) -> None:
-        vacated = self._vacated.get(memory, Spans())
-        if not self._order.pending_user(vkscope.Object("memory", memory.id)):
-            spans = Spans.of(memory.base, memory.size) - vacated
-            self._expect_unreached(f"{memory} is freed", memory, spans)
+        spans = Spans.of(memory.base, memory.size) - self._vacated.get(memory, Spans())
+        self._last_freed = memory.id, self._pending_shader(memory, spans)
         self._bound.pop(memory, None)
         self._vacated.pop(memory, None)
 
@@ -51,6 +51,8 @@ class Lifetimes:
     def destroy(self, ending: vkscope.Object) -> Spans:
         """Returns the bytes that now hold no buffer or image."""
         is_unused = self._expect_unused(ending, "destroy", "destroyed")
+        if is_unused and ending.kind == "memory" and ending.id == self._last_freed[0]:
+            self._expect_unreached(ending, self._last_freed[1])
         if not ending.range or ending.range.memory not in self._bound:
             return Spans()
         memory = ending.range.memory
@@ -60,7 +62,7 @@ class Lifetimes:
             return Spans()
         start, end = spans.start, spans.end
         spans -= Spans.union(x for x in bound.values() if x.start < end and start < x.end)
-        self._expect_unreached(f"{ending} is destroyed", memory, spans)
+        self._expect_unreached(ending, self._pending_shader(memory, spans))
         self._vacated[memory] = self._vacated.get(memory, Spans()) | spans
         return spans
 
@@ -110,14 +112,15 @@ class Lifetimes:
             self._reporter.on_host(Finding(Kind.HOST_ACCESS, message, sites, WAIT_FIRST))
         return submission is None
 
-    def _expect_unreached(self, what: str, memory: vkscope.Memory, spans: Spans) -> None:
-        """By a shader, through a device address or an array of descriptors."""
-        for access, shared in self._hazards.pending(memory, spans):
-            if access.name:
-                message = f"{what} while {access.command.submission} may still be using it"
-                sites = (access.site(shared.start),)
-                self._reporter.on_host(Finding(Kind.HOST_ACCESS, message, sites, WAIT_FIRST))
-                return
+    def _pending_shader(self, memory: vkscope.Memory, spans: Spans) -> Site | None:
+        pending = self._hazards.pending(memory, spans)
+        return next((access.site(shared.start) for access, shared in pending if access.name), None)
+
+    def _expect_unreached(self, ending: vkscope.Object, shader: Site | None) -> None:
+        """Through a device address or an array of descriptors, which no submission lists."""
+        if shader:
+            message = f"{ending} is destroyed while pending work may still be using it"
+            self._reporter.on_host(Finding(Kind.HOST_ACCESS, message, (shader,), WAIT_FIRST))
 
     def _report_stale(self, message: str, advice: str) -> None:
         sites = (Site("submit", "vkQueueSubmit"),)

@@ -125,7 +125,7 @@ class Queue:
     def scope_of_dependency(self, barrier: vkscope.Barrier, now: int) -> Clock:
         """The first scope of one that the render pass in progress makes itself."""
         clock: Clock = {}
-        for index in barrier.subpasses:
+        for index in (x for x in barrier.subpasses if x is None or x < len(self._subpasses)):
             time = self._began if index is None else now
             join(clock, self._first_scope(barrier.source_stages, time, index))
         return clock

@@ -63,7 +63,7 @@ class Passes:
         self, queue: Queue, command: vkscope.Command, subpass: vkscope.Subpass
     ) -> list[vkscope.Attachment]:
         """Returns those whose contents are discarded."""
-        discarded, drawn = [], self._drawn[queue]
+        discarded, drawn = [], self._drawn.setdefault(queue, set())
         for each in filter(lambda x: x.spans, subpass.attachments):
             is_drawn = each.spans.start in drawn
             is_dropped = each.store is StoreOperation.NONE and (
@@ -77,7 +77,7 @@ class Passes:
                 tests = PipelineStage.LATE_FRAGMENT_TESTS if is_stored else _EITHER_TESTS
                 access = _access(command, each, tests, writes=writes)
                 self._hazards.record(access, self._hazards.source(queue, access))
-        del self._attachments[queue]
+        self._attachments.pop(queue, None)  # It may have resumed what was never begun.
         if subpass.is_last:
             del self._drawn[queue]
         return discarded

@@ -363,7 +363,7 @@ def a_buffer_in_an_array_is_destroyed_before_the_wait(device, bug):
     device.destroy(buffers[1].memory)
 
 
-@scene(HOST, "memory .* is freed while", "bufferDeviceAddress")
+@scene(HOST, "memory .* is destroyed while", "bufferDeviceAddress")
 def memory_behind_an_address_is_freed_before_the_wait(device, bug):
     declarations = """#extension GL_EXT_buffer_reference : require
         layout(buffer_reference) buffer Word { uint value; };
