@@ -17,6 +17,7 @@ from vkscope.runtime.commands.dispatch import Dispatch
 from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.engines.interpreter.executable import Executable
+from vkscope.runtime.engines.interpreter.repetition import EndlessError
 from vkscope.runtime.engines.launch import Launch
 from vkscope.runtime.observation.events import Events
 from vkscope.runtime.observation.plugins import registry
@@ -105,7 +106,8 @@ def _dispatch(pipeline, seed, settings, plugins, seeded):
         return fences[-1].buffer(seeded)
 
     values = _values(stage, fresh)
-    with _launch(stage, settings, plugins, (3, 1, 1), *values) as run, suppress(TimedOutError):
+    loops_for_ever = suppress(TimedOutError, EndlessError)
+    with _launch(stage, settings, plugins, (3, 1, 1), *values) as run, loops_for_ever:
         pipeline.dispatch(*run)
     assert all(each.is_intact() for each in fences), "it wrote outside a buffer"
 
