@@ -36,8 +36,10 @@ def _with_bounds(clamp: Callable[..., Value], marker: op.Operation) -> Callable[
 
 
 def _float_sign(build: Builder, x: Value) -> Value:
-    is_nonzero = build(op.LT, 0.0, build(op.FABS, x))
-    return build(op.SELECT, is_nonzero, build(op.COPY_SIGN, 1.0, x), x)
+    """Zero for a NaN, which must give one of the signs."""
+    positive, negative = build(op.LT, 0.0, x), build(op.LT, x, 0.0)
+    sign = build(op.FSUB, *(build(op.UCONVERT, each, to=x.type) for each in (positive, negative)))
+    return build(op.SELECT, build(op.EQ, x, 0.0), x, sign)
 
 
 def _in_floats(compute: Callable[..., Value]) -> Callable[..., Value]:
@@ -76,6 +78,16 @@ def _lowest_bit(build: Builder, x: Value) -> Value:
 
 def _highest_signed_bit(build: Builder, x: Value) -> Value:
     return build(op.HIGHEST_BIT, build(op.XOR, x, build(op.SSHR, x, x.type.bits - 1)))
+
+
+def _of_widened(function: Callable[..., Scalars]) -> Callable[..., Scalars]:
+    """Halves are rounded once, at the end: their squares overflow, or lose bits as denormals."""
+
+    def lower(build: Builder, *vectors: Scalars) -> Scalars:
+        wide = ([widened(build, each) for each in vector] for vector in vectors)
+        return [build(op.FCONVERT, each, to=vectors[0][0].type) for each in function(build, *wide)]
+
+    return lower
 
 
 def _length(build: Builder, x: Scalars) -> Value:
@@ -188,10 +200,10 @@ _COMPONENTWISE: dict[str, op.Operation | Callable[..., Value]] = {
 _WHOLE: dict[str, Callable[..., Scalars]] = {
     "Determinant": determinant,
     "MatrixInverse": inverse,
-    "Length": lambda build, x: [_length(build, x)],
-    "Distance": lambda build, a, b: [_length(build, _subtract(build, a, b))],
+    "Length": _of_widened(lambda build, x: [_length(build, x)]),
+    "Distance": _of_widened(lambda build, a, b: [_length(build, _subtract(build, a, b))]),
     "Cross": _cross,
-    "Normalize": _normalize,
+    "Normalize": _of_widened(_normalize),
     "FaceForward": _face_forward,
     "Reflect": _reflect,
     "Refract": _refract,
