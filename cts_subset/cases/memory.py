@@ -6,7 +6,6 @@ import numpy as np
 
 from vkscope.cts_subset import expect
 from vkscope.cts_subset.case import case
-from vkscope.cts_subset.cases.api.maintenance import call
 from vkscope.cts_subset.cases.operands import Array, noise
 from vkscope.cts_subset.harness import Buffer, Device, barrier, ffi, vk
 
@@ -100,10 +99,10 @@ def contents_outlive_a_mapping(device: Device) -> None:
 def second_generation_mapping(device: Device) -> None:
     buffer = Buffer(device, noise("u8"))
     unmapping = vk.VkMemoryUnmapInfoKHR(memory=buffer.memory)
-    expect.equal(call(device, "vkUnmapMemory2KHR", device.handle, unmapping), vk.VK_SUCCESS)
+    expect.equal(device.call("vkUnmapMemory2KHR", device.handle, unmapping), vk.VK_SUCCESS)
     mapping = vk.VkMemoryMapInfoKHR(memory=buffer.memory, offset=13, size=100)
     start = ffi.new("void **")
-    expect.equal(call(device, "vkMapMemory2KHR", device.handle, mapping, start), vk.VK_SUCCESS)
+    expect.equal(device.call("vkMapMemory2KHR", device.handle, mapping, start), vk.VK_SUCCESS)
     expect.equal(np.frombuffer(ffi.buffer(start[0], 100), np.uint8), noise("u8")[13:113])
 
 

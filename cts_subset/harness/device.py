@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, Self
 
 from vkscope.cts_subset.harness import features
-from vkscope.cts_subset.harness.binding import vk
+from vkscope.cts_subset.harness.binding import ffi, vk
 from vkscope.cts_subset.harness.instance import Instance
 from vkscope.cts_subset.verdicts import Skip
 
@@ -23,6 +23,11 @@ def barrier(commands: Any) -> None:
     )
     later = stages | vk.VK_PIPELINE_STAGE_HOST_BIT
     vk.vkCmdPipelineBarrier(commands, stages, later, 0, 1, [memory], 0, None, 0, None)
+
+
+def _by_address(argument: Any) -> Any:
+    is_structure = isinstance(argument, ffi.CData) and ffi.typeof(argument).kind == "struct"
+    return ffi.addressof(argument) if is_structure else argument
 
 
 class Device:
@@ -79,6 +84,10 @@ class Device:
     def command(self, name: str) -> Any:
         """An extension's command, in the binding's style. Core commands are on `vk`."""
         return vk.vkGetDeviceProcAddr(self.handle, name)
+
+    def call(self, command: str, *arguments: Any) -> Any:
+        """Any command as its C function, except that structures are passed by address."""
+        return self.instance.raw(command)(*map(_by_address, arguments))
 
     def own(self, handle: Any, destroy: Callable[..., None]) -> Any:
         """Have `destroy(device, handle, None)` called when the device closes."""

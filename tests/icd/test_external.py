@@ -98,7 +98,7 @@ def test_only_an_export_costs_checks_and_a_submission_keeps_its_layouts(is_expor
 def export_what_is_not_exportable():
     with Instance() as instance, Device(instance, MEMORY) as device:
         info = vk.VkMemoryGetFdInfoKHR(memory=device.allocate(SIZE, 0, 1), handleType=1)
-        maintenance.call(device, "vkGetMemoryFdKHR", device.handle, info, ffi.new("int *"))
+        device.call("vkGetMemoryFdKHR", device.handle, info, ffi.new("int *"))
 
 
 def test_suppressing_a_refused_call_leaves_the_run_incomplete(tmp_path):
@@ -120,7 +120,7 @@ def test_an_import_takes_only_our_own_descriptors_and_closes_them(device):
     info = vk.VkMemoryAllocateInfo(pNext=chain, allocationSize=SIZE)
     with says("is no memory of vkscope's"):
         arguments = device.handle, info, ffi.NULL, ffi.new("VkDeviceMemory *")
-        result = maintenance.call(device, "vkAllocateMemory", *arguments)
+        result = device.call("vkAllocateMemory", *arguments)
     assert result == constants.VK_ERROR_INVALID_EXTERNAL_HANDLE
     os.close(of_semaphore)  # A failed import leaves it to the application.
     device.destroy(made)
@@ -139,7 +139,7 @@ def test_importing_again_closes_the_earlier_import(device):
         info = vk.VkImportSemaphoreFdInfoKHR(
             semaphore=target, handleType=external.OPAQUE, fd=descriptor
         )
-        assert maintenance.call(device, "vkImportSemaphoreFdKHR", device.handle, info) == 0
+        assert device.call("vkImportSemaphoreFdKHR", device.handle, info) == 0
         counts.append(len(os.listdir("/proc/self/fd")))  # noqa: PTH208
     assert len(set(counts)) == 1
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from vkscope.cts_subset import expect
 from vkscope.cts_subset.case import case
-from vkscope.cts_subset.cases.api.maintenance import call
 from vkscope.cts_subset.harness import Buffer, Device, barrier, ffi, vk
 from vkscope.cts_subset.harness.resources import BUFFER_USAGE, COHERENT
 from vkscope.cts_subset.verdicts import Skip
@@ -33,7 +32,7 @@ def export(device: Device, kind: str, handle: Any) -> int:
     """`kind` is Memory or Semaphore."""
     info = getattr(vk, f"Vk{kind}GetFdInfoKHR")(handleType=OPAQUE, **{kind.lower(): handle})
     descriptor = ffi.new("int *")
-    expect.equal(call(device, f"vkGet{kind}FdKHR", device.handle, info, descriptor), 0)
+    expect.equal(device.call(f"vkGet{kind}FdKHR", device.handle, info, descriptor), 0)
     return int(descriptor[0])
 
 
@@ -48,7 +47,7 @@ def semaphore(
         info = vk.VkImportSemaphoreFdInfoKHR(
             semaphore=made, flags=flags, handleType=OPAQUE, fd=descriptor
         )
-        expect.equal(call(device, "vkImportSemaphoreFdKHR", device.handle, info), 0)
+        expect.equal(device.call("vkImportSemaphoreFdKHR", device.handle, info), 0)
     return made
 
 
@@ -75,7 +74,7 @@ def copied_out(device: Device, buffer: Any, wait: Any = None) -> Any:
 def memory_outlives_its_exporter(device: Device) -> None:
     info = vk.VkPhysicalDeviceExternalBufferInfo(usage=BUFFER_USAGE, handleType=OPAQUE)
     answer = vk.VkExternalBufferProperties()
-    call(device, "vkGetPhysicalDeviceExternalBufferProperties", device.physical, info, answer)
+    device.call("vkGetPhysicalDeviceExternalBufferProperties", device.physical, info, answer)
     expect.equal(answer.externalMemoryProperties.externalMemoryFeatures & 6, 6)
     with Device(device.instance, MEMORY) as other:
         buffer, memory = shared_buffer(other)
@@ -89,7 +88,7 @@ def _can_share(device: Device, *, timeline: bool) -> None:
     kind = vk.VkSemaphoreTypeCreateInfo(semaphoreType=int(timeline))
     info = vk.VkPhysicalDeviceExternalSemaphoreInfo(pNext=kind, handleType=OPAQUE)
     answer = vk.VkExternalSemaphoreProperties()
-    call(device, "vkGetPhysicalDeviceExternalSemaphoreProperties", device.physical, info, answer)
+    device.call("vkGetPhysicalDeviceExternalSemaphoreProperties", device.physical, info, answer)
     if answer.externalSemaphoreFeatures != 3:
         raise Skip("needs semaphores that are shared by opaque descriptors")
 
@@ -126,6 +125,6 @@ def timeline_has_one_value(device: Device) -> None:
             (8, (device, ours), (other, theirs)),
         ):
             info = vk.VkSemaphoreSignalInfo(semaphore=signalled, value=number)
-            call(one, "vkSignalSemaphore", one.handle, info)
-            call(two, "vkGetSemaphoreCounterValue", two.handle, asked, value)
+            one.call("vkSignalSemaphore", one.handle, info)
+            two.call("vkGetSemaphoreCounterValue", two.handle, asked, value)
             expect.equal(value[0], number)

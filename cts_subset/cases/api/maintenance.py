@@ -19,13 +19,6 @@ ADD = """#version 460
 PUSHED = np.array([4, 2], np.uint32)
 
 
-def call(device: Device, command: str, *arguments: Any) -> Any:
-    """Structures are passed by address."""
-    is_struct = [isinstance(x, ffi.CData) and ffi.typeof(x).kind == "struct" for x in arguments]
-    passed = [ffi.addressof(x) if so else x for x, so in zip(arguments, is_struct, strict=True)]
-    return device.instance.raw(command)(*passed)
-
-
 @case("maintenance5")
 def inline_module_and_wide_flags(device: Device) -> None:
     buffer = Buffer(device, np.zeros(1, np.uint32))
@@ -59,11 +52,11 @@ def layout_without_an_image(device: Device) -> None:
     first = vk.vkGetImageSubresourceLayout(device.handle, image, part)
     second, third = vk.VkSubresourceLayout2KHR(), vk.VkSubresourceLayout2KHR()
     wrapped = vk.VkImageSubresource2KHR(imageSubresource=part)
-    call(device, "vkGetImageSubresourceLayout2KHR", device.handle, image, wrapped, second)
+    device.call("vkGetImageSubresourceLayout2KHR", device.handle, image, wrapped, second)
     info = vk.VkDeviceImageSubresourceInfoKHR(
         pCreateInfo=vk.VkImageCreateInfo(**members), pSubresource=wrapped
     )
-    call(device, "vkGetDeviceImageSubresourceLayoutKHR", device.handle, info, third)
+    device.call("vkGetDeviceImageSubresourceLayoutKHR", device.handle, info, third)
     expect.equal(first.rowPitch >= 36, True)
     for other in (second.subresourceLayout, third.subresourceLayout):
         expect.equal([other.rowPitch, other.size], [first.rowPitch, first.size])
@@ -80,7 +73,7 @@ def wide_usage_and_bind_status(device: Device) -> None:
         buffer=buffer,
         memory=device.allocate(needs.size, 0, needs.memoryTypeBits),
     )
-    call(device, "vkBindBufferMemory2", device.handle, 1, info)
+    device.call("vkBindBufferMemory2", device.handle, 1, info)
     expect.equal(result[0], vk.VK_SUCCESS)
 
 
@@ -102,23 +95,23 @@ def second_generation_binding(device: Device, how: str) -> None:
         vk.vkCmdBindPipeline(commands, BIND_POINT, pipeline.handle)
         if how == "bound":
             info = vk.VkBindDescriptorSetsInfoKHR(pDescriptorSets=pipeline.sets.handles, **where)
-            call(device, "vkCmdBindDescriptorSets2KHR", commands, info)
+            device.call("vkCmdBindDescriptorSets2KHR", commands, info)
         elif how == "pushed":
             write = vk.VkWriteDescriptorSet(
                 descriptorType=descriptor.type, pBufferInfo=[descriptor.info]
             )
             info = vk.VkPushDescriptorSetInfoKHR(pDescriptorWrites=[write], **where)
-            call(device, "vkCmdPushDescriptorSet2KHR", commands, info)
+            device.call("vkCmdPushDescriptorSet2KHR", commands, info)
         else:
             info = vk.VkPushDescriptorSetWithTemplateInfoKHR(
                 descriptorUpdateTemplate=_template(device, descriptor.type, layout), layout=layout
             )
             info.pData = ffi.addressof(descriptor.info)
-            call(device, "vkCmdPushDescriptorSetWithTemplate2KHR", commands, info)
+            device.call("vkCmdPushDescriptorSetWithTemplate2KHR", commands, info)
         for offset in (4, 0):
             value = ffi.from_buffer(PUSHED[offset // 4 :])
             info = vk.VkPushConstantsInfoKHR(offset=offset, size=4, pValues=value, **where)
-            call(device, "vkCmdPushConstants2KHR", commands, info)
+            device.call("vkCmdPushConstants2KHR", commands, info)
         vk.vkCmdDispatch(commands, 1, 1, 1)
     expect.equal(buffer.read(), [42])
 
@@ -132,7 +125,7 @@ def _template(device: Device, descriptor_type: int, layout: Any) -> Any:
         pipelineLayout=layout,
     )
     made = ffi.new("VkDescriptorUpdateTemplate *")
-    call(device, "vkCreateDescriptorUpdateTemplate", device.handle, info, ffi.NULL, made)
+    device.call("vkCreateDescriptorUpdateTemplate", device.handle, info, ffi.NULL, made)
     return device.own(made[0], vk.vkDestroyDescriptorUpdateTemplate)
 
 
@@ -204,7 +197,7 @@ def fast_math_default_keeps_what_it_does_not_allow(device: Device) -> None:
 def queue_priorities_ascend(device: Device) -> None:
     priorities = vk.VkQueueFamilyGlobalPriorityPropertiesKHR(sType=1000388001)  # The binding errs.
     family, count = vk.VkQueueFamilyProperties2(pNext=priorities), ffi.new("uint32_t *", 1)
-    call(device, "vkGetPhysicalDeviceQueueFamilyProperties2", device.physical, count, family)
+    device.call("vkGetPhysicalDeviceQueueFamilyProperties2", device.physical, count, family)
     listed = list(priorities.priorities)[: priorities.priorityCount]
     expect.equal(vk.VK_QUEUE_GLOBAL_PRIORITY_MEDIUM_KHR in listed, True)
     expect.equal(listed, sorted(listed))
@@ -216,7 +209,7 @@ def budget_covers_what_is_allocated(device: Device) -> None:
     device.allocate(size, chain=vk.VkMemoryPriorityAllocateInfoEXT(priority=1.0))
     budget = vk.VkPhysicalDeviceMemoryBudgetPropertiesEXT()
     root = vk.VkPhysicalDeviceMemoryProperties2(pNext=budget)
-    call(device, "vkGetPhysicalDeviceMemoryProperties2", device.physical, root)
+    device.call("vkGetPhysicalDeviceMemoryProperties2", device.physical, root)
     index = root.memoryProperties.memoryTypes[0].heapIndex
     expect.equal(budget.heapUsage[index] >= size, True)
     expect.equal(
@@ -227,12 +220,12 @@ def budget_covers_what_is_allocated(device: Device) -> None:
 @case("VK_EXT_calibrated_timestamps")
 def calibrated_host_time_is_the_hosts(device: Device) -> None:
     count, domains = ffi.new("uint32_t *", 8), ffi.new("VkTimeDomainKHR[8]")
-    call(device, "vkGetPhysicalDeviceCalibrateableTimeDomainsEXT", device.physical, count, domains)
+    device.call("vkGetPhysicalDeviceCalibrateableTimeDomainsEXT", device.physical, count, domains)
     wanted = [vk.VK_TIME_DOMAIN_DEVICE_KHR, vk.VK_TIME_DOMAIN_CLOCK_MONOTONIC_KHR]
     expect.equal([each in list(domains)[: count[0]] for each in wanted], [True, True])
     infos = [vk.VkCalibratedTimestampInfoKHR(timeDomain=each) for each in wanted]
     stamps, deviation = ffi.new("uint64_t[2]"), ffi.new("uint64_t *")
     before = time.monotonic_ns()
-    call(device, "vkGetCalibratedTimestampsEXT", device.handle, 2, infos, stamps, deviation)
+    device.call("vkGetCalibratedTimestampsEXT", device.handle, 2, infos, stamps, deviation)
     expect.equal(before <= stamps[1] <= time.monotonic_ns(), True)
     expect.equal(deviation[0] > 0, True)

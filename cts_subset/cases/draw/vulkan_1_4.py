@@ -6,7 +6,6 @@ import numpy as np
 
 from vkscope.cts_subset import expect
 from vkscope.cts_subset.case import case
-from vkscope.cts_subset.cases.api.maintenance import call
 from vkscope.cts_subset.cases.draw.scene import (
     BYTES,
     COLOR_USAGE,
@@ -70,7 +69,7 @@ def indices_end_with_their_size(device: Device, size: int) -> None:
     scene, indices = Scene(device), Buffer(device, np.array([1, 2, 3], np.uint32))
     with scene.bound(POINTS, topology="point_list") as commands:
         buffer = indices.handle if size else ffi.NULL
-        call(device, "vkCmdBindIndexBuffer2KHR", commands, buffer, 0, size, vk.VK_INDEX_TYPE_UINT32)
+        device.call("vkCmdBindIndexBuffer2KHR", commands, buffer, 0, size, vk.VK_INDEX_TYPE_UINT32)
         vk.vkCmdDrawIndexed(commands, 3, 1, 0, 0, 0)
     drawn = scene.colors[0, :4, 0]
     expect.equal(drawn[1:], [1, 1, 0] if size else [0, 0, 0])
@@ -82,7 +81,7 @@ def indices_end_with_their_size(device: Device, size: int) -> None:
 def rendering_area_granularity(device: Device) -> None:
     info = vk.VkRenderingAreaInfoKHR(pColorAttachmentFormats=[vk.VK_FORMAT_R8G8B8A8_UNORM])
     extent = vk.VkExtent2D()
-    call(device, "vkGetRenderingAreaGranularityKHR", device.handle, info, extent)
+    device.call("vkGetRenderingAreaGranularityKHR", device.handle, info, extent)
     expect.equal(min(extent.width, extent.height) >= 1, True)
 
 
@@ -95,7 +94,7 @@ def bresenham_line_has_one_whole_pixel_in_each_column(device: Device, samples: i
     options: dict[str, Any] = {"chains": {"pRasterizationState": lines}, "topology": "line_list"}
     ends = np.array([(1.5, 2.5), (14.5, 7.5)])
     with scene.bound(ends, dynamic=["line_stipple_ext"], **options) as commands:
-        call(device, "vkCmdSetLineStippleEXT", commands, 1, 0x0F0F)  # It is not enabled.
+        device.call("vkCmdSetLineStippleEXT", commands, 1, 0x0F0F)  # It is not enabled.
         vk.vkCmdDraw(commands, 2, 1, 0, 0)
     wanted, columns = np.zeros((SIZE, SIZE)), np.arange(1, 14)
     wanted[(2.5 + (columns - 1) * 5 / 13).astype(int), columns] = 255

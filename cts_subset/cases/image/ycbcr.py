@@ -6,7 +6,6 @@ import numpy as np
 
 from vkscope.cts_subset import expect
 from vkscope.cts_subset.case import case
-from vkscope.cts_subset.cases.api.maintenance import call
 from vkscope.cts_subset.cases.operands import Array
 from vkscope.cts_subset.harness import Buffer, Device, Image, Pipeline, Sampler, ffi, run, vk
 from vkscope.cts_subset.harness.resources import GENERAL, format_named, require_format
@@ -53,7 +52,7 @@ def converted(device: Device, format: str, **members: Any) -> Array:
     """The colour at the centre of each texel."""
     info = vk.VkSamplerYcbcrConversionCreateInfo(format=format_named(format), **members)
     made = ffi.new("VkSamplerYcbcrConversion *")
-    call(device, "vkCreateSamplerYcbcrConversion", device.handle, info, ffi.NULL, made)
+    device.call("vkCreateSamplerYcbcrConversion", device.handle, info, ffi.NULL, made)
     chain = vk.VkSamplerYcbcrConversionInfo(
         conversion=device.own(made[0], vk.vkDestroySamplerYcbcrConversion)
     )
