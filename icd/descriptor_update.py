@@ -10,6 +10,7 @@ from vkscope.icd.boundary import Memo, Struct, bytes_at, entry_point, handle_at
 from vkscope.icd.descriptor_set import bind_points_of, descriptor_type, layout_of
 from vkscope.icd.memory import size_or_rest
 from vkscope.runtime.base.errors import InvalidUsageError, LimitError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_BUFFER_RANGE
 from vkscope.runtime.commands.command_buffer import CommandBuffer
@@ -138,7 +139,7 @@ def vkCmdPushDescriptorSet(
         _write(descriptor_set, write)
 
 
-@dataclass(frozen=True)
+@frozen
 class TemplateEntry:
     target: Target
     count: int

@@ -1,7 +1,6 @@
 """Delivering what an entry point returned through its command's output parameters."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -11,6 +10,7 @@ from vkscope.icd.boundary.registry import Field
 from vkscope.icd.boundary.results import INCOMPLETE, SUCCESS, Result
 from vkscope.icd.boundary.shim import ffi
 from vkscope.runtime.base.errors import DriverError
+from vkscope.runtime.base.frozen import frozen
 
 Arguments = Sequence[Any]
 
@@ -37,7 +37,7 @@ def is_output(command: str, field: Field) -> bool:
     return bool(field.pointers) and not field.const and not in_place
 
 
-@dataclass(frozen=True)
+@frozen
 class Output:
     """A value or an array whose length the caller has fixed."""
 

@@ -4,9 +4,9 @@ import functools
 import pickle
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from vkscope.runtime.base.record import record
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.capabilities import features
 
 _TABLES = pickle.loads((Path(__file__).parents[1] / "generated" / "registry.pickle").read_bytes())
@@ -25,7 +25,7 @@ Requirement = Sequence[Sequence[str]]
 """Alternatives, each the versions and extensions that must all be present."""
 
 
-@record
+@frozen
 class Field:
     """A struct's member or a command's parameter."""
 
@@ -41,7 +41,8 @@ class Field:
     bits: int | None
 
 
-class Offer(NamedTuple):
+@frozen
+class Offer:
     """One name under which GetProcAddr may offer a command."""
 
     command: str

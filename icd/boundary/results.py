@@ -2,7 +2,6 @@
 
 import contextlib
 import traceback
-from dataclasses import dataclass
 
 from vkscope.icd.boundary import interruptions, modules, registry
 from vkscope.runtime.base import messages
@@ -15,6 +14,7 @@ from vkscope.runtime.base.errors import (
     is_out_of_memory,
     notice_of,
 )
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.settings import Settings
 
 SUCCESS = registry.CONSTANTS["VK_SUCCESS"]
@@ -24,7 +24,7 @@ UNKNOWN = registry.CONSTANTS["VK_ERROR_UNKNOWN"]
 profile_record: dict[str, object] = {}  # What the newest instance reports, if it has a profile.
 
 
-@dataclass(frozen=True)
+@frozen
 class Result:
     """A code other than VK_SUCCESS that needs no message, with the outputs if there are any."""
 

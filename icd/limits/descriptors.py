@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from weakref import WeakKeyDictionary
 
@@ -12,6 +11,7 @@ from vkscope.icd.descriptor_set import descriptor_type
 from vkscope.icd.descriptor_update import UpdateTemplate
 from vkscope.icd.format import reported_features
 from vkscope.icd.limits.inspection import Inspection, inspects
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.capabilities.features import FEATURES
 from vkscope.runtime.resources.descriptors.layouts import (
     BUFFERS,
@@ -63,7 +63,7 @@ _STORES = (DescriptorType.STORAGE_IMAGE, DescriptorType.STORAGE_TEXEL_BUFFER)
 _UNIFORM = (DescriptorType.UNIFORM_BUFFER, DescriptorType.UNIFORM_BUFFER_DYNAMIC)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Count:
     type: DescriptorType
     descriptors: int

@@ -2,9 +2,10 @@
 
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
+
+from vkscope.runtime.base.frozen import frozen
 
 MAX_FILE_BYTES = 16 << 20
 _MOST_NAMED = 8
@@ -20,7 +21,7 @@ class ProfileError(Exception):
     """The message names the cause, and leaves the file's name to whoever catches it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Profile:
     name: str  # of the device, unless a block states it
     api_version: tuple[int, int, int]

@@ -16,11 +16,11 @@ import resource
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from vkscope.runtime.base import messages
+from vkscope.runtime.base.frozen import frozen
 
 LIMIT_BYTES = 512 << 20
 BUCKETS = 64
@@ -50,7 +50,7 @@ def _opened(path: Path | str, flags: int, folder: int | None = None) -> Iterator
         os.close(descriptor)
 
 
-@dataclass(frozen=True)
+@frozen
 class DiskCache:
     """Keys are SHA-256 digests."""
 

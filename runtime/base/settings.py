@@ -11,12 +11,13 @@ import os
 import pwd
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from vkscope.runtime.base.errors import InitializationError
+from vkscope.runtime.base.frozen import frozen
 
 SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
 MINIMUM_PROFILE = "minimum"
@@ -38,7 +39,7 @@ class Engine(Enum):
     NATIVE = "native"
 
 
-@dataclass(frozen=True)
+@frozen
 class Syntax:
     """How a value is written. `parse` raises ValueError or KeyError for any other text."""
 
@@ -109,7 +110,7 @@ def _device_profile(text: str) -> str:
     return str(Path(os.path.expanduser(text)).absolute())  # noqa: PTH111 (Path's raises)
 
 
-@dataclass(frozen=True)
+@frozen
 class Option:
     name: str
     syntax: Syntax
@@ -134,7 +135,7 @@ class Option:
             ) from None
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     plugins: tuple[str, ...] = ()
     plugin_path: tuple[str, ...] = ()

@@ -6,9 +6,9 @@ is zero or false. Every query reads this record and nothing else.
 
 import enum
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.settings import SUBGROUP_SIZES, DeviceType, Settings
 from vkscope.runtime.capabilities import limits
 from vkscope.runtime.capabilities.features import API_VERSION, DEVICE_EXTENSIONS, FEATURES, version
@@ -35,7 +35,7 @@ class QueueFlags(enum.IntFlag):
     TRANSFER = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class QueueFamily:
     flags: QueueFlags
     count: int

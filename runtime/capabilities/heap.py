@@ -2,8 +2,9 @@
 
 import mmap
 import os
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from vkscope.runtime.base.frozen import frozen
 
 HEAP_SIZE = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
 
@@ -17,7 +18,7 @@ class Heap(NamedTuple):
 HEAPS = (Heap(HEAP_SIZE),)
 
 
-@dataclass(frozen=True)
+@frozen
 class MemoryType:
     host_visible: bool = False
     host_coherent: bool = False

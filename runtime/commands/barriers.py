@@ -1,8 +1,8 @@
 """Pipeline barriers, and setting, resetting and waiting for events."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.engines.native.executable import Job
@@ -18,7 +18,7 @@ def _guarded(dependency: Dependency) -> Iterator[Named]:
             yield barrier.image
 
 
-@dataclass(frozen=True)
+@frozen
 class PipelineBarrier(Command):
     name = "vkCmdPipelineBarrier"
     dependency: Dependency
@@ -34,7 +34,7 @@ class PipelineBarrier(Command):
             ordering.pipeline_barrier(self.dependency)
 
 
-@dataclass(frozen=True)
+@frozen
 class SetEvent(Command):
     name = "vkCmdSetEvent"
     event: Event
@@ -50,7 +50,7 @@ class SetEvent(Command):
         self.event.set()
 
 
-@dataclass(frozen=True)
+@frozen
 class ResetEvent(Command):
     name = "vkCmdResetEvent"
     event: Event
@@ -65,7 +65,7 @@ class ResetEvent(Command):
         self.event.reset()
 
 
-@dataclass(frozen=True)
+@frozen
 class WaitEvents(Command):
     name = "vkCmdWaitEvents"
     events: tuple[Event, ...]

@@ -15,6 +15,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.monitor import Monitor
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Settings
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _MOST_BRIEF_COMMANDS = 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Command:
     """Holds all that it needs from recording time, so it can execute any number of times."""
 
@@ -67,7 +68,7 @@ class Occlusion:
     samples: int = 0  # that have passed since an occlusion query began
 
 
-@dataclass(frozen=True)
+@frozen
 class Context:
     """What a device's queues share, and one submission's count of samples."""
 

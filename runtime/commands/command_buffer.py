@@ -10,13 +10,13 @@ from __future__ import annotations
 import enum
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import ChangeListener, Named, Revisable
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
 from vkscope.runtime.commands.base import Command
@@ -57,7 +57,7 @@ class Bindings:
         self.descriptors = table
 
 
-@dataclass(frozen=True)
+@frozen
 class IndexBuffer:
     range: MemoryRange | None  # A null buffer gives zeros.
     index_size: int

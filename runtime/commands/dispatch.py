@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from vkscope.runtime.base.errors import LimitError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_WORKGROUP_COUNT
 from vkscope.runtime.commands.base import Command, Context
@@ -63,7 +64,7 @@ class ComputeState(Bound[ComputePipeline]):
             self.pipeline.dispatch(self.prepare(context, groups, base), context.events)
 
 
-@dataclass(frozen=True)
+@frozen
 class ComputeCommand(Command):
     state: ComputeState
 
@@ -74,7 +75,7 @@ class ComputeCommand(Command):
         return self.state.declared_layouts()
 
 
-@dataclass(frozen=True)
+@frozen
 class Dispatch(ComputeCommand):
     name = "vkCmdDispatch"
     groups: Triple
@@ -91,12 +92,12 @@ class Dispatch(ComputeCommand):
         self.state.launch(context, self.groups, self.base)
 
 
-@dataclass(frozen=True)
+@frozen
 class DispatchBase(Dispatch):
     name = "vkCmdDispatchBase"
 
 
-@dataclass(frozen=True)
+@frozen
 class DispatchIndirect(ComputeCommand):
     name = "vkCmdDispatchIndirect"
     arguments: MemoryRange

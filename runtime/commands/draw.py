@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import ClassVar
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.base.watchdog import Watchdog
@@ -27,7 +28,7 @@ from vkscope.runtime.resources.memory.allocation import MemoryRange
 COUNT = struct.Struct("=I")
 
 
-@dataclass(frozen=True)
+@frozen
 class Direct:
     call: Call
 
@@ -35,7 +36,7 @@ class Direct:
         return (self.call,)
 
 
-@dataclass(frozen=True)
+@frozen
 class Indirect:
     """Parameters in a buffer. `count` may hold a number of draws that is less than `most`."""
 
@@ -59,7 +60,7 @@ class Indirect:
             yield Call(words[0], words[1], first_index, words[-2], words[-1], number)
 
 
-@dataclass(frozen=True)
+@frozen
 class Draw(Command):
     name = "vkCmdDraw"
     may_join = True

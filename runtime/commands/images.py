@@ -1,15 +1,15 @@
 """The commands that copy, clear, resolve and blit images."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.images.transfers import Blit, Clear, Copy, Resolve
 
 
-@dataclass(frozen=True)
+@frozen
 class ImageTransfer(Command):
     """One step for each region and aspect."""
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.resources.memory.allocation import MemoryRange
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from vkscope.runtime.graphics.rendering.subpass import Subpass
 
 
-@dataclass(frozen=True)
+@frozen
 class _PerView(Command):
     """With multiview, it uses one query for each view."""
 
@@ -35,7 +36,7 @@ class _PerView(Command):
             ordering.queries("queries_begin", self.queries)
 
 
-@dataclass(frozen=True)
+@frozen
 class ResetQueryPool(Command):
     name = "vkCmdResetQueryPool"
     queries: Queries
@@ -79,7 +80,7 @@ class EndQuery(_PerView):
         context.monitor.notify()
 
 
-@dataclass(frozen=True)
+@frozen
 class CopyQueryPoolResults(Command):
     name = "vkCmdCopyQueryPoolResults"
     results: Results

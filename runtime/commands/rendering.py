@@ -6,9 +6,9 @@ nothing can be refused, on the queue.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.commands.images import ImageTransfer
@@ -18,7 +18,7 @@ from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.transfers import Clear
 
 
-@dataclass(frozen=True)
+@frozen
 class SubpassBoundary(Command):
     ending: Subpass | None
     beginning: Subpass | None
@@ -68,20 +68,20 @@ class _ClearPlanes(ImageTransfer):
     name = "vkCmdClearAttachments"
 
 
-@dataclass(frozen=True)
+@frozen
 class ClearAttachment:
     aspects: Aspect
     color: int  # which of the subpass's colour attachments
     value: bytes
 
 
-@dataclass(frozen=True)
+@frozen
 class ClearRectangle:
     area: Rectangle
     layers: range  # ignored with multiview, which clears every view
 
 
-@dataclass(frozen=True)
+@frozen
 class ClearAttachments(Command):
     name = _ClearPlanes.name
     attachments: Sequence[ClearAttachment]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from vkscope.runtime.graphics.rendering.subpass import Subpass
 
 
-@dataclass(frozen=True)
+@frozen
 class ExecuteCommands(Command):
     name = "vkCmdExecuteCommands"
     commands: Sequence[Command] = field(repr=False)

@@ -1,10 +1,11 @@
 """Copies, fills and updates of buffers. Ranges are checked when the command is recorded."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.commands.base import Command, Context
 from vkscope.runtime.resources.memory.allocation import MemoryRange
@@ -12,13 +13,13 @@ from vkscope.runtime.resources.memory.allocation import MemoryRange
 FILL_WORD_SIZE = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class CopyRegion:
     source: MemoryRange
     destination: MemoryRange
 
 
-@dataclass(frozen=True)
+@frozen
 class CopyBuffer(Command):
     name = "vkCmdCopyBuffer"
     regions: Sequence[CopyRegion]
@@ -33,7 +34,7 @@ class CopyBuffer(Command):
             region.destination.write(region.source.read())
 
 
-@dataclass(frozen=True)
+@frozen
 class FillBuffer(Command):
     name = "vkCmdFillBuffer"
     destination: MemoryRange  # a whole number of words
@@ -47,7 +48,7 @@ class FillBuffer(Command):
         self.destination.note_transfer_store()
 
 
-@dataclass(frozen=True)
+@frozen
 class UpdateBuffer(Command):
     name = "vkCmdUpdateBuffer"
     destination: MemoryRange

@@ -17,7 +17,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from time import monotonic, thread_time
 from typing import TYPE_CHECKING
@@ -29,6 +29,7 @@ from vkscope.runtime.base.errors import (
     UnsupportedError,
     explain,
 )
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.settings import Engine, Settings
 from vkscope.runtime.base.watchdog import CHECK_SECONDS, Watchdog
 from vkscope.runtime.base.workers import WorkerPool
@@ -96,7 +97,7 @@ def _say_once(message: str) -> None:
     messages.say(message)
 
 
-@dataclass(frozen=True)
+@frozen
 class Recipe:
     """How to make a program, which is only done if the cache lacks its code."""
 

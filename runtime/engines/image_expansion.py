@@ -9,10 +9,11 @@ A texel access keeps its instruction's region, element and origin. Its index cou
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from operator import or_
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Atomic, ImageAccess, Region, Space
 from vkscope.runtime.compiler.ir.emitter import Emitter
@@ -67,7 +68,7 @@ def texel_access(region: Region, format: Format) -> Access:
     return Access(region, 0, (format.size,), fields, is_texel=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Element:
     """A descriptor, as the running shader chooses it."""
 

@@ -7,10 +7,11 @@ inputs are all worked out beforehand, so none may depend on what the shader does
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Access, Input, Region, Space
 from vkscope.runtime.compiler.ir.emitter import Emitter
@@ -33,7 +34,7 @@ _COUNT_BINDING = _COLUMNS_SET, 0
 _ALL = slice(None)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Column:
     number: int
     declared: Scalar

@@ -1,10 +1,11 @@
 """Input assembly: from a draw's vertices or indices to primitives, a part at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.pipelines.fixed_state import FixedState, Topology
 from vkscope.runtime.resources.images.texels import Array
 
@@ -14,7 +15,7 @@ _CORNERS = {Topology.POINT_LIST: 1, Topology.LINE_LIST: 2, Topology.LINE_STRIP: 
 _LISTS = (Topology.LINE_LIST, Topology.TRIANGLE_LIST)
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     """The parameters of one draw, in the order of VkDrawIndexedIndirectCommand."""
 
@@ -26,7 +27,7 @@ class Call:
     number: int = 0  # among the draws of an indirect command
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     """The vertices to shade, and the primitives that they make."""
 

@@ -7,17 +7,16 @@ Clipping makes no vertices. A corner carries its weights in the primitive that i
 fragments interpolate the vertex shader's own outputs by those.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.graphics.vertices import Vertices
 from vkscope.runtime.resources.images.texels import Array
 
 GUARD_BAND = 16.0  # in half viewports, from the centre
 
 
-@dataclass(frozen=True)
+@frozen
 class Pieces:
     """What is left of some primitives, in their order. A triangle may leave several triangles."""
 

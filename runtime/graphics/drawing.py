@@ -6,10 +6,11 @@ second pulls its fragments from a generator, which also finishes them once they 
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.compiler.ir.stages import DISCARDED, Slot
@@ -33,7 +34,7 @@ from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.memory.allocation import MemoryRange
 
 
-@dataclass(frozen=True)
+@frozen
 class Drawing:
     """All that the draws of one command share."""
 

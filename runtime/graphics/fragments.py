@@ -1,12 +1,13 @@
 """Fragments: which invocations some pixels need, and what those read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.capabilities.limits import SAMPLE_LOCATIONS
 from vkscope.runtime.compiler.ir.stages import DISCARDED, Interpolation, Sampling, Slot, StageInput
 from vkscope.runtime.graphics.scan import Pixels
@@ -18,7 +19,7 @@ _ALL = slice(None)
 Place = Sequence[Any]  # x and y within the pixel: for all fragments, or for each
 
 
-@dataclass(frozen=True)
+@frozen
 class Scene:
     """What all the fragments of one part of a draw share."""
 

@@ -5,10 +5,10 @@ that it covers, never its bounding box.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.capabilities.limits import PIXEL, SAMPLE_LOCATIONS
@@ -20,7 +20,7 @@ MAX_PIXELS = 1 << 15  # at a time
 _FAR = 1 << 30
 
 
-@dataclass(frozen=True)
+@frozen
 class Pixels:
     """Pixels of some shapes, in the order of those shapes."""
 

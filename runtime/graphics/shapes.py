@@ -4,10 +4,11 @@ The planes give depth, and each vertex's weight over w. Both are linear in the f
 every kind of interpolation follows from the second.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.capabilities.limits import MAX_LINE_WIDTH, MAX_POINT_SIZE, PIXEL
 from vkscope.runtime.graphics.clipping import Pieces
 from vkscope.runtime.graphics.vertices import Vertices
@@ -18,7 +19,7 @@ from vkscope.runtime.resources.images.texels import Array
 _SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])[..., None]
 
 
-@dataclass(frozen=True)
+@frozen
 class Shapes:
     outline: Array  # (corners, 2, shapes): in subpixels, and clockwise
     origin: Array  # (2, shapes): in pixels
@@ -29,7 +30,7 @@ class Shapes:
     are_lines: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class _Projected:
     points: Array  # (corners, 2, primitives): in pixels, and snapped
     values: Array  # (corners, 1 + vertices, primitives): what the planes have at the corners

@@ -1,7 +1,6 @@
 """Attachments as a draw sees them, and the order in which samples reach one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, starmap
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.capabilities.limits import MAX_EXTENT
 from vkscope.runtime.graphics.rendering.subpass import Plane
@@ -21,7 +21,7 @@ from vkscope.runtime.resources.images.texels import Array
 _SAMPLES_WORTH_A_ROUND = 2048
 
 
-@dataclass(frozen=True)
+@frozen
 class Samples:
     """Some samples of `pixels`. Those in one place are in primitive order."""
 

@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.spirv.grammar import IMAGE_FORMATS
 from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.resources.images.formats import Format
@@ -20,7 +20,7 @@ _PACKED = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class DeclaredFormat:
     name: str | None  # Vulkan's. None if the shader leaves it unknown.
     is_integer: bool

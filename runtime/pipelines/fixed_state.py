@@ -2,9 +2,10 @@
 
 import enum
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Generic, TypeVar
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.resources.images.formats import Format
 from vkscope.runtime.resources.images.sampler import Compare
 
@@ -75,7 +76,7 @@ class BlendOperation(enum.IntEnum):
     MAX = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Attribute:
     binding: int
     format: Format
@@ -84,7 +85,7 @@ class Attribute:
     divisor: int = 1  # instances that share an element; 0 is all of them
 
 
-@dataclass(frozen=True)
+@frozen
 class Rectangle:
     x: int
     y: int
@@ -99,7 +100,7 @@ class Rectangle:
         return across and self.y <= other.y <= self.y + self.height - other.height
 
 
-@dataclass(frozen=True)
+@frozen
 class Viewport:
     x: float
     y: float
@@ -109,14 +110,14 @@ class Viewport:
     max_depth: float
 
 
-@dataclass(frozen=True)
+@frozen
 class DepthBias:
     constant: float = 0.0
     clamp: float = 0.0
     slope: float = 0.0
 
 
-@dataclass(frozen=True)
+@frozen
 class StencilTest:
     fail: StencilOperation = StencilOperation.KEEP
     depth_pass: StencilOperation = StencilOperation.KEEP
@@ -124,7 +125,7 @@ class StencilTest:
     compare: Compare = Compare.ALWAYS
 
 
-@dataclass(frozen=True)
+@frozen
 class Faces(Generic[Item]):
     front: Item
     back: Item
@@ -136,14 +137,14 @@ class Faces(Generic[Item]):
         return Faces(*(item if faces & face else self[face] for face in Face))
 
 
-@dataclass(frozen=True)
+@frozen
 class Equation:
     source: BlendFactor
     destination: BlendFactor
     operation: BlendOperation
 
 
-@dataclass(frozen=True)
+@frozen
 class Blend:
     """Of one colour attachment."""
 
@@ -151,7 +152,7 @@ class Blend:
     equations: tuple[Equation, Equation] | None  # for colour and for alpha, if it blends
 
 
-@dataclass(frozen=True)
+@frozen
 class FixedState:
     """A pipeline holds one. Each dynamic state is one field, which a draw replaces."""
 

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.settings import Engine, Settings
 from vkscope.runtime.compiler.ir.stages import Stage
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from vkscope.runtime.observation.views.shader import Shader
 
 
-@dataclass(frozen=True)
+@frozen
 class StageSource:
     module: Module
     entry_point: str

@@ -10,12 +10,12 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.base.errors import DeviceLostError, DriverError, InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.heap import MEMORY_TYPES
 from vkscope.runtime.commands.base import Command, Context
@@ -171,7 +171,7 @@ class Swapchain(Named):
             self._memory.free()
 
 
-@dataclass(frozen=True)
+@frozen
 class Present(Command):
     name = "vkQueuePresentKHR"
     images: Sequence[tuple[Swapchain, int]]

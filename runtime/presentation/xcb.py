@@ -12,10 +12,10 @@ import os
 import struct
 from collections.abc import Iterator, Mapping
 from ctypes import POINTER, c_char_p, c_int, c_int16, c_uint8, c_uint16, c_uint32, c_void_p
-from dataclasses import dataclass
 from typing import Any
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.presentation.surface import SurfaceLostError
 
 _APPLICATIONS_NAMESPACE = 0  # LM_ID_BASE
@@ -58,7 +58,7 @@ _Z_PIXMAP = 2
 _PUT_IMAGE_HEADER = 28  # bytes, with a big request's longer length
 
 
-@dataclass(frozen=True)
+@frozen
 class Visual:
     """How the server wants a window's pixels."""
 

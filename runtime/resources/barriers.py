@@ -5,8 +5,9 @@ so that a tool can tell what the application did and did not order.
 """
 
 import enum
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.resources.images.image import Image, Subresources
 from vkscope.runtime.resources.memory.buffer import Buffer
 
@@ -65,13 +66,13 @@ class AccessType(enum.IntFlag):
     SHADER_STORAGE_WRITE = 1 << 34
 
 
-@dataclass(frozen=True)
+@frozen
 class Scope:
     stages: int
     accesses: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Barrier:
     """Covers all memory, unless a subclass narrows it."""
 
@@ -81,7 +82,7 @@ class Barrier:
     subpasses: tuple[int | None, ...] = field(default=(), kw_only=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class BufferBarrier(Barrier):
     queue_families: tuple[int, int]  # from, to
     buffer: Buffer
@@ -89,7 +90,7 @@ class BufferBarrier(Barrier):
     size: int
 
 
-@dataclass(frozen=True)
+@frozen
 class ImageBarrier(Barrier):
     queue_families: tuple[int, int]
     image: Image

@@ -3,9 +3,9 @@
 import enum
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 
 
@@ -25,7 +25,7 @@ class QueryPool(Named):
         self.values: dict[int, int] = {}  # of the available queries
 
 
-@dataclass(frozen=True)
+@frozen
 class Queries:
     """Consecutive queries, all within their pool."""
 
@@ -54,7 +54,7 @@ class Queries:
         self.pool.values.update(dict.fromkeys(self, value))
 
 
-@dataclass(frozen=True)
+@frozen
 class Results:
     """How the results of some queries are laid out in the application's memory."""
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.detection.plan import (
     BY_ADDRESS,
     PLANE_SHIFT,
@@ -195,7 +196,7 @@ class Place:
         return Cells(self.writer, [self.element, *self.indices], where)
 
 
-@dataclass(frozen=True)
+@frozen
 class Cells:
     writer: Writer
     address: Numbers

@@ -1,9 +1,9 @@
 """The order of the passes, and what is known of a shader before they run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.detection.accesses import DEVICE_SPACES, binding_of, transfers
 from vkscope.runtime.compiler.detection.divergence import check_barriers
 from vkscope.runtime.compiler.detection.memory import check_accesses
@@ -18,7 +18,7 @@ from vkscope.runtime.compiler.ir.program import Origin, Program, Value
 SHUFFLES = tuple(f"OpGroupNonUniform{each}" for each in ("Shuffle", "Broadcast", "Quad", "Rotate"))
 
 
-@dataclass(frozen=True)
+@frozen
 class Usage:
     """What a shader may do."""
 

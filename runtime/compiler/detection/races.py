@@ -18,8 +18,8 @@ they can miss each other's: `marks` shows where two threads have met.
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.watchdog import poll_preparation
 from vkscope.runtime.capabilities.limits import BUFFER_ALIGNMENT
 from vkscope.runtime.compiler.detection.accesses import (
@@ -84,7 +84,7 @@ def _last_barriers(program: Program, ordering: Ordering) -> dict[Instruction, in
             return found
 
 
-@dataclass(frozen=True)
+@frozen
 class _Contest:
     """What one transfer may race with."""
 

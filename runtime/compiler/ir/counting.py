@@ -1,10 +1,10 @@
 """Finds the loops that begin by testing a counter of constants, and how often they go round."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.program import Instruction, Program, Value
 from vkscope.runtime.compiler.ir.scalars import Lanewise
@@ -12,7 +12,7 @@ from vkscope.runtime.compiler.ir.scalars import Lanewise
 _MOST_PASSES = 256
 
 
-@dataclass(frozen=True)
+@frozen
 class Count:
     counter: Value
     # What it holds each time that the test lets the lanes through. They may also leave sooner.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir.operations import Combiner
 from vkscope.runtime.compiler.ir.scalars import Lanewise
 
@@ -57,7 +58,7 @@ class Limit(NamedTuple):
     length: int  # 0 for an array of descriptors whose length the dispatch decides
 
 
-@dataclass(frozen=True)
+@frozen
 class Access:
     """Of LOAD, LOAD_INVARIANT and STORE: scalars of one type, at `fields` past one address.
 
@@ -108,7 +109,7 @@ class Semantics(enum.IntFlag):
     RELEASES = RELEASE | ACQUIRE_RELEASE | SEQUENTIALLY_CONSISTENT
 
 
-@dataclass(frozen=True)
+@frozen
 class Atomic:
     """Of ATOMIC. The operands are the access's, then the update's. A result is the old value."""
 
@@ -118,7 +119,7 @@ class Atomic:
     semantics: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Barrier:
     execution_scope: str | None
     memory_scope: str
@@ -134,7 +135,7 @@ class Input(enum.Enum):
     WORKGROUP_NUMBER = enum.auto()  # within the dispatch, with x counting fastest
 
 
-@dataclass(frozen=True)
+@frozen
 class Scan:
     """Of SUBGROUP_SCAN, over the active lanes of each cluster."""
 
@@ -143,7 +144,7 @@ class Scan:
     cluster_size: int
 
 
-@dataclass(frozen=True)
+@frozen
 class ImageAccess:
     """Of the image operations.
 
@@ -160,7 +161,7 @@ class ImageAccess:
     semantics: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Message:
     """Of PRINT: literal text, and between each two pieces a `%` conversion of some operands."""
 
@@ -175,7 +176,7 @@ class Channel(enum.Enum):
     DETECTION = enum.auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class Report:
     """Of REPORT. Each lane whose first operand holds appends a record of the other operands."""
 
@@ -183,7 +184,7 @@ class Report:
     number: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Tally:
     """Of TALLY: folds each lane's unsigned operand into a slot, by SUM or MAXIMUM.
 
@@ -207,7 +208,7 @@ class Quantity(enum.Enum):
     BANK_PASSES = enum.auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class Measure:
     """Of MEASURE, which has one 32-bit operand. The region is each thread's own."""
 

@@ -6,10 +6,10 @@ second of every line, and so on. Neighbouring lanes then hold neighbouring lines
 their scalars is a vector across the lines, which is what a product needs.
 """
 
-from dataclasses import dataclass
+from vkscope.runtime.base.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Distribution:
     """All three are powers of two, and there are no fewer elements than lanes."""
 
@@ -39,7 +39,7 @@ class Distribution:
         return lane, turn * self.run_length + within
 
 
-@dataclass(frozen=True)
+@frozen
 class Product:
     """Of MATRIX_MULTIPLY_ADD. The operands are a lane's shares of A, of B and of C.
 

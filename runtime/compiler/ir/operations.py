@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir import elementary, routines
 from vkscope.runtime.compiler.ir import evaluation as ev
 from vkscope.runtime.compiler.ir import undefined as when
@@ -296,7 +297,7 @@ CROSS_LANE = frozenset(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Combiner:
     """How an atomic or a subgroup scan folds many lanes' values into one."""
 

@@ -6,9 +6,9 @@ point runs, and STAGE_OUTPUT hands over the others after it, one scalar to a `Sl
 
 import enum
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir.scalars import Lanewise, Scalar
 
 
@@ -22,7 +22,7 @@ class Stage(enum.StrEnum):
         return "GLCompute" if self is Stage.COMPUTE else self.title()
 
 
-@dataclass(frozen=True)
+@frozen
 class Slot:
     """One scalar of a stage's interface."""
 
@@ -51,7 +51,7 @@ class Sampling(enum.Enum):
     AT_OFFSET = enum.auto()  # operands: x and y, from the centre
 
 
-@dataclass(frozen=True)
+@frozen
 class StageInput:
     """Of STAGE_INPUT, which has one result."""
 
@@ -60,12 +60,12 @@ class StageInput:
     sampling: Sampling = Sampling.CENTER
 
 
-@dataclass(frozen=True)
+@frozen
 class StageOutput:
     slots: tuple[Slot, ...]  # one for each operand
 
 
-@dataclass(frozen=True)
+@frozen
 class Derivative:
     """Of DERIVATIVE. Four consecutive lanes are a quad: the upper two pixels, then the lower."""
 

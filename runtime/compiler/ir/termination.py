@@ -5,8 +5,8 @@ turns, or a tool's clock, does not hide that nothing which matters has changed.
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Region, Space
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Origin
@@ -16,7 +16,7 @@ _READS, _WRITES = (op.LOAD, op.ATOMIC), (op.STORE, op.ATOMIC)
 _KNOWN = frozenset({*_READS, *op.CROSS_LANE, op.LOAD_INVARIANT, op.BUFFER_SIZE, op.INPUT})
 
 
-@dataclass(frozen=True)
+@frozen
 class DecidingState:
     carried: Sequence[int]  # which of the loop's values
     regions: frozenset[Region]  # that the loop may change

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import Builder, OperandError
 from vkscope.runtime.compiler.ir.details import Region, Space
@@ -17,7 +18,7 @@ from vkscope.runtime.compiler.spirv.module import Module
 DEVICE_MEMORY = Region("device address", Space.DEVICE_ADDRESS)
 
 
-@dataclass(frozen=True)
+@frozen
 class RegionChoice:
     """The region of a variable pointer: whichever of its storage class has this number."""
 
@@ -39,7 +40,7 @@ class Pointer:
     bounded: tuple[tuple[Value, int], ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Handle:
     """An image, a sampler, or both."""
 
@@ -47,7 +48,7 @@ class Handle:
     sampler: Pointer
 
 
-@dataclass(frozen=True)
+@frozen
 class TexelPointer:
     image: Pointer
     coordinates: Sequence[Value]

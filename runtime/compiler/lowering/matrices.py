@@ -5,9 +5,10 @@ memory. So bounds, races and tools' probes need know nothing more of them.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from vkscope.runtime.base.errors import InvalidShaderError, UnsupportedError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import OperandError
 from vkscope.runtime.compiler.ir.distribution import Product
@@ -42,7 +43,7 @@ _ROW_MAJOR, _COLUMN_MAJOR = 0, 1
 _A_IS_SIGNED, _B_IS_SIGNED, _C_IS_SIGNED, _RESULT_IS_SIGNED, _SATURATES = 1, 2, 4, 8, 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Transfer:
     """The operands of a load or a store."""
 

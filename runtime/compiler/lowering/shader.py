@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from vkscope.runtime.base import collector
 from vkscope.runtime.base.errors import InvalidShaderError, ShaderLimitError, UnsupportedError
 from vkscope.runtime.base.float_modes import default_float_modes
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.watchdog import preparing
 from vkscope.runtime.capabilities.limits import (
     MAX_PRIVATE_BYTES,
@@ -43,7 +43,7 @@ _EXECUTION_MODES = frozenset(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Shader:
     program: Program
     stage: Stage

@@ -5,8 +5,8 @@ likewise all others, and its own `min` is then the outermost.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.spirv.grammar import STORAGE_CLASSES
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 from vkscope.runtime.compiler.spirv.language import is_from_naga
@@ -16,7 +16,7 @@ DIVISIONS = ("OpUDiv", "OpSDiv", "OpUMod", "OpSRem")
 _UMIN = 38  # of GLSL.std.450
 
 
-@dataclass(frozen=True)
+@frozen
 class Guards:
     clamps: frozenset[Instruction] = frozenset()  # of an index to the last element
     dividers: frozenset[int] = frozenset()  # functions that divide by 1 in place of 0

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from vkscope.runtime.base.errors import InvalidShaderError, UnsupportedError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import MAX_GROUP_DECORATIONS
 from vkscope.runtime.compiler.spirv import grammar
@@ -73,7 +74,7 @@ class Function:
             yield block.terminator
 
 
-@dataclass(frozen=True)
+@frozen
 class EntryPoint:
     name: str
     model: str

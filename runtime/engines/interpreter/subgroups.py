@@ -4,10 +4,10 @@ The active lanes are set out in a table with one row for each subgroup that has 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Scan
@@ -16,7 +16,7 @@ from vkscope.runtime.compiler.ir.scalars import Lanewise, signed
 from vkscope.runtime.engines.interpreter.lanes import Lanes
 
 
-@dataclass(frozen=True)
+@frozen
 class _Table:
     lanes: Lanes
     row_length: int

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.rounding import divide_up
 
 # There LLVM turns a choice between the floats that were compared into `fmaxnm` or its kin, which
@@ -182,7 +183,7 @@ class Term:
         self.code.do(f"store {'volatile ' * volatile}{value}, {self}, align 1")
 
 
-@dataclass(frozen=True)
+@frozen
 class Slot:
     """A variable. LLVM keeps it in registers if it is on the stack."""
 

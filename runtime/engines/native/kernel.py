@@ -6,8 +6,8 @@ notes its loop and looks whether to stop; the thread that leads first calls `wat
 """
 
 import enum
-from dataclasses import dataclass
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import LARGEST_NATIVELY_MEASURED, Barrier, Input, Measure
 from vkscope.runtime.compiler.ir.program import Instruction, Origin, Program
@@ -55,7 +55,7 @@ class Pause(enum.IntFlag):
     WAITING = 2  # in a loop, or at an exchange
 
 
-@dataclass(frozen=True)
+@frozen
 class Kernel:
     text: str
     layout: Layout

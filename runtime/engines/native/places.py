@@ -6,6 +6,7 @@ in a cache of the thread's own, which the dispatch fills on a miss.
 
 from dataclasses import dataclass, field
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.rounding import round_up
 from vkscope.runtime.capabilities.limits import MAX_PUSH_CONSTANTS_SIZE
 from vkscope.runtime.compiler.ir.details import COPY_ALIGNMENT, Region, Space
@@ -16,7 +17,7 @@ CACHE_ENTRIES, ENTRY_SIZE = 1024, 32
 _ADDRESS_SHIFT = 24  # allocations lie at least this many bits apart, so they seldom share an entry
 
 
-@dataclass(frozen=True)
+@frozen
 class Window:
     pointer: Term
     size: Term
@@ -28,7 +29,7 @@ class Window:
         return offset < self.size.call("usub.sat", extent - 1)
 
 
-@dataclass(frozen=True)
+@frozen
 class Use:
     region: Region
     writes: bool

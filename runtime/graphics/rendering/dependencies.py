@@ -5,8 +5,9 @@ subpass that it follows.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.resources.barriers import (
     AccessType,
     Barrier,
@@ -39,7 +40,7 @@ _READING = (
 _BETWEEN_READERS = Barrier(Scope(_READING), Scope(_READING, _ATTACHMENT_READS))
 
 
-@dataclass(frozen=True)
+@frozen
 class SubpassDependency:
     source: int | None  # None is VK_SUBPASS_EXTERNAL
     destination: int | None

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.graphics.rendering.dependencies import (
     Dependencies,
@@ -24,7 +24,7 @@ from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.view import ImageView
 
 
-@dataclass(frozen=True)
+@frozen
 class AspectDescription:
     load: LoadOperation
     store: StoreOperation
@@ -32,7 +32,7 @@ class AspectDescription:
     final_layout: int
 
 
-@dataclass(frozen=True)
+@frozen
 class AttachmentDescription:
     color_or_depth: AspectDescription
     stencil: AspectDescription
@@ -41,7 +41,7 @@ class AttachmentDescription:
         return self.stencil if aspect is Aspect.STENCIL else self.color_or_depth
 
 
-@dataclass(frozen=True)
+@frozen
 class AttachmentReference:
     index: int
     layout: int
@@ -54,7 +54,7 @@ class AttachmentReference:
 Reference = AttachmentReference | None  # None is VK_ATTACHMENT_UNUSED
 
 
-@dataclass(frozen=True)
+@frozen
 class SubpassDescription:
     view_mask: int
     inputs: Sequence[Reference]

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.pipelines.fixed_state import Rectangle
 from vkscope.runtime.resources.barriers import Dependency
 from vkscope.runtime.resources.images.attachments import (
@@ -28,7 +29,7 @@ from vkscope.runtime.resources.images.view import ImageView
 _DEPTH_STENCIL_VALUE = struct.Struct("fI")
 
 
-@dataclass(frozen=True)
+@frozen
 class Plane:
     """One aspect of an attachment. The view's own aspect mask and swizzle do not matter."""
 

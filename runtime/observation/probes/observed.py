@@ -9,9 +9,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Generator, Hashable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.watchdog import Watchdog
 from vkscope.runtime.base.workers import usable_cores
 from vkscope.runtime.compiler.detection.plan import Plan, Variant
@@ -53,7 +53,7 @@ from vkscope.runtime.observation.views.shader import Shader
 Select = Callable[[Launch], tuple[Engines, Launch]]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Probed:
     executable: Executable
     exposed: dict[int, Region]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir.scalars import BOOL, Lanewise, Scalar
 from vkscope.runtime.engines.interpreter import lanes as engine
 from vkscope.runtime.observation.probes.observer import Observer
@@ -24,7 +25,7 @@ class Visit:
     write_backs: list[Callable[[], None]] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """One type, as NumPy has it and as the engine's scalars."""
 

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.resources.images.layouts import ImageLayout
 from vkscope.runtime.resources.images.sampler import Sampler
@@ -33,7 +34,7 @@ class ByteRange(Protocol):
         """Called once, as the dispatch ends, if it may have stored into `data`."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ImageDescriptor:
     """Any image, texel buffer or sampler descriptor: the parts that its type has."""
 

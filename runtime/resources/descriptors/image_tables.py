@@ -8,12 +8,12 @@ An element that holds nothing, or lies past the array's end, reads as zeros.
 import enum
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.resources.descriptors.descriptor import Descriptor, ImageDescriptor
 from vkscope.runtime.resources.descriptors.sets import InlineBlock
 from vkscope.runtime.resources.images.sampler import SamplerState
@@ -36,13 +36,13 @@ class Header(enum.IntEnum):
     LEVELS = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Kind:
     view: ViewTraits | None
     sampler: SamplerState | None
 
 
-@dataclass(frozen=True)
+@frozen
 class ImageBinding:
     """All that code depends on: which kinds a binding holds, but not where, nor how large."""
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from vkscope.runtime.base.errors import InvalidUsageError, LimitError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.capabilities.limits import (
     MAX_BOUND_SETS,
@@ -45,7 +45,7 @@ TEXEL_BUFFERS = frozenset(
 SAMPLERS = frozenset({DescriptorType.SAMPLER, DescriptorType.COMBINED_IMAGE_SAMPLER})
 
 
-@dataclass(frozen=True)
+@frozen
 class Binding:
     type: DescriptorType
     count: int  # in bytes for an inline uniform block, as is every index into one

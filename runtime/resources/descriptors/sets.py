@@ -10,13 +10,13 @@ A write either happens in full or is refused and changes nothing.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import ChangeListener, Revisable
 from vkscope.runtime.resources.descriptors.descriptor import UNWRITTEN, Descriptor, ImageDescriptor
 from vkscope.runtime.resources.descriptors.layouts import INLINE, Binding, DescriptorType, SetLayout
@@ -24,7 +24,7 @@ from vkscope.runtime.resources.memory.allocation import MemoryRange
 from vkscope.runtime.resources.memory.buffer import Buffer
 
 
-@dataclass(frozen=True)
+@frozen
 class DynamicRange:
     """A window on a buffer, which a dynamic offset moves."""
 
@@ -36,7 +36,7 @@ class DynamicRange:
         return self.buffer.range(self.offset + distance, self.size)
 
 
-@dataclass(frozen=True)
+@frozen
 class InlineBlock:
     data: NDArray[np.uint8]
 

@@ -2,8 +2,8 @@
 
 import enum
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.region import Region
 from vkscope.runtime.resources.images.view import ImageView
@@ -33,14 +33,14 @@ class AttachmentRole(enum.Enum):
     INPUT = enum.auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class SubpassPlace:
     index: int = 0
     is_last: bool = True
     pattern: Hashable = ()  # equal among render passes that have the same dependencies
 
 
-@dataclass(frozen=True)
+@frozen
 class AttachmentUse:
     """Of one aspect, in one subpass."""
 

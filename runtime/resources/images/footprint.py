@@ -6,10 +6,10 @@ wrapped into the level, so NaN and infinity select some texel of the view like a
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.scalars import BOOL, F32, I32
 from vkscope.runtime.resources.images.cube import Face
@@ -39,7 +39,7 @@ _COMPARISONS: dict[Compare, Callable[[Number, Number], Number]] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class _Tap:
     """A texel coordinate on one axis, after wrapping."""
 

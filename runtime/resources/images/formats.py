@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.capabilities.formats import FORMAT_NAMES
 from vkscope.runtime.compiler.ir.scalars import F32, I32, I64, INTEGERS, Scalar
 
@@ -85,7 +86,7 @@ _OF_PLANAR = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Field:
     """One component's bits, counted from the least significant of a little-endian texel."""
 

@@ -7,10 +7,11 @@ no image has several of both, so 2D views of 3D images and copies between the tw
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.resources.images.formats import Aspect, Format
@@ -19,7 +20,7 @@ from vkscope.runtime.resources.memory.allocation import Memory, MemoryRange
 Triple = tuple[int, int, int]  # x, y, z
 
 
-@dataclass(frozen=True)
+@frozen
 class Level:
     """One mip level of one plane, with all its slices. Offsets and pitches are in bytes."""
 
@@ -46,7 +47,7 @@ class Level:
         return self.rows * self.row_pitch
 
 
-@dataclass(frozen=True)
+@frozen
 class Subresources:
     """VkImageSubresourceRange, with its counts resolved."""
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.resources.images.formats import Aspect
 from vkscope.runtime.resources.images.image import Image, Subresources
@@ -55,7 +55,7 @@ def is_read_only(value: int) -> bool:
     return all(layout_of(value, each) in read_only for each in (Aspect.DEPTH, Aspect.STENCIL))
 
 
-@dataclass(frozen=True)
+@frozen
 class DeclaredLayout:
     """The layout that a command says an image is in, for some of its accesses."""
 

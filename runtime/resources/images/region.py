@@ -6,12 +6,12 @@ the bytes in it, as the fewest contiguous runs.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.rounding import divide_up
 from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.resources.images.formats import Aspect, Format
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from vkscope.runtime.resources.images.texels import Array
 
 
-@dataclass(frozen=True)
+@frozen
 class Shape:
     """A box's size. A row has `columns` texel blocks, each with all its samples."""
 
@@ -32,7 +32,7 @@ class Shape:
     columns: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Region:
     format: Format
     shape: Shape
@@ -91,7 +91,7 @@ class Region:
             memory.events.transfer_store(memory, self.offsets)
 
 
-@dataclass(frozen=True)
+@frozen
 class Layers:
     """VkImageSubresourceLayers of an image, for one aspect."""
 

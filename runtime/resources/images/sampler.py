@@ -1,8 +1,8 @@
 """Sampler state. The enums have Vulkan's values."""
 
 import enum
-from dataclasses import dataclass
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 
 
@@ -48,7 +48,7 @@ class ColorModel(enum.Enum):
     BT_2020 = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Conversion:
     """A sampler Y'CbCr conversion. A view has the same as its sampler, and keeps it."""
 
@@ -58,7 +58,7 @@ class Conversion:
     chroma_filter: Filter = Filter.NEAREST
 
 
-@dataclass(frozen=True)
+@frozen
 class SamplerState:
     mag_filter: Filter = Filter.NEAREST
     min_filter: Filter = Filter.NEAREST

@@ -4,10 +4,10 @@ This half picks the levels of detail and the filter; `footprint` filters within 
 """
 
 import math
-from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.capabilities.limits import MAX_LOD_BIAS
 from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.scalars import F32, I32
@@ -19,7 +19,7 @@ from vkscope.runtime.resources.images.texture import Operands, Texture
 _GATHER_ORDER = ((0, 1), (1, 1), (1, 0), (0, 0))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Anisotropy:
     probes: Number  # how many isotropic samples to take, as a float
     major: Numbers  # the gradient along which they lie

@@ -1,11 +1,11 @@
 """A view as image instructions see it: its traits are known, its size and texels are numbers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.compiler.ir.numbers import Calculator, Number, Numbers
 from vkscope.runtime.compiler.ir.scalars import F32, I32, Scalar
 from vkscope.runtime.resources.images import compressed, packing, ycbcr
@@ -14,7 +14,7 @@ from vkscope.runtime.resources.images.texels import Array
 from vkscope.runtime.resources.images.view import Grid, Swizzle, ViewTraits
 
 
-@dataclass(frozen=True)
+@frozen
 class Position:
     """Of a texel. What is None is zero."""
 
@@ -24,7 +24,7 @@ class Position:
     sample: Number | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Operands:
     """Of an image instruction, by the names in `ImageAccess`. One that is absent is empty.
 

@@ -7,12 +7,12 @@ which bounds its memory and lets the device be interrupted.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.resources.images.formats import FORMATS, Aspect, Format, Numeric
 from vkscope.runtime.resources.images.image import Subresources, Triple
 from vkscope.runtime.resources.images.region import Layers, Region
@@ -26,7 +26,7 @@ _BAND = 1 << 15  # texels
 Checkpoint = Callable[[], None]
 
 
-@dataclass(frozen=True)
+@frozen
 class Copy:
     """Between two regions of one shape."""
 
@@ -47,7 +47,7 @@ class Copy:
         self.destination.note_store()
 
 
-@dataclass(frozen=True)
+@frozen
 class Clear:
     destination: Region
     block: Array  # one, in the destination's format
@@ -83,7 +83,7 @@ class Clear:
         self.destination.note_store()
 
 
-@dataclass(frozen=True)
+@frozen
 class Resolve:
     """The mean of each texel's samples, in linear colour; of integers, sample zero."""
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.resources.images.formats import Aspect, Format
 from vkscope.runtime.resources.images.image import Image, Level, Subresources
@@ -56,7 +57,7 @@ CUBE_FACES = 6
 _Count = TypeVar("_Count")
 
 
-@dataclass(frozen=True)
+@frozen
 class Grid(Generic[_Count]):
     """A mip level of a view."""
 

@@ -18,12 +18,12 @@ import functools
 import mmap
 import os
 import struct
-from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.pages import PAGE_SIZE, Pages, checked, libc
 from vkscope.runtime.base.spans import Spans
 
@@ -48,7 +48,7 @@ class Method(Enum):
     PRESENCE = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class AccessedPages:
     present: Spans
     written: Spans | None  # None if the method cannot tell stores from loads.

@@ -13,12 +13,12 @@ Not thread-safe: the caller holds the plugins' lock.
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vkscope.runtime.base import messages
+from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.pages import PAGE_SIZE, Pages
 from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.resources.memory.tracking.page_table import (
@@ -56,7 +56,7 @@ def choose_page_table(*, enabled: bool) -> PageTable | None:
     return table
 
 
-@dataclass(frozen=True)
+@frozen
 class Accesses:
     """What one look found, as offsets."""
 

@@ -1,14 +1,14 @@
-"""`@record`: a dataclass that is quick to define and to make, and that only mypy holds frozen.
+"""`@frozen`: a dataclass that is quick to define and to make, and that only mypy holds frozen.
 
-A frozen dataclass compiles six methods as it is defined. With a hundred of them that is a quarter
-of the driver's start, which every process pays. A record compiles only `__init__`.
+`dataclass(frozen=True)` compiles six methods for each class, and every process pays that for a
+hundred classes as the driver starts. This compiles only `__init__`. Public classes do not use it.
 """
 
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import Any, TypeVar, dataclass_transform
 
-Record = TypeVar("Record")
+Instance = TypeVar("Instance")
 
 
 def _shown(self: Any) -> str:
@@ -17,7 +17,7 @@ def _shown(self: Any) -> str:
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
-def record(cls: type[Record]) -> type[Record]:
+def frozen(cls: type[Instance]) -> type[Instance]:
     cls.__doc__ = cls.__doc__ or cls.__name__  # Or one would be made from the signature.
     made: Any = dataclass(eq=False, repr=False)(cls)
     key = attrgetter("__class__", *[each.name for each in fields(made) if each.compare])
