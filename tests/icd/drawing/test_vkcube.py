@@ -24,7 +24,8 @@ def test_vkcube_is_valid_and_draws_what_lavapipe_draws(tmp_path):
         name: harness.run_python(last_frame, str(driver), str(tmp_path / name)).stdout
         for name, driver in drivers.items()
     }
-    assert said["ours"].strip().splitlines() == ["Selected GPU 0: vkscope, type: Other"]
+    lines = said["ours"].strip().removeprefix("Selected WSI platform: xcb\n")  # a newer vkcube's
+    assert lines.splitlines() == ["Selected GPU 0: vkscope, type: Other"]
     ours, theirs = (np.load(tmp_path / f"{name}.npy").astype(int) for name in drivers)
     assert np.mean((theirs != theirs[100, 100])[100:, 100:].any(axis=-1)) > 0.2
     assert np.mean(abs(ours - theirs).max(axis=-1) > 2) < 0.001

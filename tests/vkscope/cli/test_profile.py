@@ -41,7 +41,7 @@ def dispatch_and_die(shader):
 
     import vkscope
 
-    vkscope.Kernel(shader).dispatch(data=np.zeros(1024, np.uint32), groups=2)
+    vkscope.Kernel(shader).dispatch(data=np.zeros(4096, np.uint8), groups=2)
     os.kill(os.getpid(), signal.SIGKILL)
 
 
