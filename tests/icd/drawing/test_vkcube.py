@@ -1,6 +1,7 @@
 """Khronos's cube, in a window."""
 
 import numpy as np
+import PIL.Image
 
 from tests import harness
 from tests.icd.presentation import windows
@@ -13,7 +14,8 @@ def last_frame(driver, path):
     with windows.server("600x600x24") as (_, display):
         window = windows.Window(display, EXTENT)
         window.request("XSetWindowBackgroundPixmap", 0)
-        done = harness.run("vkcube", "--c", 30, "--validate", driver=driver, DISPLAY=display)
+        variables = {"DISPLAY": display, "VKSCOPE_SCREENSHOTS": f"{path}-frames"}
+        done = harness.run("vkcube", "--c", 30, "--validate", driver=driver, **variables)
         np.save(path, window.pixels().view(np.uint8).reshape(*EXTENT, 4))
     print(done.stdout + done.stderr)
 
@@ -26,6 +28,10 @@ def test_vkcube_is_valid_and_draws_what_lavapipe_draws(tmp_path):
     }
     lines = said["ours"].strip().removeprefix("Selected WSI platform: xcb\n")  # a newer vkcube's
     assert lines.splitlines() == ["Selected GPU 0: vkscope, type: Other"]
-    ours, theirs = (np.load(tmp_path / f"{name}.npy").astype(int) for name in drivers)
-    assert np.mean((theirs != theirs[100, 100])[100:, 100:].any(axis=-1)) > 0.2
-    assert np.mean(abs(ours - theirs).max(axis=-1) > 2) < 0.001
+    ours, theirs = (np.load(tmp_path / f"{name}.npy")[100:, 100:, 2::-1] for name in drivers)
+    assert np.mean((theirs != theirs[0, 0]).any(axis=-1)) > 0.2
+    # The window is left with our last frame, but with Mesa 25 one of its last few.
+    files = sorted((tmp_path / "ours-frames").iterdir())[-5:]
+    frames = [np.array(PIL.Image.open(each), int) for each in files]
+    assert (ours == frames[-1]).all()
+    assert min(np.mean(abs(each - theirs).max(axis=-1) > 2) for each in frames) < 0.001
