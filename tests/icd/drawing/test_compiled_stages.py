@@ -77,3 +77,14 @@ def test_a_shader_whose_inputs_change_as_it_runs_is_interpreted(device):
     drawn = Canvas(device, "R32_SFLOAT").draw(COVER, shader=shader).read(np.float32, 1)
     assert_array_equal(drawn, np.where(COLUMNS < 8, 0, COLUMNS))
     assert not census["native"]
+
+
+def draw_without_end():
+    shader = fragment("float x = 0; while (x < color.x) x *= 2; result = vec4(x);")
+    with Instance() as instance, Device(instance) as device, pytest.raises(vk.VkErrorDeviceLost):
+        Canvas(device).draw(COVER, shader=shader)
+
+
+def test_the_timeout_stops_a_compiled_shader_and_counts_in_vertices():
+    said = harness.run_python(draw_without_end, VKSCOPE_ENGINE="native", VKSCOPE_TIMEOUT=0.2).stderr
+    assert "with 0 of 3 vertices done; it was looping at" in said
