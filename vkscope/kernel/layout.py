@@ -1,8 +1,7 @@
 """Whether a shader would find in an array's bytes what the array says.
 
 Bytes, as `uint8` or as a field of them, say nothing and fit anything. Other arrays must have the
-block's scalars at the block's offsets. Only the dtype and the shape count, so a call that passes
-once passes with any values.
+block's scalars at the block's offsets.
 """
 
 from __future__ import annotations
@@ -44,15 +43,10 @@ class Scalars:
         axes = np.ix_(*(np.arange(n) * x for n, x in zip(self.shape, self.strides, strict=True)))
         return np.ravel(sum(axes, np.array(self.offset)))
 
-    @property
-    def size(self) -> int:
-        """Of all its repeats."""
-        return math.prod(self.shape) * self.dtype.itemsize
-
-    @property
-    def end(self) -> int:
-        last = sum((n - 1) * x for n, x in zip(self.shape, self.strides, strict=True))
-        return self.offset + last + self.dtype.itemsize
+    def bits(self, data: NDArray[Any]) -> NDArray[Any]:
+        if 0 in self.shape:
+            return np.zeros(0, np.uint8)
+        return np.ndarray(self.shape, f"u{self.dtype.itemsize}", data, self.offset, self.strides)
 
 
 def check_readable(array: NDArray[Any], name: str) -> None:
@@ -77,7 +71,7 @@ def _fault(block: Type, array: NDArray[Any]) -> str | None:
         return f"{fault}, {_AS_BYTES}"
     if array.nbytes < block.size:
         return f" needs {block.size} bytes, and has {array.nbytes}"
-    if is_typed and not array.dtype.names and (fault := _numbers_fault(block, array)):
+    if is_typed and not array.dtype.names and (fault := _content_fault(block, array)):
         return f"{fault}, {_AS_BYTES}"
     return None
 
@@ -123,7 +117,7 @@ def _extent(of: Type) -> int:
 
 
 def _data_size(of: Type) -> int:
-    return sum(each.size for each in _scalars(of, 0))
+    return sum(math.prod(each.shape) * each.dtype.itemsize for each in _scalars(of, 0))
 
 
 def _rows(of: Type) -> list[tuple[int, int]]:
@@ -160,40 +154,50 @@ def _shape_fault(of: Type, dtype: np.dtype[Any], shape: tuple[int, ...]) -> str 
     )
 
 
-def _numbers_fault(block: Type, array: NDArray[Any]) -> str | None:
-    """For an array of one scalar type. Its values say nothing: the shader may yet write them."""
+def _content_fault(block: Type, array: NDArray[Any]) -> str | None:
+    """For an array of one scalar type, which leaves it to the values to say what was meant."""
     scalars = list(_scalars(block, array.nbytes))
-    for each in scalars:
-        if not _is_like(each.dtype, array.dtype):
-            return (
-                f"{each.path} is {each.dtype}, where the array has {array.dtype}: "
-                "use a record array"
-            )
-    is_one_block = array.nbytes <= round_up(block.size, _BLOCK_ALIGNMENT)
-    if is_one_block and not _is_open_ended(block):
+    foreign = [each for each in scalars if not _is_like(each.dtype, array.dtype)]
+    if foreign and array.itemsize > 1:
+        data = np.ascontiguousarray(array)
+        for each in foreign:
+            if _is_meant_as(array.dtype, each.bits(data)):
+                return (
+                    f"{each.path} is {each.dtype}, where the array has {array.dtype}: "
+                    "use a record array"
+                )
+    padded = [stride for stride, data_size in _rows(block) if data_size < stride]
+    has_columns = array.ndim > 1 and not _spans(array.itemsize, array.shape[1:]).isdisjoint(padded)
+    is_one_block = block.size <= array.nbytes <= round_up(block.size, _BLOCK_ALIGNMENT)
+    has_one_width = all(each.dtype.itemsize == array.itemsize for each in scalars)
+    if not has_one_width or has_columns or (is_one_block and not _is_open_ended(block)):
         return None
-    rows = _rows(block)
-    padded = [stride for stride, data_size in rows if data_size < stride]
-    strides = padded or [stride for stride, _ in rows]
-    if not _spans(array.itemsize, array.shape[1:]).isdisjoint(strides):
-        return None
-    if padded:
+    if padded and _has_values_in_padding(scalars, array):
         return (
-            f" has padding in each element of {padded[0]} bytes, which the shape {array.shape} "
-            f"does not show: give it {padded[0] // array.itemsize} columns"
+            f" has padding in each element of {padded[0]} bytes, and the array has values there: "
+            f"give it {padded[0] // array.itemsize} columns"
         )
-    if _has_gaps(scalars):
-        return " has padding between its members: use a record array"
     return None
+
+
+def _is_meant_as(dtype: np.dtype[Any], bits: NDArray[Any]) -> bool:
+    """Whether any is an everyday value of `dtype`, and so not another type's, put in by a view."""
+    if bits.itemsize != dtype.itemsize:
+        return bool(bits.any())
+    # The bits of a small integer are a subnormal float or a NaN.
+    floats = bits[bits != 0].view(f"f{bits.itemsize}")
+    is_float = np.abs(floats) >= np.finfo(floats.dtype).smallest_normal
+    return bool(is_float.any() if dtype.kind == "f" else not is_float.all())
 
 
 def _is_open_ended(of: Type) -> bool:
     return any(each.type.element and not each.type.length for each in of.members)
 
 
-def _has_gaps(scalars: list[Scalars]) -> bool:
-    present = [each for each in scalars if each.size]
-    return sum(each.size for each in present) < max((each.end for each in present), default=0)
+def _has_values_in_padding(scalars: list[Scalars], array: NDArray[Any]) -> bool:
+    data = np.ascontiguousarray(array)
+    read = sum(int(np.count_nonzero(each.bits(data))) for each in scalars)
+    return bool(read < np.count_nonzero(data.view(f"u{data.itemsize}")))
 
 
 def _records_fault(block: Type, record: np.dtype[Any], count: int) -> str | None:

@@ -33,10 +33,6 @@ class Script:
         self.prompt.announce()
         self.prompt.converse(self)
 
-    def tell(self, notice):
-        for line in notice.lines:
-            self.say(line)
-
     def close(self):
         pass
 
@@ -57,7 +53,7 @@ def debug(tmp_path, monkeypatch):
         monkeypatch.setattr(link, "Turn", lambda folder: script)
         script.prompt.converse(script)
         session.save(tmp_path)
-        words = np.arange(8 * groups, dtype=np.uint32).view("u1")
+        words = np.arange(8 * groups, dtype=np.uint32)
         with vkscope.Kernel(shader, plugins=[Debugger()]) as kernel:
             for _ in range(dispatches):
                 kernel.dispatch(
