@@ -40,6 +40,7 @@ _GRAPHICS_STAGES = {
     constants.VK_SHADER_STAGE_VERTEX_BIT: Stage.VERTEX,
     constants.VK_SHADER_STAGE_FRAGMENT_BIT: Stage.FRAGMENT,
 }
+_ROBUSTNESS_DISABLED = 1
 _ROBUST_MEMBERS: dict[str, tuple[str, ...]] = {
     "Buffer": ("storageBuffers", "uniformBuffers", "vertexInputs"),
     "Image": ("images",),
@@ -159,6 +160,10 @@ def _features_for(device: Device, info: Struct, stages: Sequence[Struct]) -> fro
             if not 0 <= behavior < len(meanings):
                 raise InvalidUsageError(f"{behavior} is no robustness for {member}")
             features.update(meanings[behavior])
+    # The checker passes a stray load that plain robustness makes safe, so it must be sure of that.
+    is_disabled = all(each and each.storageBuffers == _ROBUSTNESS_DISABLED for each in requests)
+    if is_disabled and "robustBufferAccess2" not in features:
+        features.discard("robustBufferAccess")
     return frozenset(features)
 
 

@@ -1,12 +1,14 @@
 """Finds the arithmetic that only carries a value along, which tags of whole scalars would blame."""
 
 from collections.abc import Hashable, Sequence
+from itertools import takewhile
 
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Space
 from vkscope.runtime.compiler.ir.program import Instruction, Program, Value
 
 _SHIFTS = op.SHL, op.USHR
+_CHOICE = [op.EXIT, op.END_IF, op.EXIT, op.END_BLOCK]  # after its IF
 
 
 class _Copies:
@@ -104,6 +106,16 @@ class Idioms:
             if copies.first(merged) in caches and not copies.is_in_place(shift)
         }
 
+    def choices(self) -> dict[Instruction, list[Instruction]]:
+        """The branches that only choose a value, as a select would, with the stores of that."""
+        found, code = {}, self._instructions
+        for start, branch in enumerate(code):
+            if branch.operation is op.IF:
+                rest = (code[each] for each in range(start + 1, len(code)))
+                if stores := _stores_of_choice(list(takewhile(_may_be_in_a_choice, rest))):
+                    found[branch] = stores
+        return found
+
     def conversions_of_bools(self) -> set[Instruction]:
         """A bool in a buffer is an integer, so even a copy of one is compared and then selected."""
         return {each for each in self._instructions if self._reads_bool(each) or _writes_bool(each)}
@@ -118,3 +130,29 @@ class Idioms:
 def _writes_bool(choice: Instruction) -> bool:
     is_choice = choice.operation is op.SELECT and choice.results[0].type.is_integer
     return is_choice and [each.constant for each in choice.operands[1:]] == [1, 0]
+
+
+def _may_be_in_a_choice(instruction: Instruction) -> bool:
+    operation = instruction.operation
+    if operation not in (op.LOAD, op.STORE):
+        return bool(operation.signature) or operation in _CHOICE
+    access = instruction.access
+    # It is a phi, or a variable with no name, as a compiler makes for `?:`.
+    is_temporary = not access.region.variable_id or access.region.name.startswith("%")
+    is_allowed = operation is op.LOAD or (is_temporary and not access.strides)
+    return is_allowed and access.region.space is Space.PRIVATE
+
+
+def _stores_of_choice(code: Sequence[Instruction]) -> list[Instruction]:
+    """`code` follows an IF. There are none unless both sides store the same, and then meet."""
+    control = [n for n, each in enumerate(code) if each.operation in _CHOICE][: len(_CHOICE)]
+    if [code[each].operation for each in control] != _CHOICE:
+        return []
+    first_exit, middle, second_exit, end = control
+    if not code[first_exit].label is code[second_exit].label is code[end].label:
+        return []
+    first, second = (
+        [each for each in side if each.operation is op.STORE]
+        for side in (code[:middle], code[middle:end])
+    )
+    return first + second if [x.access for x in first] == [x.access for x in second] else []

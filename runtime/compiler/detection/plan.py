@@ -61,6 +61,7 @@ class Variant:
     forgiven: frozenset[Binding] = frozenset()  # A load past their range gives a defined value,
     reports_forgiven: bool = False  # and is reported all the same.
     forgives_matrices: bool = False  # Robustness takes a feature of its own to cover those.
+    deferred: frozenset[Binding] = frozenset()  # Such a load is a fault only if its value matters.
     ignores_same_values: bool = False
     aliases: frozenset[frozenset[Binding]] = frozenset()  # that overlap where one is written
     has_contents: bool = False
@@ -126,6 +127,7 @@ class Stray(enum.IntEnum):
     WITHIN_RANGE = 0
     OUTSIDE_RANGE = 1
     NO_RANGE = 2
+    DEFERRED = 3  # outside it, and no fault unless its value matters
 
 
 @dataclass(frozen=True)
@@ -243,6 +245,7 @@ class Plan:
     clamps: dict[Value, tuple[Value, Value]] = field(default_factory=dict)
     # In WGSL a stray load does no harm, and `select` computes the side that it does not take.
     waits_for_use: bool = False
+    drops_tags: bool = False  # Some value may matter where no tag follows it.
 
     def add(self, site: Site) -> int:
         self.sites.append(site)

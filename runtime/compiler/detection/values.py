@@ -39,6 +39,7 @@ SWITCH_NOTE = Operation("switch_note", effect=Effect.WRITES)
 UNREACHABLE_NOTE = Operation("unreachable_note", effect=Effect.WRITES)
 IMAGE_NOTE = Operation("image_note", effect=Effect.WRITES)  # as the instruction that follows
 
+_UNFOLLOWED = op.SUBGROUP_BALLOT, op.PRINT, op.STAGE_OUTPUT, op.DERIVATIVE
 _IMAGE_ROLES = {
     op.IMAGE_READ: Role.READ,
     op.IMAGE_SAMPLE: Role.SAMPLED_READ,
@@ -59,6 +60,9 @@ def check_values(program: Program, plan: Plan) -> Program:
     as_written, ways_out = _as_written(program), _ways_out(program)
     idioms = Idioms(program if writer.has_tags else Program())
     cleared, refills, bools = idioms.clearings(), idioms.refills(), idioms.conversions_of_bools()
+    plan.drops_tags = bool(refills) or any(x.operation in _UNFOLLOWED for x in program.instructions)
+    choices = {} if plan.drops_tags else idioms.choices()
+    chosen_by: dict[Instruction, Value] = {}
     has_descriptors = any(x.operation is pointers.DESCRIPTOR_NOTE for x in program.instructions)
     varying = varying_values(program) if has_descriptors else set()
     for instruction in program.instructions:
@@ -79,6 +83,11 @@ def check_values(program: Program, plan: Plan) -> Program:
                 pointers.check_descriptor(writer, instruction)
         elif instruction in cleared:
             _clearing(writer, instruction, cleared[instruction])
+        elif instruction in choices:
+            chosen_by |= dict.fromkeys(choices[instruction], instruction.operands[0])
+            writer.append(instruction)
+        elif instruction in chosen_by:
+            _chosen(writer, instruction, writer.number(chosen_by[instruction]))
         elif instruction in refills:
             _refill(writer, instruction)
         elif instruction in bools:
@@ -144,6 +153,17 @@ def _clearing(writer: Writer, instruction: Instruction, word: Value) -> None:
     is_unwritten = (writer.tag_of(writer.number(word)) & 1).equals(0)
     tag = is_unwritten.select(writer.tag_of(*mask), writer.tag_of(result))
     writer.retag(instruction, [result], [tag])
+
+
+def _chosen(writer: Writer, store: Instruction, decider: Number) -> None:
+    """The values are computed from the condition, as those of a select are."""
+    count, tag = store.access.address_operands, writer.tag_of(decider)
+    tag = tag | tag.unsigned_minimum(1)
+    values = [
+        writer.emit(op.SET_TAG, [x, writer.greatest([tag, writer.tag_of(x)])], [x.type])[0].held
+        for x in writer.numbers(store.operands[count:])
+    ]
+    writer.append(replace(store, operands=(*store.operands[:count], *values)))
 
 
 def _refill(writer: Writer, shift: Instruction) -> None:

@@ -118,6 +118,11 @@ class Attempt:
             for key, each in self._of(Event.RACE).items()
         )
 
+    def has_stray_load(self, bindings: frozenset[Binding]) -> bool:
+        sites = (self._plan().sites[key[0]] for key in self._of(Event.STRAY))
+        loads = (each.access for each in sites if each.access and not each.role.writes)
+        return any(each.region.binding in bindings for each in loads)
+
     def learn_copies(self, copies: Copies) -> bool:
         """Whether there were any that could not be followed. The next run will follow them."""
         new = self._of(Event.COPIED)

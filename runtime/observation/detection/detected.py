@@ -104,7 +104,9 @@ class _Running:
                 attempt.shadows.threads == 1 or not have_threads_met(attempt.touched)
             ):
                 return self._finish(attempt)
-            if attempt.learn_copies(detection.copies) and backup:
+            strays = attempt.has_stray_load(self._prepared.undeferred())
+            detection.has_strayed |= strays
+            if (attempt.learn_copies(detection.copies) or strays) and backup:
                 backup.restore(attempt.touched)
                 self._prepared.choose(self._outlet.dispatch, shader.programs)
                 continue
@@ -220,6 +222,8 @@ class _Running:
         return attempt
 
     def _will_be_undone(self, attempt: Attempt, is_serial: bool, interprets: bool) -> bool:
+        if attempt.has_stray_load(self._prepared.undeferred()):
+            return True
         if self._is_handed_over(attempt, interprets=interprets):
             return True
         if interprets or not attempt.clashes():

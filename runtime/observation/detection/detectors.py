@@ -71,6 +71,7 @@ class Detection:
         self._keeper = next((x for x in self._detectors if x[1].contents is not None), None)
         self._forgiving: dict[frozenset[str], tuple[bool, bool]] = {}
         self.copies = Copies()
+        self.has_strayed = False  # in a load that is deferred
 
     def _tell(self, what: str, *arguments: object) -> None:
         for plugin, detector in self._detectors:
@@ -131,7 +132,12 @@ class Detection:
         return not (gaps or self.copies.bindings)
 
     def variant(
-        self, dispatch: Dispatch, bound: Bound, with_states: frozenset[Binding] | None
+        self,
+        dispatch: Dispatch,
+        bound: Bound,
+        with_states: frozenset[Binding] | None,
+        *,
+        defers: bool = True,
     ) -> Variant:
         launch, push_size, unpushed = bound.launch, 0, 0
         if self.usage.has_push_constants:
@@ -144,6 +150,7 @@ class Detection:
             unpushed=unpushed,
             forgiven=self._forgiven(bound),
             reports_forgiven=self._reports_forgiven,
+            deferred=self.deferred(bound) if defers else frozenset(),
             forgives_matrices="cooperativeMatrixRobustBufferAccess" in bound.launch.features,
             ignores_same_values=self._ignores_same_values,
             aliases=bound.aliases,
@@ -151,6 +158,12 @@ class Detection:
             with_states=with_states or frozenset(),
             keeping_undefined=frozenset() if with_states is None else self.copies.bindings,
         )
+
+    def deferred(self, bound: Bound) -> frozenset[Binding]:
+        features = bound.launch.features
+        if self._has_tags and all(each.defers(features) for _, each in self._detectors):
+            return self.usage.loaded - bound.images() - self._forgiven(bound)
+        return frozenset()
 
     def _forgiven(self, bound: Bound) -> frozenset[Binding]:
         if (features := bound.launch.features) not in self._forgiving:

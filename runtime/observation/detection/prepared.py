@@ -52,6 +52,7 @@ class Prepared:
         if not detection.usage.prints and is_affordable(writable, self.invocations):
             self.backup = Backup(writable, scratch.copies)
         self._chosen_for: Hashable = None
+        self._defers = False
         self._complete: list[Range] = []  # all that it loads, if that had no gap last time
         self._shadows: Shadows | None = None
         self._job: Job | None = None
@@ -65,15 +66,25 @@ class Prepared:
 
     def choose(self, dispatch: Dispatch, programs: Programs) -> None:
         """The variant, for what memory holds now."""
-        if self._complete and self._detection.are_still_complete(self._complete):
+        # Following stray values is slow, so it waits for the first, if that run can be undone.
+        defers = self._detection.has_strayed or not self.backup
+        is_same = self._complete and defers == self._defers
+        if is_same and self._detection.are_still_complete(self._complete):
             return
+        self._defers = defers
         with_states = self._detection.with_states(dispatch, self._bound)
         self._complete = self._detection.loaded(self._bound) if with_states == frozenset() else []
-        if (inputs := (with_states, self._detection.copies.bindings)) != self._chosen_for:
-            self.variant = self._detection.variant(dispatch, self._bound, with_states)
+        if (inputs := (with_states, self._detection.copies.bindings, defers)) != self._chosen_for:
+            self.variant = self._detection.variant(
+                dispatch, self._bound, with_states, defers=defers
+            )
             if (key := (self.variant, self._images)) not in programs:
                 programs[key] = Checked(self._detection.stage, *key)
             self.checked, self._chosen_for, self._shadows = programs[key], inputs, None
+
+    def undeferred(self) -> frozenset[Binding]:
+        """The bindings whose stray loads the variant reports, and should not."""
+        return frozenset() if self._defers else self._detection.deferred(self._bound)
 
     def shadows(self, threads: int) -> Shadows:
         """Ready for a run."""

@@ -192,6 +192,7 @@ class Reader:
             in_bounds=how is Stray.WITHIN_RANGE,
             overrun=overrun,
             is_past_descriptors=is_past_descriptors,
+            is_deferred=how is Stray.DEFERRED,
             **common,
         )
 

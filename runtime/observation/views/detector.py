@@ -57,6 +57,10 @@ class Detector:
         """Whether a load outside a descriptor's range is no fault, and gives a defined value."""
         return False
 
+    def defers(self, features: frozenset[str]) -> bool:
+        """Whether a load outside a buffer's range gives an undefined value, and is no fault."""
+        return False
+
     def fault(self, fault: Fault) -> None:
         """Before the dispatch completes, and within a second even if it never does."""
 

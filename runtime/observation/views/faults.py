@@ -50,6 +50,7 @@ class StrayAccess(Fault):
     overrun: tuple[int, int] | None  # the first index that is outside its array, and that length
     is_past_descriptors: bool
     is_clamped: bool = False  # A compiler's guard has sent it to the last element.
+    is_deferred: bool = False  # If its value matters, an `UndefinedValue` comes too.
 
 
 @dataclass(kw_only=True)
@@ -71,7 +72,7 @@ class Source:
     ranges: tuple[Range, ...] = ()  # of device memory: those of the binding that it read
     cause: str = ""  # of an undefined result, with what would mend it
     advice: str = ""
-    is_stray: bool = False  # In WGSL: the instruction read out of bounds, and was not reported.
+    is_stray: bool = False  # The instruction read out of bounds, which was no fault by itself.
 
 
 class Use(enum.Enum):

@@ -24,6 +24,9 @@ _LENGTHS = {
     **dict.fromkeys((Language.HLSL, Language.SLANG), "the count from GetDimensions()"),
 }
 _OVERHANG = "such a write is discarded, and every texel of the image was written"
+_STILL_UNDEFINED = (
+    f"{_PLAIN} is on, but leaves the value undefined (--ignore-robust-loads silences such reads)"
+)
 _REMEMBERED_FREES = 4096
 _HUGE_OFFSET = 1 << 31
 
@@ -40,14 +43,19 @@ class Bounds:
         enabled = features.intersection(_FOR_IMAGES if is_image else _FOR_BUFFERS)
         return bool(enabled if self._ignore_robust else enabled - {_PLAIN})
 
+    def defers(self, features: frozenset[str]) -> bool:
+        """Plain robustness makes such a load safe, and leaves only its value undefined."""
+        return _PLAIN in features
+
     def report(self, fault: vkscope.StrayAccess, rests_on: Sequence[Hashable] = ()) -> None:
         feature, writes = _robustness(fault), _writes(fault)
         # A null descriptor asks for its writes to be dropped.
         is_note = feature == "nullDescriptor" or (feature not in ("", _PLAIN) and not writes)
         is_ignored = feature == _PLAIN and not writes and self._ignore_robust
+        is_note |= fault.is_deferred
         if self.shows_notes if is_note else not is_ignored:
             describe = partial(self._describe, feature, is_note)
-            key = fault.target.kind, feature
+            key = fault.target.kind, feature, is_note
             self._reporter.at_fault(Kind.OUT_OF_BOUNDS, key, fault, describe, rests_on)
 
     def note_overhang(self, fault: vkscope.StrayAccess) -> None:
@@ -58,7 +66,7 @@ class Bounds:
             self._reporter.at_fault(Kind.OUT_OF_BOUNDS, _OVERHANG, fault, describe)
 
     def report_value(self, fault: vkscope.UndefinedValue) -> None:
-        """Of a read in WGSL, which is a fault only now that its value matters."""
+        """Of a read in WGSL or under plain robustness, which is a fault as its value matters."""
         if not (self._ignore_robust and fault.source.ranges):
             key = fault.source.instruction, fault.use
             self._reporter.at_fault(Kind.OUT_OF_BOUNDS, key, fault, _describe_value)
@@ -66,15 +74,14 @@ class Bounds:
     def _describe(self, feature: str, is_note: bool, fault: vkscope.StrayAccess) -> Finding:
         verb = wording.VERBS[fault.target.kind]
         what, problem, advice = self._diagnose(fault)
-        if is_note:
+        if fault.is_deferred:
+            advice = f"{feature} makes this safe, as long as its value does not matter"
+        elif is_note:
             advice = f"{feature} defines the result"
         elif feature and _writes(fault):
             advice += f"; {feature} is on, which only keeps it from harming other memory"
         elif feature:
-            advice += (
-                f"; {feature} is on, but leaves the value undefined"
-                " (--ignore-robust-loads silences such reads)"
-            )
+            advice += f"; {_STILL_UNDEFINED}"
         return Finding(
             Kind.OUT_OF_BOUNDS,
             f"out-of-bounds {verb} {'on' if verb == 'atomic' else 'of'} {what}: {problem}",
@@ -149,6 +156,10 @@ def _describe_value(fault: vkscope.UndefinedValue) -> Finding:
         advice = "compare the index with arrayLength() first"
     else:
         advice = "keep the index within the array"
+    advice += ", or select() another value: WGSL may give zero, or some other element"
+    if (language := fault.source.shader.language) is not Language.WGSL:
+        how_many = _LENGTHS.get(language, "the array's length")
+        advice = f"compare the index with {how_many} first; {_STILL_UNDEFINED}"
     return Finding(
         Kind.OUT_OF_BOUNDS,
         f"out-of-bounds read of {wording.variable(symbol, 0, path_of(read, 'load'))}: "
@@ -157,7 +168,7 @@ def _describe_value(fault: vkscope.UndefinedValue) -> Finding:
             wording.site("read", read),
             wording.site("use", fault.instruction, wording.culprit(fault)),
         ),
-        f"{advice}, or select() another value: WGSL may give zero, or some other element",
+        advice,
         wording.scene(fault),
     )
 

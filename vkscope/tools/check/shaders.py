@@ -59,6 +59,9 @@ class ShaderChecks(vkscope.Detector):
     def forgives(self, features: frozenset[str], *, is_image: bool) -> bool:
         return self._bounds.forgives(features, is_image=is_image)
 
+    def defers(self, features: frozenset[str]) -> bool:
+        return self._bounds.defers(features)
+
     def examine(self, shader: vkscope.Shader) -> None:
         if Check.RACES in self.checks:
             self._races.instrument(shader)

@@ -67,6 +67,14 @@ def test_options_silence_only_what_they_name():
     assert [each["is_note"] for each in mistaken] == [True, False]
 
 
+@pytest.mark.parametrize("engine", ["interpreter", "native"])
+def test_a_robust_load_is_a_note_until_its_value_matters(engine):
+    names = "robust_load_of_a_tile_that_overhangs", "robust_load_near_the_end"
+    results = scenes.play(__file__, {"notes": True}, names, VKSCOPE_ENGINE=engine)
+    are_notes = [[sorted(x["is_note"] for x in side) for side in results[name]] for name in names]
+    assert are_notes == [[[True], [False, True]], [[True], [False]]]
+
+
 def test_a_discarded_store_is_a_note_if_the_image_is_filled():
     [results] = scenes.play(
         __file__, {"notes": True}, ["store_past_an_image_that_is_filled"]

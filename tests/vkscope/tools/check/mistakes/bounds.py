@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from tests.icd.drawing.canvas import COVER, Canvas, fragment
 from tests.vkscope.tools.check import scenes
 from tests.vkscope.tools.check.mistakes.writing import (
+    BALLOT,
     BOUNDS,
     IMAGE,
     OTHER,
@@ -15,7 +17,7 @@ from tests.vkscope.tools.check.mistakes.writing import (
     shader,
 )
 from vkscope.cts_subset import harness as vulkan
-from vkscope.cts_subset.harness import Buffer, Image, Pipeline, Sampler, vk
+from vkscope.cts_subset.harness import Buffer, Image, Pipeline, Sampler, Stage, vk
 
 
 def two_levels(device, bug):
@@ -38,6 +40,60 @@ load_past_a_range = shader(
     "uint x = data[BUG ? 128 : 127]; // <- here",
 )
 robust_load = shader(BOUNDS, "read", "uint x = data[BUG ? 128 : 127];", "robustBufferAccess")
+# The last word is at 127, and the specification lets a load within 16 bytes of it spoil it.
+robust_load_near_the_end = shader(
+    BOUNDS, r"data\[130\]", "uint x = data[BUG ? 130 : 131]; // <- here", "robustBufferAccess"
+)
+robust_load_near_the_start = shader(
+    BOUNDS, "negative", "uint x = data[BUG ? -3 : -4]; // <- here", "robustBufferAccess"
+)
+robust_load_that_is_copied = shader(
+    BOUNDS,
+    "read of data: its value reaches a buffer",
+    "uint x = data[500]; // <- here\ndata[ME] = BUG ? x : 0; // <- here",
+    "robustBufferAccess",
+)
+robust_load_that_decides_a_vote = shader(
+    BOUNDS,
+    "read of data: its value decides a branch",
+    "uint x = data[500]; // <- here\nif (subgroupAny((BUG ? x : ME) == 0)) data[ME] = 1;",
+    "robustBufferAccess",
+    top="#extension GL_KHR_shader_subgroup_vote : require",
+)
+robust_load_that_reaches_a_ballot = shader(
+    BOUNDS,
+    r"data\[500\]",
+    "data[ME] = subgroupBallot(data[BUG ? 500 : ME] == 0).x; // <- here",
+    "robustBufferAccess",
+    top=BALLOT,
+)
+robust_load_that_fills_a_bit_reader = shader(
+    BOUNDS,
+    r"data\[500\]",
+    """uint cache = 0;
+    cache |= data[BUG ? 500 : ME] << (LID & 7); // <- here
+    cache <<= 1;
+    data[ME] = cache;""",
+    "robustBufferAccess",
+)
+robust_texel_that_is_copied = shader(
+    BOUNDS,
+    "read of texel",
+    "data[ME] = imageLoad(texels, BUG ? 500 : 0).x; // <- here",
+    "robustBufferAccess",
+    top="layout(binding = 1, r32ui) readonly uniform uimageBuffer texels;",
+    extra=lambda device, bug: Buffer(device, np.zeros(4, np.uint32)).texels("R32_UINT"),
+)
+robust_load_of_a_tile_that_overhangs = shader(
+    BOUNDS,
+    "read of other: its value reaches a buffer",
+    """tile[LID] = (other[LID] * 2).w; // <- here
+    barrier();
+    if (LID < (BUG ? 61 : 60)) data[ME] += tile[LID] + 1; // <- here""",
+    "robustBufferAccess",
+    top="layout(binding = 1) buffer Other { uvec4 other[]; }; shared uint tile[64];",
+    extra=lambda device, bug: np.ones((60, 4), np.uint32),
+)
 store_under_robustness2 = shader(
     BOUNDS,
     "write",
@@ -176,5 +232,28 @@ def unwritten_descriptor_but_not_a_null_one(device, bug):
             descriptorPool=pool, pSetLayouts=pipeline.sets.layouts
         )
         pipeline.sets.handles = list(vk.vkAllocateDescriptorSets(device.handle, info))
+    with device.execute() as commands:
+        pipeline.dispatch(commands)
+
+
+@scenes.scene(BOUNDS, r"words\[500\]", "robustBufferAccess")
+def robust_load_that_reaches_an_attachment(device, bug):
+    block = "layout(binding = 0) readonly buffer Words { uint words[]; };"
+    code = fragment(f"result = vec4(words[{500 if bug else 0}]);", block)
+    words = Buffer(device, np.zeros(4, np.uint32))
+    Canvas(device).draw(COVER, shader=code, bindings={0: words.descriptor()})
+
+
+@scenes.scene(BOUNDS, r"data\[500\]", "robustBufferAccess", "pipelineRobustness")
+def load_in_a_pipeline_that_disables_robustness(device, bug):
+    code = compiled(f"{PRELUDE}void main() {{ uint x = data[500]; }}")
+    pipeline = Pipeline(device, code, {0: Buffer(device, np.zeros(4, np.uint32)).descriptor()})
+    behavior = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT if bug else 0
+    info = vk.VkComputePipelineCreateInfo(
+        pNext=vk.VkPipelineRobustnessCreateInfoEXT(storageBuffers=behavior),
+        stage=Stage(code).create_info(device, "compute"),
+        layout=pipeline.layout,
+    )
+    pipeline.handle = device.create_pipeline("ComputePipeline", info)
     with device.execute() as commands:
         pipeline.dispatch(commands)

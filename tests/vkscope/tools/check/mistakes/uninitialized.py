@@ -4,6 +4,7 @@ import numpy as np
 
 from tests.vkscope.tools.check import scenes
 from tests.vkscope.tools.check.mistakes.writing import (
+    BALLOT,
     IMAGE,
     OTHER,
     PRELUDE,
@@ -120,6 +121,24 @@ bit_reader_that_fetches_ahead = shader(
     data[ME] += (BUG ? other[128] : cache) >> 28; // <- here""",
     top=OTHER,
     extra=unwritten_buffer,
+)
+branch_that_only_chooses_a_value = shader(
+    UNINITIALIZED,
+    "from shared tile reaches a buffer",
+    """if (LID < 60) tile[LID] = LID;
+    barrier();
+    uint sum = tile[LID], inverse = sum == 0 ? 0 : 1000 / sum;
+    if (LID < (BUG ? 61 : 60)) data[ME] = inverse; // <- here""",
+    top="shared uint tile[64];",
+)
+branch_that_chooses_for_a_ballot = shader(
+    UNINITIALIZED,
+    "from shared tile decides a branch",
+    """if (LID < (BUG ? 60 : 64)) tile[LID] = LID;
+    barrier();
+    uint sum = tile[LID], inverse = sum == 0 ? 0 : 1000 / sum; // <- here
+    data[ME] = subgroupBallot(inverse > 20).x;""",
+    top=f"{BALLOT}\nshared uint tile[64];",
 )
 mask_of_unwritten_flags = shader(
     UNINITIALIZED,

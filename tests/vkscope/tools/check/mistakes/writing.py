@@ -52,6 +52,7 @@ def image(device, bug):
     return made.descriptor()
 
 
+BALLOT = "#extension GL_KHR_shader_subgroup_ballot : require"
 IMAGE = "layout(binding = 1, r32ui) coherent uniform uimage2D picture;"
 OTHER = "layout(binding = 1) coherent buffer Other { uint other[]; };"
 POINTER = """layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint at[]; };
