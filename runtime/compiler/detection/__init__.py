@@ -14,5 +14,6 @@ records.
     not_finite            where NaNs and infinities come from
     cooperation           the uniformity and alignment that cooperative matrices need
     memory                every access: `bounds`, `contents`, `marks` and `races`
+    tiles                 the stray loads that are faults only if their values matter
     notes, passes         what lowering leaves for them, and their order
 """

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 from vkscope.runtime.compiler.detection.accesses import DEVICE_SPACES, Place
 from vkscope.runtime.compiler.detection.plan import EXPLAINED, Event, Stray
+from vkscope.runtime.compiler.detection.tiles import Edge
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.details import Space
 from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.scalars import I32, I64
-
-# Plain robustness lets a load count as out of bounds if a stray one is less than this far from it.
-_SPOILED_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,8 @@ class Verdict:
     tag: Number  # of what such a lane loads
 
 
-def check(place: Place) -> Verdict:
+def check(place: Place, edge: Edge | None) -> Verdict:
+    """With an `edge`, a load outside the range is deferred: it is a fault if its value matters."""
     writer, transfer, variant = place.writer, place.transfer, place.writer.plan.variant
     overruns = writer.any_of(
         [
@@ -34,20 +33,23 @@ def check(place: Place) -> Verdict:
     is_outside = _is_outside(place, size)
     is_stray = is_fault = overruns | is_outside
     is_forgiven = transfer.region.binding in variant.forgiven and not transfer.stores
-    is_deferred = _may_be_deferred(place)
     if transfer.is_cooperative and not variant.forgives_matrices:
-        is_forgiven = is_deferred = False
-    waits = is_deferred or (writer.plan.waits_for_use and not transfer.stores)
+        is_forgiven, edge = False, None
+    waits = edge or (writer.plan.waits_for_use and not transfer.stores)
+    loaded = writer.zero.like(writer.plan.tag(place.site(Event.STRAY_SOURCE)) | 1 if waits else 0)
     if is_forgiven or (waits and transfer.region.binding):
         is_fault = (overruns & ~is_outside) | size.equals(0)
-    if is_deferred:
-        is_fault |= is_outside & _may_spoil_neighbours(place, size)
+    is_spoiled = writer.false
+    if edge:
+        spoils, spoiler = edge.load(place, is_outside, loaded)
+        is_fault, is_spoiled = is_fault | spoils, spoiler.differs(0)
+        loaded = is_spoiled.select(spoiler, loaded)
     tag = writer.tag_of(place.element, *place.indices)
     writer.report_use(tag, place.site(Event.ADDRESS), *place.recorded)
-    is_noted = (is_forgiven or is_deferred) and variant.reports_forgiven
+    is_noted = (is_forgiven or edge) and variant.reports_forgiven
     is_reported = is_stray if is_noted else is_fault
     key = size.equals(0).select(Stray.NO_RANGE, is_outside.to(I32))
-    if is_deferred and is_noted:
+    if edge and is_noted:
         key = is_fault.select(key, Stray.DEFERRED)
     writer.report(is_reported & tag.equals(0), place.site(Event.STRAY), key, *place.recorded)
     for index, last in _clamps(place):
@@ -58,24 +60,7 @@ def check(place: Place) -> Verdict:
             writer.report(fires & tag.equals(0), site, writer.zero, *operands)
     is_undefined = writer.is_unexplained(tag)
     is_explained = is_fault | is_undefined | (is_stray & tag.differs(0))
-    loaded = writer.plan.tag(place.site(Event.STRAY_SOURCE)) | 1 if waits else 0
-    return Verdict(is_stray | is_undefined, is_explained.select(EXPLAINED, tag.like(loaded)))
-
-
-def _may_be_deferred(place: Place) -> bool:
-    """Only a load whose value is sure to be followed. A texel's counts as a mere copy."""
-    plan, transfer = place.writer.plan, place.transfer
-    is_followed = not (plan.drops_tags or transfer.stores or transfer.access.is_texel)
-    is_asked = transfer.region.binding in plan.variant.deferred and not plan.waits_for_use
-    return is_asked and is_followed
-
-
-def _may_spoil_neighbours(place: Place, size: Number) -> Number:
-    """Of a stray load: whether one like it, within the range, could start too close to it."""
-    if (extent := place.transfer.extent) >= _SPOILED_BYTES:
-        return place.writer.false
-    reach = _SPOILED_BYTES - 1
-    return (place.offset.to(I32) + reach).unsigned_below(_room(size, extent) + 2 * reach)
+    return Verdict(is_stray | is_undefined | is_spoiled, is_explained.select(EXPLAINED, loaded))
 
 
 def _clamps(place: Place) -> Iterator[Numbers]:

@@ -13,6 +13,7 @@ from vkscope.runtime.compiler.detection.marks import Marks
 from vkscope.runtime.compiler.detection.ordering import Ordering
 from vkscope.runtime.compiler.detection.plan import Check, Event, Facts, Plan
 from vkscope.runtime.compiler.detection.races import Races, holds_stored_value
+from vkscope.runtime.compiler.detection.tiles import Tiles
 from vkscope.runtime.compiler.detection.values import IMAGE_NOTE, image_arguments
 from vkscope.runtime.compiler.detection.writer import Writer
 from vkscope.runtime.compiler.ir import operations as op
@@ -34,7 +35,8 @@ def check_accesses(
     racing = list(own.values()) if Check.RACES in plan.variant.checks else []
     races = Races(writer, planes, program, racing, ordering, facts)
     marks = Marks(writer, program, planes, list(own.values()), races.contests)
-    checks = _Checks(writer, facts, races, marks, Contents(writer, planes))
+    tiles = Tiles(writer, list(own.values()))
+    checks = _Checks(writer, facts, races, marks, Contents(writer, planes), tiles)
     for instruction in program.instructions:
         writer.origin = instruction.origin
         if instruction.operation is IMAGE_NOTE:
@@ -50,10 +52,16 @@ def check_accesses(
 
 class _Checks:
     def __init__(
-        self, writer: Writer, facts: Facts, races: Races, marks: Marks, contents: Contents
+        self,
+        writer: Writer,
+        facts: Facts,
+        races: Races,
+        marks: Marks,
+        contents: Contents,
+        tiles: Tiles,
     ) -> None:
         self._writer, self._races, self._marks, self._contents = writer, races, marks, contents
-        self._has_helpers = facts.stage is Stage.FRAGMENT
+        self._tiles, self._has_helpers = tiles, facts.stage is Stage.FRAGMENT
         self.image: dict[str, Numbers] = {}  # the arguments of the last image instruction
 
     def transfer(self, transfer: Transfer) -> None:
@@ -63,7 +71,7 @@ class _Checks:
             return
         coordinates = self.image.get("coordinates", ()) if access.is_texel else ()
         place = Place(writer, transfer, [each for each in coordinates if not each.type.is_float])
-        verdict = bounds.check(place)
+        verdict = bounds.check(place, self._tiles.edge_for(transfer))
         is_contested = transfer in self._races.contests
         compares = writer.plan.variant.ignores_same_values and is_contested
         compares &= transfer.instruction.operation is op.STORE

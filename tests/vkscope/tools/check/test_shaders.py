@@ -69,7 +69,7 @@ def test_options_silence_only_what_they_name():
 
 @pytest.mark.parametrize("engine", ["interpreter", "native"])
 def test_a_robust_load_is_a_note_until_its_value_matters(engine):
-    names = "robust_load_of_a_tile_that_overhangs", "robust_load_near_the_end"
+    names = "robust_load_of_a_tile_that_overhangs", "robust_load_after_a_neighbour"
     results = scenes.play(__file__, {"notes": True}, names, VKSCOPE_ENGINE=engine)
     are_notes = [[sorted(x["is_note"] for x in side) for side in results[name]] for name in names]
     assert are_notes == [[[True], [False, True]], [[True], [False]]]

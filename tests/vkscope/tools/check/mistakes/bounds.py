@@ -40,59 +40,55 @@ load_past_a_range = shader(
     "uint x = data[BUG ? 128 : 127]; // <- here",
 )
 robust_load = shader(BOUNDS, "read", "uint x = data[BUG ? 128 : 127];", "robustBufferAccess")
+
+
+def tiled(message, body, top="", **options):
+    """Under plain robustness, in a shader that has a tile."""
+    body, top = f"tile[LID] = 0;\n{body}", f"{top}\nshared uint tile[64];"
+    return shader(BOUNDS, message, body, "robustBufferAccess", top=top, **options)
+
+
 # The last word is at 127, and the specification lets a load within 16 bytes of it spoil it.
-robust_load_near_the_end = shader(
-    BOUNDS, r"data\[130\]", "uint x = data[BUG ? 130 : 131]; // <- here", "robustBufferAccess"
+robust_load_after_a_neighbour = tiled(
+    r"data\[130\]", "uint last = data[127];\nuint x = data[BUG ? 130 : 131]; // <- here"
 )
-robust_load_near_the_start = shader(
-    BOUNDS, "negative", "uint x = data[BUG ? -3 : -4]; // <- here", "robustBufferAccess"
+robust_load_before_a_neighbour = tiled(
+    "read of data: its value decides a branch",
+    "uint x = data[BUG ? 130 : 131]; // <- here\nif (data[127] == 1) tile[LID] = 1; // <- here",
 )
-robust_load_that_is_copied = shader(
-    BOUNDS,
+robust_load_near_the_start = tiled("negative", "uint x = data[BUG ? -3 : -4]; // <- here")
+robust_load_that_is_copied = tiled(
     "read of data: its value reaches a buffer",
     "uint x = data[500]; // <- here\ndata[ME] = BUG ? x : 0; // <- here",
-    "robustBufferAccess",
 )
-robust_load_that_decides_a_vote = shader(
-    BOUNDS,
+robust_load_that_decides_a_vote = tiled(
     "read of data: its value decides a branch",
     "uint x = data[500]; // <- here\nif (subgroupAny((BUG ? x : ME) == 0)) data[ME] = 1;",
-    "robustBufferAccess",
-    top="#extension GL_KHR_shader_subgroup_vote : require",
+    "#extension GL_KHR_shader_subgroup_vote : require",
 )
-robust_load_that_reaches_a_ballot = shader(
-    BOUNDS,
-    r"data\[500\]",
-    "data[ME] = subgroupBallot(data[BUG ? 500 : ME] == 0).x; // <- here",
-    "robustBufferAccess",
-    top=BALLOT,
+robust_load_that_reaches_a_ballot = tiled(
+    r"data\[500\]", "data[ME] = subgroupBallot(data[BUG ? 500 : ME] == 0).x; // <- here", BALLOT
 )
-robust_load_that_fills_a_bit_reader = shader(
-    BOUNDS,
+robust_load_that_fills_a_bit_reader = tiled(
     r"data\[500\]",
     """uint cache = 0;
     cache |= data[BUG ? 500 : ME] << (LID & 7); // <- here
     cache <<= 1;
     data[ME] = cache;""",
-    "robustBufferAccess",
 )
-robust_texel_that_is_copied = shader(
-    BOUNDS,
+robust_texel_that_is_copied = tiled(
     "read of texel",
     "data[ME] = imageLoad(texels, BUG ? 500 : 0).x; // <- here",
-    "robustBufferAccess",
-    top="layout(binding = 1, r32ui) readonly uniform uimageBuffer texels;",
+    "layout(binding = 1, r32ui) readonly uniform uimageBuffer texels;",
     extra=lambda device, bug: Buffer(device, np.zeros(4, np.uint32)).texels("R32_UINT"),
 )
-robust_load_of_a_tile_that_overhangs = shader(
-    BOUNDS,
+robust_load_of_a_tile_that_overhangs = tiled(
     "read of other: its value reaches a buffer",
-    """tile[LID] = (other[LID] * 2).w; // <- here
+    """tile[LID] = other[LID] * 2; // <- here
     barrier();
     if (LID < (BUG ? 61 : 60)) data[ME] += tile[LID] + 1; // <- here""",
-    "robustBufferAccess",
-    top="layout(binding = 1) buffer Other { uvec4 other[]; }; shared uint tile[64];",
-    extra=lambda device, bug: np.ones((60, 4), np.uint32),
+    OTHER,
+    extra=lambda device, bug: np.ones(60, np.uint32),
 )
 store_under_robustness2 = shader(
     BOUNDS,
@@ -246,7 +242,7 @@ def robust_load_that_reaches_an_attachment(device, bug):
 
 @scenes.scene(BOUNDS, r"data\[500\]", "robustBufferAccess", "pipelineRobustness")
 def load_in_a_pipeline_that_disables_robustness(device, bug):
-    code = compiled(f"{PRELUDE}void main() {{ uint x = data[500]; }}")
+    code = compiled(f"{PRELUDE}shared uint tile[64]; void main() {{ tile[LID] = data[500]; }}")
     pipeline = Pipeline(device, code, {0: Buffer(device, np.zeros(4, np.uint32)).descriptor()})
     behavior = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT if bug else 0
     info = vk.VkComputePipelineCreateInfo(
