@@ -8,11 +8,11 @@ wherever we can do it.
 from collections.abc import Iterable
 
 from vkscope.icd.boundary import Struct, calls
-from vkscope.icd.limits import descriptors, drawing, features, resources, shaders
+from vkscope.icd.limits import descriptors, drawing, features, formats, resources, shaders
 from vkscope.icd.limits.inspection import INSPECTORS, Watch, watches
 from vkscope.runtime.device.device import Device
 
-__all__ = ["descriptors", "drawing", "features", "resources", "shaders", "watch"]
+__all__ = ["descriptors", "drawing", "features", "formats", "resources", "shaders", "watch"]
 
 
 def watch(device: Device, feature_structs: Iterable[Struct]) -> None:

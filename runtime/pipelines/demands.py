@@ -6,6 +6,8 @@ values, since the cache keeps them.
 
 from collections.abc import Iterator
 
+from vkscope.runtime.compiler.ir.details import ImageAccess
+from vkscope.runtime.compiler.ir.operations import IMAGE_SAMPLE
 from vkscope.runtime.compiler.ir.scalars import BOOL
 from vkscope.runtime.compiler.ir.stages import Stage, StageInput, StageOutput
 from vkscope.runtime.compiler.lowering import matrices
@@ -27,6 +29,8 @@ Demand = tuple[str, int, str]
 Matrix = tuple[str, int, int, str]
 # A, B, C and the result; whether each is taken as signed; and whether the sum saturates.
 Product = tuple[tuple[Matrix, ...], tuple[bool, ...], bool]
+# The set and binding of an image, and those of its sampler.
+Sampling = tuple[tuple[int, int], tuple[int, int]]
 
 _MODES = {
     "LocalSizeId": "maintenance4",
@@ -209,3 +213,14 @@ def matrices_of(shader: Shader) -> tuple[frozenset[Matrix], frozenset[Product]]:
         elif instruction.opname in matrices.COOPERATIVE:
             moved.add(matrix(matrices.Transfer.of(instruction).matrix_id))
     return frozenset(moved), frozenset(products)
+
+
+def samplings_of(shader: Shader) -> frozenset[Sampling]:
+    """Those that filter texels, which a fetch, a gather and a depth comparison do not."""
+    samples = (each for each in shader.program.instructions if each.operation is IMAGE_SAMPLE)
+    return frozenset(
+        (access.image.binding, access.sampler.binding)
+        for access in (each.detail_as(ImageAccess) for each in samples)
+        if access.image.binding and access.sampler.binding
+        if "reference" not in dict(access.arguments)
+    )
