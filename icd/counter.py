@@ -56,30 +56,30 @@ class NativeCounter:
 
     def __init__(self, lost: "NativeCounter | None" = None) -> None:
         self.address = _allocate()
-        self._slot = _Slot.from_address(self.address)
-        self._slot.lost = lost.address if lost else 0
+        self.slot = _Slot.from_address(self.address)
+        self.slot.lost = lost.address if lost else 0
         # Not at exit: hosts go on using their semaphores after Python has gone.
         weakref.finalize(self, _free, self.address).atexit = False
 
     @property
     def value(self) -> int:
-        return self._slot.value
+        return self.slot.value
 
     @property
     def observed(self) -> int:
-        return self._slot.observed
+        return self.slot.observed
 
     @property
     def target(self) -> int:
-        return self._slot.target
+        return self.slot.target
 
     @target.setter
     def target(self, value: int) -> None:
-        self._slot.target = value
+        self.slot.target = value
 
     def leave_to_python(self) -> None:
         """From now on the shim passes every call with this handle on."""
-        self._slot.lost = 0
+        self.slot.lost = 0
 
     def advance(self, value: int) -> None:
         raise_to(self.address + _VALUE, value)
@@ -107,6 +107,9 @@ class NativeMonitor(Monitor):
 
     def report_waits(self) -> None:
         self._lost.target = 1
+
+    def note_executing(self, queues: int) -> None:
+        self._lost.slot.observed += queues
 
     def generation(self) -> int:
         return int(_generation[0])

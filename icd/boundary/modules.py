@@ -89,9 +89,9 @@ def _frugally() -> Iterator[None]:
     from vkscope.runtime.base import collector
 
     # OpenBLAS would start a thread for each core as NumPy is imported, and we use none of them.
-    limit_threads = THREADS not in os.environ
-    if limit_threads:
-        os.environ[THREADS] = "1"
+    # They would also pass for the host's, and keep the process alive after its `pthread_exit`.
+    hosts_choice = os.environ.get(THREADS)
+    os.environ[THREADS] = "1"
     gc.disable()  # Imports make many objects and no garbage.
     try:
         yield
@@ -99,5 +99,7 @@ def _frugally() -> Iterator[None]:
         gc.freeze()
         gc.enable()
         collector.note_own_python()
-        if limit_threads:
+        if hosts_choice is None:
             os.environ.pop(THREADS, None)
+        else:
+            os.environ[THREADS] = hosts_choice

@@ -24,7 +24,8 @@ enum { LONGEST_NAP = 16000000, SLOW_POLL = 100000 };
 
 struct counter {
     _Atomic uint64_t value, observed, target;
-    /* The device's, or NULL while free. Its value is 1 once lost, its target 1 if a tool watches. */
+    /* The device's, or NULL while free. Its value is 1 once lost, its target 1 if a tool watches,
+     * and its `observed` counts the queues that are executing. */
     struct counter *_Atomic lost;
 };
 
@@ -88,10 +89,14 @@ static uint64_t now(void) {
 }
 
 /* A poll found nothing new since `seen`. The queue's thread needs the GIL, and the core if the host
- * is spinning: polling quickly, over and over, with no other call between. Any signal ends a nap. */
-static void relax(uint32_t seen) {
+ * is spinning: polling quickly, over and over, with no other call between. Any signal ends a nap,
+ * so a host that works between its polls loses no more than the time that the device takes. */
+static void relax(uint64_t handle, uint32_t seen) {
     static _Thread_local struct { unsigned polls, arrived; uint64_t since; } spin;
-    if (vkscope_holds_host_lock()) return (void)sleep_without_gil(seen, NAP);
+    const struct counter *device = ((struct counter *)(uintptr_t)handle)->lost;
+    const bool is_busy = device && device->observed;
+    if (vkscope_holds_host_lock()) return (void)sleep_without_gil(seen, is_busy ? NAP : 1);
+    if (!is_busy) return;
     if (spin.arrived == vkscope_state.arrived && ++spin.polls < POLLS_PER_NAP) return;
     const uint64_t spun = now() - spin.since, nap = spun * NAP_PER_SPIN;
     if (spin.polls == POLLS_PER_NAP && spun < POLLS_PER_NAP * SLOW_POLL)
@@ -137,7 +142,7 @@ static int32_t await(const struct wait_info *info, uint64_t *timeout) {
         const int32_t result = look(info);
         if (result != TIMEOUT) return result;
         if (vkscope_state.closed) return vkscope_linger(), vkscope_sleep(seen, NAP), GATE_SUCCESS;
-        if (!*timeout) return relax(seen), TIMEOUT;
+        if (!*timeout) return relax(*info->handles, seen), TIMEOUT;
         /* A shared Python turns Ctrl-C into KeyboardInterrupt itself, on the main thread. */
         if (waited >= PATIENCE && !python.ours && gettid() == getpid()) return ASK_PYTHON;
         const uint64_t start = now();
@@ -187,7 +192,7 @@ int32_t vkscope_native_vkGetSemaphoreCounterValue(void *device, uint64_t semapho
     const uint32_t seen = generation;
     struct counter *counter = find(semaphore);
     if (!counter) return vkscope_gate_vkGetSemaphoreCounterValue(device, semaphore, value);
-    if (counter->value == counter->observed) relax(seen);
+    if (counter->value == counter->observed) relax(semaphore, seen);
     vkscope_raise(&counter->observed, *(uint64_t *)value = counter->value);
     return GATE_SUCCESS;
 }

@@ -39,10 +39,14 @@ static bool fill_in_bridge(const char *libpython) {
 
 /* The second libc starts with the host's own array, which the host's next setenv may free. */
 static void copy_environment(void *namespace) {
-    int (*put)(char *) = dlsym(namespace, "putenv");
+    __typeof__(setenv) *set = dlsym(namespace, "setenv");
     *(char ***)dlsym(namespace, "environ") = NULL;
-    for (char **entry = environ, *copy; entry && *entry && (copy = strdup(*entry)); entry++)
-        put(copy);
+    for (char **entry = environ; entry && *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        char *name = equals ? strndup(*entry, equals - *entry) : NULL;
+        if (name) set(name, equals + 1, 0);
+        free(name);
+    }
 }
 
 void *vkscope_open_apart(const char *libpython) {

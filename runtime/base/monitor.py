@@ -106,6 +106,9 @@ class Monitor:
     def report_waits(self) -> None:
         """Have the host's waits and signals come through Python wherever that is safe."""
 
+    def note_executing(self, queues: int) -> None:
+        """So many more are executing, and want the core of a host that only polls."""
+
     def create_counter(self) -> Counter:
         return _Counter()
 

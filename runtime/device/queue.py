@@ -142,7 +142,11 @@ class Queue(Timeline):
         with context.turn:
             self.monitor.check_running()
             context.events.submission_begin(observed)
-            context.run(submission.commands)
+            self.monitor.note_executing(1)
+            try:
+                context.run(submission.commands)
+            finally:
+                self.monitor.note_executing(-1)
             context.events.submission_complete()
         self._signal(submission, self.counter.value + 1)
         return True

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <vulkan/vulkan.h>
@@ -125,14 +126,41 @@ static void signals(void) {
     CHECK(sigismember(&set, SIGUSR1));
 }
 
-static void alone(void) {
-    unsetenv("OPENBLAS_NUM_THREADS");
-    create_device(NULL);
+static int count_threads(void) {
     int threads = 0;
     DIR *tasks = opendir("/proc/self/task");
     for (struct dirent *task; (task = readdir(tasks));) threads += task->d_name[0] != '.';
-    CHECK(threads == 1);
+    return threads;
+}
+
+static void alone(void) {
+    unsetenv("OPENBLAS_NUM_THREADS");
+    create_device(NULL);
+    CHECK(count_threads() == 1);
     CHECK(!getenv("OPENBLAS_NUM_THREADS"));
+}
+
+static void with_blas_threads(void) {
+    setenv("OPENBLAS_NUM_THREADS", "2", 1);
+    create_device(NULL);
+    CHECK(count_threads() == 1);
+    CHECK(!strcmp(getenv("OPENBLAS_NUM_THREADS"), "2"));
+}
+
+static void poll_idle(void) {
+    create_device(NULL);
+    use_queue();
+    VkFence fence;
+    VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    CHECK(vkCreateFence(device, &info, NULL, &fence) == VK_SUCCESS);
+    struct rusage before, after;
+    getrusage(RUSAGE_THREAD, &before);
+    for (int i = 0; i < 1000; i++) {
+        for (volatile int work = 0; work < 1000; work++) {}
+        CHECK(vkGetFenceStatus(device, fence) == VK_NOT_READY);
+    }
+    getrusage(RUSAGE_THREAD, &after);
+    CHECK(after.ru_nvcsw - before.ru_nvcsw < 5); /* A page fault may sleep. */
 }
 
 static void rounding(void) {
@@ -241,6 +269,6 @@ int main(int count, char **words) {
     SCENARIO(name) SCENARIO(refused) SCENARIO(again) SCENARIO(abandon) SCENARIO(late)
     SCENARIO(from_a_thread_that_ends) SCENARIO(busy_at_exit) SCENARIO(signals) SCENARIO(alone)
     SCENARIO(rounding) SCENARIO(forked) SCENARIO(short_threads) SCENARIO(change_user)
-    SCENARIO(change_settings) SCENARIO(cancel)
+    SCENARIO(change_settings) SCENARIO(cancel) SCENARIO(with_blas_threads) SCENARIO(poll_idle)
     return 2;
 }

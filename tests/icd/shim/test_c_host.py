@@ -52,8 +52,13 @@ def test_signals_remain_the_hosts():
     assert run_with_plugin("signals").stderr == ""
 
 
-def test_a_device_adds_no_thread_and_no_variable():
-    assert run_c_host("alone").stderr == ""
+@pytest.mark.parametrize("scenario", ["alone", "with_blas_threads"])
+def test_a_device_adds_no_thread_and_changes_no_variable(scenario):
+    assert run_c_host(scenario).stderr == ""
+
+
+def test_polling_an_idle_device_does_not_put_the_host_to_sleep():
+    assert run_c_host("poll_idle").stderr == ""
 
 
 def test_the_hosts_rounding_mode_is_neither_felt_nor_changed():
