@@ -164,6 +164,8 @@ class Events:
         if self.is_active:
             with self._lock:
                 self._look(memory)
+                if self.ordering:
+                    self.ordering.note_waits()
                 self.plugins.send("memory_free", self._views[memory])
                 del self._views[memory]
                 if tracker := self._trackers.pop(memory, None):

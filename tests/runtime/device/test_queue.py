@@ -19,7 +19,7 @@ from vkscope.runtime.device.queue import Submission
 from vkscope.runtime.resources.sync import Event, Fence, Point, TimelineSemaphore, wait_on_host
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call(Command):
     name = "call"
     function: Callable[[], object]
