@@ -58,7 +58,7 @@ def _module(call: Inspection, title: str, module: Module) -> None:
 def _asked(stage: ShaderStage) -> tuple[tuple[int, int, int], list[tuple[str, int, str]]]:
     from vkscope.runtime.pipelines.demands import demands_of
 
-    return stage.lowered.local_size, demands_of(stage.lowered)
+    return demands_of(stage.lowered)
 
 
 def _demand(call: Inspection, name: str, amount: int, what: str, stage_bit: int) -> None:

@@ -57,14 +57,14 @@ _IDS_BEFORE_OFFSET = {"Bias": 1, "Lod": 1, "Grad": 2}
 _COMPONENTS_IN_A_LOCATION = 4
 
 
-def demands_of(shader: Shader) -> list[Demand]:
-    """For each name, the first that asks the most."""
+def demands_of(shader: Shader) -> tuple[tuple[int, int, int], list[Demand]]:
+    """Its workgroup's size and, for each name, the first that asks the most."""
     most: dict[str, Demand] = {}
     for demand in (*_of_declarations(shader), *_of_instructions(shader), *_of_program(shader)):
         name, amount, _ = demand
         if name not in most or abs(amount) > abs(most[name][1]):
             most[name] = demand
-    return list(most.values())
+    return shader.local_size, list(most.values())
 
 
 def _instructions(shader: Shader) -> Iterator[Instruction]:

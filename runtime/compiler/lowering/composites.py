@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.builder import Builder, OperandError
 from vkscope.runtime.compiler.ir.program import Value
-from vkscope.runtime.compiler.lowering.context import Context, Item, Scalars, lowers, lowers_values
+from vkscope.runtime.compiler.ir.scalars import I32
+from vkscope.runtime.compiler.lowering.context import (
+    Context,
+    Handle,
+    Item,
+    Scalars,
+    lowers,
+    lowers_values,
+)
+from vkscope.runtime.compiler.lowering.memory import descriptor_at
 from vkscope.runtime.compiler.lowering.types import CooperativeMatrixType, Type
 from vkscope.runtime.compiler.spirv.instruction import Instruction
 
@@ -65,8 +74,11 @@ def _replicate(context: Context, instruction: Instruction) -> Scalars:
 
 
 @lowers("OpCompositeExtract")
-def _extract(context: Context, instruction: Instruction) -> Scalars:
+def _extract(context: Context, instruction: Instruction) -> Item:
     composite, *indices = instruction.operands
+    if isinstance(array := context.item(composite), Handle) and len(indices) == 1:
+        chosen = descriptor_at(array.descriptor, context.builder.constant(I32, indices[0]))
+        return Handle(chosen, chosen)
     return context.scalars(composite)[_span(context.type_of(composite), indices)]
 
 

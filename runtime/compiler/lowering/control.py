@@ -23,6 +23,7 @@ from vkscope.runtime.compiler.lowering.arithmetic import fold
 from vkscope.runtime.compiler.lowering.context import Context, Item
 from vkscope.runtime.compiler.lowering.forecast import Forecast
 from vkscope.runtime.compiler.lowering.instructions import lower_instruction
+from vkscope.runtime.compiler.lowering.results import Result
 from vkscope.runtime.compiler.lowering.validation import cases_of, successors
 from vkscope.runtime.compiler.spirv.instruction import BeyondLimitError, Instruction
 from vkscope.runtime.compiler.spirv.module import Block, Function
@@ -59,8 +60,7 @@ class _Call:
         self._targets: dict[int, Label | None] = {}
         self._lowered: set[int] = set()
         self._returned = Label()
-        result_type = context.type(function.definition.type_id)
-        self._result = memory.new_variable(context, "result", result_type)
+        self._result = Result(context, context.type(function.definition.type_id))
         self._phis = {
             phi: memory.new_variable(context, "phi", context.type(phi.type_id))
             for block in function.blocks.values()
@@ -75,7 +75,7 @@ class _Call:
             yield self._path(next(iter(self._function.blocks)))
         if call and self._build.reachable:
             self._build.origin = call
-            self._context.define(call, memory.load(self._context, self._result))
+            self._context.define(call, self._result.load())
 
     def _block(self, label: int) -> Block:
         return self._function.blocks[label]
@@ -194,8 +194,7 @@ class _Call:
                 lower_instruction(self._context, terminator)
                 return None
             case "OpReturnValue":
-                scalars = self._context.scalars(terminator.operands[0])
-                memory.store(self._context, self._result, scalars)
+                self._result.store(terminator.operands[0])
         self._build.exit(self._returned)
         return None
 

@@ -58,6 +58,12 @@ def advance(base: Pointer, index: Value, stride: int, to: Type, length: int = 0)
     return Pointer(to, base.region, base.element, offset, indices, base.coherent, bounded)
 
 
+def descriptor_at(base: Pointer, element: Value) -> Pointer:
+    array = expect(ArrayType, base.pointee, "an array of descriptors")
+    bounded = ((element, array.length),)
+    return Pointer(array.element, base.region, element, 0, (), base.coherent, bounded)
+
+
 def _step(context: Context, base: Pointer, index_id: int) -> Pointer:
     composite, index = base.pointee, context.scalar(index_id)
     if isinstance(composite, StructType):
@@ -68,9 +74,7 @@ def _step(context: Context, base: Pointer, index_id: int) -> Pointer:
         )
     array = expect(ArrayType, composite, "a pointer to a composite")
     if base.element is None:
-        element = context.builder(op.SCONVERT, index, to=I32)
-        bounded = ((element, array.length),)
-        return Pointer(array.element, base.region, element, 0, (), base.coherent, bounded)
+        return descriptor_at(base, context.builder(op.SCONVERT, index, to=I32))
     # Within a variable a negative index may as well be huge; an address can really go back.
     to_type = I64 if base.region is DEVICE_MEMORY or index.type is I64 else I32
     if index.type is not to_type:

@@ -1,6 +1,8 @@
 """Sampler state. The enums have Vulkan's values."""
 
 import enum
+import math
+from dataclasses import field
 
 from vkscope.runtime.base.frozen import frozen
 from vkscope.runtime.base.named import Named
@@ -72,6 +74,10 @@ class SamplerState:
     border: tuple[float, ...] = (0, 0, 0, 0)  # floats, or integers for integer formats
     unnormalized: bool = False
     reduction: Reduction = Reduction.WEIGHTED_AVERAGE
+    _signs: tuple[float, ...] = field(init=False, repr=False)  # or -0.0 would get 0.0's code
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_signs", tuple(math.copysign(1, x) for x in self.border))
 
     @property
     def is_anisotropic(self) -> bool:
