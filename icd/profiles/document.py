@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,7 +26,8 @@ class ProfileError(Exception):
 class Profile:
     name: str  # of the device, unless a block states it
     api_version: tuple[int, int, int]
-    blocks: list[Json]  # those of the profiles that it builds on come first
+    blocks: list[Json]
+    bases: Sequence["Profile"] = ()  # those that it builds on
 
 
 def shown(value: object) -> str:
@@ -108,10 +110,10 @@ def _profile(path: Path, document: Json, name: str, dependents: tuple[str, ...])
     text = expect(entry.get("api-version"), str, f'the "api-version" of {name}')
     if not (version := re.fullmatch(r"1\.(\d{1,3})(?:\.(\d{1,3}))?", text.strip())):
         raise ProfileError(f'the "api-version" of {name} must be like "1.3.204", not {shown(text)}')
-    blocks = []
+    blocks, bases = [], []
     for base in expect(entry.get("profiles", []), list, f'the "profiles" of {name}'):
         base = expect(base, str, f'each of the "profiles" of {name}')
-        blocks += _profile(*_locate(path, document, base), base, (*dependents, name)).blocks
+        bases.append(_profile(*_locate(path, document, base), base, (*dependents, name)))
     for choice in expect(entry.get("capabilities"), list, f'the "capabilities" of {name}'):
         # A list holds alternatives, of which a device needs any one.
         first = choice[0] if isinstance(choice, list) and choice else choice
@@ -124,9 +126,8 @@ def _profile(path: Path, document: Json, name: str, dependents: tuple[str, ...])
             )
         blocks.append(expect(document["capabilities"][first], dict, f"capabilities.{first}"))
     exported = _EXPORTED_LABEL.fullmatch(str(entry.get("label")))
-    return Profile(
-        exported[1] if exported else name, (1, int(version[1]), int(version[2] or 0)), blocks
-    )
+    api_version = 1, int(version[1]), int(version[2] or 0)
+    return Profile(exported[1] if exported else name, api_version, blocks, bases)
 
 
 def _locate(path: Path, document: Json, name: str) -> tuple[Path, Json]:

@@ -4,11 +4,14 @@ A profile that is silent on one of these gets this value, since nothing more is 
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import registry
 
 _BINDLESS = 500_000
+_RANGES = ("lineWidthRange", "pointSizeRange", "viewportBoundsRange")
+_LESS_IS_MORE = ("Alignment", "AlignmentBytes", "AtomSize", "bufferImageGranularity")
 
 _LIMITS_1_0: Mapping[str, object] = {
     "bufferImageGranularity": 131072,
@@ -154,6 +157,19 @@ _RAISED_IN_1_4: Mapping[str, object] = {
 
 def limits(minor_version: int) -> Mapping[str, object]:
     return {**_LIMITS_1_0, **_RAISED_IN_1_4} if minor_version >= 4 else _LIMITS_1_0
+
+
+def stronger(name: str, first: Any, second: Any) -> Any:
+    """What a device that meets both values of a property has. Of one that is no limit, the last."""
+    if name in _RANGES:
+        return min(first[0], second[0]), max(first[1], second[1])
+    if isinstance(second, bool):
+        return first or second
+    if name.startswith("max") or name.endswith(("PrecisionBits", "MapAlignment")):
+        return tuple(map(max, first, second)) if isinstance(second, tuple) else max(first, second)
+    if name.startswith("min") or name.endswith(_LESS_IS_MORE):
+        return min(first, second)
+    return second
 
 
 def _bits(*names: str) -> int:

@@ -12,6 +12,7 @@ from typing import Any
 from vkscope.icd import constants
 from vkscope.icd.boundary import advertised, registry
 from vkscope.icd.boundary.registry import Field
+from vkscope.icd.profiles import promises
 from vkscope.icd.profiles.document import Json, Profile, ProfileError, expect, shown
 
 _TILINGS = ("linearTilingFeatures", "optimalTilingFeatures", "bufferFeatures")
@@ -62,20 +63,29 @@ class Statements:
     @classmethod
     def of(cls, profile: Profile) -> "Statements":
         stated = cls()
+        stated._add(profile)
+        return stated
+
+    def _add(self, profile: Profile) -> None:
+        for base in profile.bases:
+            self._add(base)
+        # What an older version's profile asks for may be less than this version promises.
+        for name, least in promises.limits(profile.api_version[1]).items():
+            if name in self.properties and name not in self.flags:
+                self.properties[name] = promises.stronger(name, self.properties[name], least)
         for block in profile.blocks:
-            stated.unknown.update(block.keys() - _SECTIONS)
-            stated.extensions.update(expect(block.get("extensions", {}), dict, '"extensions"'))
+            self.unknown.update(block.keys() - _SECTIONS)
+            self.extensions.update(expect(block.get("extensions", {}), dict, '"extensions"'))
             for name, members in _structures(block.get("features", {}), '"features"'):
-                stated._add_features(name, members)
+                self._add_features(name, members)
             properties = dict(expect(block.get("properties", {}), dict, '"properties"'))
             for shape in expect(properties.pop(_MATRIX, []), list, _MATRIX):
-                stated.matrix_shapes.append(stated._typed(_MATRIX, shape))
+                self.matrix_shapes.append(self._typed(_MATRIX, shape))
             for name, members in _structures(properties, '"properties"'):
-                stated._add_properties(name, members)
+                self._add_properties(name, members)
             for name, entry in expect(block.get("formats", {}), dict, '"formats"').items():
-                stated._add_format(name, entry)
-            stated._add_queue_families(block.get("queueFamiliesProperties", []))
-        return stated
+                self._add_format(name, entry)
+            self._add_queue_families(block.get("queueFamiliesProperties", []))
 
     def _add_features(self, type_name: str, members: Json) -> None:
         if _is_offered(type_name):
@@ -108,7 +118,8 @@ class Statements:
                     f"it has several devices: {shown(self.properties[name])} and {shown(value)}"
                 )
             else:
-                self.properties[name] = value
+                earlier = self.properties.get(name, value)
+                self.properties[name] = promises.stronger(name, earlier, value)
 
     def _add_format(self, name: str, entry: object) -> None:
         bits = self.formats.setdefault(_own_name(name), dict.fromkeys(_TILINGS, 0))

@@ -213,13 +213,24 @@ def test_settings_override_the_profile(tmp_path):
 
 
 def test_a_profile_builds_on_another_and_is_chosen_by_name(tmp_path):
-    saved(tmp_path, with_limits(maxPushConstantsSize=192, maxBoundDescriptorSets=5), "VP_TEST.json")
-    later = with_limits(maxBoundDescriptorSets=6)
+    saved(tmp_path, with_limits(maxPushConstantsSize=512, maxBoundDescriptorSets=5), "VP_TEST.json")
+    later = with_limits(maxBoundDescriptorSets=8, maxPushConstantsSize=256)
     entry = {"api-version": "1.4.0", "capabilities": [["device", "absent"]]}
     later["profiles"] = {"VP_A": entry, "VP_B": entry | {"profiles": ["VP_TEST"]}}
     record = described(f"{saved(tmp_path, later)}#VP_B").record
-    assert (record["maxPushConstantsSize"], record["maxBoundDescriptorSets"]) == (192, 6)
+    assert (record["maxPushConstantsSize"], record["maxBoundDescriptorSets"]) == (512, 8)
     assert (record["deviceName"], record["maxComputeWorkGroupInvocations"]) == ("VP_B", 256)
+
+
+def test_a_base_cannot_lower_what_a_later_version_promises(tmp_path):
+    older = {"maxPushConstantsSize": 128, "maxComputeWorkGroupSize": [1024, 128, 64]}
+    saved(tmp_path, with_limits(**older, bufferImageGranularity=131072), "VP_TEST.json")
+    later = document()
+    entry = {"api-version": "1.4.0", "capabilities": [], "profiles": ["VP_TEST"]}
+    later["profiles"] = {"VP_LATER": entry}
+    record = described(saved(tmp_path, later)).record
+    assert (record["maxPushConstantsSize"], record["bufferImageGranularity"]) == (256, 4096)
+    assert record["maxComputeWorkGroupSize"] == (1024, 256, 64)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
