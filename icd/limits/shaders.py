@@ -69,6 +69,10 @@ def _demand(call: Inspection, name: str, amount: int, what: str, stage_bit: int)
         call.at_least(amount, name, what)
     elif name == "subgroupSupportedStages":
         call.needs(name, what, stage_bit)
+    elif name.endswith("ArrayDynamicIndexing"):
+        # Compilers and the validation layer never ask for it, so few programs enable it.
+        if not call.watch.record[name]:
+            call.needs(name, what)
     elif name == "vulkanMemoryModelDeviceScope":
         if "vulkanMemoryModel" in enabled:
             call.needs(name, f"{what} with the scope Device, under the feature vulkanMemoryModel")

@@ -55,12 +55,18 @@ _IMAGE_OPERANDS = {  # where they begin
 }
 _IDS_BEFORE_OFFSET = {"Bias": 1, "Lod": 1, "Grad": 2}
 _COMPONENTS_IN_A_LOCATION = 4
+_FOR_STORAGE = 2  # an image type's `Sampled`
+_IMAGE_KINDS = {  # by `Dim`: sampled, and for storage
+    5: ("UniformTexelBuffer", "StorageTexelBuffer"),
+    6: ("InputAttachment", "InputAttachment"),
+}
 
 
 def demands_of(shader: Shader) -> tuple[tuple[int, int, int], list[Demand]]:
     """Its workgroup's size and, for each name, the first that asks the most."""
     most: dict[str, Demand] = {}
-    for demand in (*_of_declarations(shader), *_of_instructions(shader), *_of_program(shader)):
+    sources = _of_declarations, _of_instructions, _of_descriptor_indices, _of_program
+    for demand in (each for source in sources for each in source(shader)):
         name, amount, _ = demand
         if name not in most or abs(amount) > abs(most[name][1]):
             most[name] = demand
@@ -114,6 +120,42 @@ def _of_instructions(shader: Shader) -> Iterator[Demand]:
         yield from ((name, 1, _named(instruction)) for name in names)
         if opname in _IMAGE_OPERANDS:
             yield from _of_texel_offsets(shader, instruction)
+
+
+def _of_descriptor_indices(shader: Shader) -> Iterator[Demand]:
+    """Compilers leave out the capabilities for these."""
+    module = shader.module
+    arrays = {x.result_id: kind for x in shader.variables if (kind := _kind_in_array(shader, x))}
+    for instruction in _instructions(shader):
+        if instruction.opname.endswith("AccessChain") and instruction.operands[1:]:
+            base, index = instruction.operands[:2]
+            ids = index, instruction.result_id
+            is_non_uniform = any("NonUniform" in module.decorations.get(x, {}) for x in ids)
+            if base in arrays and index not in shader.constants and not is_non_uniform:
+                what = f"an index into {module.name_of(base)} that is not constant"
+                yield f"shader{arrays[base]}ArrayDynamicIndexing", 1, what
+
+
+def _kind_in_array(shader: Shader, variable: Instruction) -> str | None:
+    """The features' word for its elements, if it is an array of descriptors."""
+    module = shader.module
+    if "Binding" not in module.decorations.get(variable.result_id, {}):
+        return None
+    declarations = {each.result_id: each for each in module.declarations}
+    array = declarations[declarations[variable.type_id].operands[1]]
+    if not array.opname.endswith("Array"):
+        return None
+    element = declarations[array.operands[0]]
+    if element.opname == "OpTypeStruct":
+        is_uniform = grammar.STORAGE_CLASSES[variable.operands[0]] == "Uniform"
+        is_uniform &= "BufferBlock" not in module.decorations.get(element.result_id, {})
+        return "UniformBuffer" if is_uniform else "StorageBuffer"
+    if element.opname == "OpTypeSampledImage":
+        element = declarations[element.operands[0]]
+    if element.opname != "OpTypeImage":
+        return "SampledImage"
+    is_storage = element.operands[5] == _FOR_STORAGE
+    return _IMAGE_KINDS.get(element.operands[1], ("SampledImage", "StorageImage"))[is_storage]
 
 
 def _of_texel_offsets(shader: Shader, instruction: Instruction) -> Iterator[Demand]:

@@ -193,3 +193,33 @@ def enable_without_the_extension():
 def test_a_feature_is_not_enabled_without_its_extension(tmp_path):
     done, _ = check(tmp_path, harness.python_command(enable_without_the_extension))
     assert "customBorderColors, which vkCreateDevice asked for without VK_EXT_custom" in done.stderr
+
+
+def index_descriptors(index):
+    declarations = """layout(binding = 0) buffer B { uint a; } b[2];
+        layout(binding = 1) uniform U { uint a; } u[2];
+        layout(binding = 2) uniform usampler2D s[2];
+        layout(binding = 3, r32ui) uniform uimage2D i[2];
+        layout(constant_id = 0) const uint chosen = 1;"""
+    body = "b[@].a = u[@].a + texelFetch(s[@], ivec2(0), 0).x + imageLoad(i[@], ivec2(0)).x;"
+    with Instance() as instance, Device(instance) as device:
+        buffer, usage = Buffer(device, 16), vk.VK_IMAGE_USAGE_SAMPLED_BIT
+        image = Image(device, "R32_UINT", (1, 1), usage | vk.VK_IMAGE_USAGE_STORAGE_BIT)
+        kinds = buffer.descriptor(), buffer.descriptor("uniform")
+        kinds += image.descriptor(Sampler(device)), image.descriptor()
+        bindings = {number: [each] * 2 for number, each in enumerate(kinds)}
+        Pipeline(device, shader(declarations, body.replace("@", index)), bindings)
+
+
+def test_a_computed_index_into_descriptors_is_found_on_a_device_that_has_none(tmp_path):
+    def found(index, *options):
+        program = harness.python_command(index_descriptors, index)
+        done, findings = check(tmp_path, program, "--allow-no-work", *options)
+        assert done.returncode == bool(findings), done.stderr
+        return {limit for _, limit in places(findings)}
+
+    kinds = "StorageBuffer", "UniformBuffer", "SampledImage", "StorageImage"
+    features = {f"shader{each}ArrayDynamicIndexing" for each in kinds}
+    assert found("gl_WorkGroupID.x", "--device-profile", "minimum") == features
+    assert not found("chosen", "--device-profile", "minimum")
+    assert not found("gl_WorkGroupID.x")
