@@ -78,7 +78,7 @@ class DepthStencil:
             low, high = sorted((state.viewport.min_depth, state.viewport.max_depth))
             depths = depths.clip(low, high)
         confined = EVALUATOR.number(depths.astype(np.float32)).clamp(0, 1)
-        return texels.encode(self._depth.format, confined.held[None])
+        return texels.encode(self._depth.format, np.broadcast_to(confined.held, (1, len(depths))))
 
     def _comparable(self, blocks: Array) -> Array:
         assert self._depth

@@ -22,12 +22,10 @@ Lanes = Array | int  # an integer for each lane, or one for them all
 def decode(format: Format, blocks: Array) -> Array:
     if is_uniform(format):
         fields = blocks[:, None].view(format.narrowest_word.dtype).T[_order(format)]
-        values: Array = packing.component(
-            format, 0, EVALUATOR.number(np.ascontiguousarray(fields))
-        ).held
-        return values.view(format.texel_type)
+        values = packing.component(format, 0, EVALUATOR.number(np.ascontiguousarray(fields)))
+        return _spread(values, fields.shape).view(format.texel_type)
     components = packing.unpack(format, words_of(format, blocks))
-    return np.array([each.held for each in components]).view(format.texel_type)
+    return np.array([_spread(each, blocks.shape) for each in components]).view(format.texel_type)
 
 
 @np.errstate(all="ignore")
@@ -35,12 +33,19 @@ def encode(format: Format, values: Array) -> Array:
     values = values.astype(format.texel_type, copy=False)
     if is_uniform(format):
         columns = np.empty(values.shape[::-1], format.narrowest_word.dtype)
-        fields = packing.field_bits(format, 0, EVALUATOR.number(values)).held
+        fields = _spread(packing.field_bits(format, 0, EVALUATOR.number(values)), values.shape)
         for column, field in zip(_order(format), fields, strict=True):
             columns[:, column] = field
         return columns.view(format.block_type)[:, 0]
     components = [EVALUATOR.number(each) for each in values]
-    return blocks_of(format, packing.pack(format, components, format.narrowest_word))
+    words = packing.pack(format, components, format.narrowest_word)
+    return blocks_of(format, [EVALUATOR.number(_spread(each, values.shape[1:])) for each in words])
+
+
+def _spread(number: Number, shape: tuple[int, ...]) -> Array:
+    """Where every lane takes the same constant, as when all are NaNs, there is only a scalar."""
+    held: Array = number.held
+    return held if held.shape == shape else np.full(shape, held)
 
 
 def words_of(format: Format, blocks: Array) -> list[Number]:

@@ -67,3 +67,15 @@ def test_every_stored_value_survives_encoding():
         np.testing.assert_array_equal(again, values, str(format))
         if format.numeric is Numeric.SNORM:
             assert values.min() >= -1
+
+
+@pytest.mark.parametrize("special", [np.nan, np.inf, -np.inf, 0.0, -1.0])
+def test_texels_that_are_all_alike_convert_as_they_do_among_others(special):
+    for format in FORMATS.values():
+        if format.fields and not (format.is_integer or format.compression or format.parts):
+            alike = np.full((format.components, 3), special, np.float32)
+            mixed = np.column_stack([alike, np.full(format.components, 0.5, np.float32)])
+            blocks = texels.encode(format, mixed)
+            assert texels.encode(format, alike).tobytes() == blocks[:3].tobytes(), format
+            wanted = texels.decode(format, blocks)[:, :3]
+            assert texels.decode(format, blocks[:3]).tobytes() == wanted.tobytes(), format
