@@ -11,6 +11,7 @@ records.
     pointers, variation   misaligned addresses, and descriptors that differ within a subgroup
     parting               the constructs that only some invocations are in
     folding, idioms       undefined results of constants; arithmetic that only carries a value
+    outputs               undefined values that leave a vertex or a fragment shader
     not_finite            where NaNs and infinities come from
     cooperation           the uniformity and alignment that cooperative matrices need
     memory                every access: `bounds`, `contents`, `marks` and `races`

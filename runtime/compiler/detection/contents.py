@@ -59,14 +59,14 @@ class Contents:
         return tags
 
     def pushed(self, place: Place) -> Numbers:
-        """The tags of push constants."""
+        """The tags of push constants. They are no padding, so even a copy of one matters."""
         writer, transfer, unpushed = self._writer, place.transfer, self._variant.unpushed
         scalar = (1 << transfer.scalar.size) - 1
         starts = range(unpushed.bit_length())
         is_unset = np.array([unpushed >> n & scalar == scalar for n in starts], np.uint8)
         if not is_unset.any():
             return [writer.zero] * len(transfer.access.fields)
-        own, tags = writer.plan.tag(place.site(Event.SOURCE)), []
+        own, tags = writer.plan.tag(place.site(Event.SOURCE)) | _COMPUTED, []
         for field in transfer.access.fields:
             offset = place.offset.to(I32) + field
             if (known := writer.known(offset)) is None:

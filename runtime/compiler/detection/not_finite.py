@@ -7,22 +7,23 @@ brought in: the shader did not make it.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial, reduce
 
 from vkscope.runtime.compiler.detection.accesses import DEVICE_SPACES
 from vkscope.runtime.compiler.detection.plan import Check, Event, Facts, Plan, Site
 from vkscope.runtime.compiler.ir import operations as op
 from vkscope.runtime.compiler.ir.definedness import Tracker
-from vkscope.runtime.compiler.ir.details import Channel, Region, Report
+from vkscope.runtime.compiler.ir.details import Atomic, Channel, Region, Report
 from vkscope.runtime.compiler.ir.expansion import condition
 from vkscope.runtime.compiler.ir.program import Instruction, Program, Value
-from vkscope.runtime.compiler.ir.scalars import BOOL
-from vkscope.runtime.compiler.ir.stages import Stage
+from vkscope.runtime.compiler.ir.scalars import BOOL, I32
+from vkscope.runtime.compiler.ir.stages import HELPER, Stage, StageInput
 
 # A tag is odd. It holds the maker's position, which is 0 for none, and this bit for a NaN.
 _NAN, _GIVEN = 1 << 31, 1
-# With these, integers carry a float's bits, as when two halves are packed.
-_PACKING = frozenset({op.BITCAST, op.UCONVERT, op.SHL, op.OR})
+# With these, integers carry a float's bits, as when two halves are packed or a bfloat16 is rounded.
+_PACKING = frozenset({op.BITCAST, op.UCONVERT, op.SHL, op.OR, op.IADD, op.USHR})
 
 
 def maker_of(tag: int) -> tuple[int, bool]:
@@ -40,7 +41,7 @@ def track_not_finite(program: Program, plan: Plan, facts: Facts) -> Program:
 class _Tracker(Tracker):
     def __init__(self, program: Program, plan: Plan, facts: Facts) -> None:
         super().__init__(program, (), facts.subgroup_size)
-        self._plan, self._writes_attachments = plan, facts.stage is Stage.FRAGMENT
+        self._plan, self._has_helpers = plan, facts.stage is Stage.FRAGMENT
         self._test = partial(self._compute, to=BOOL)
 
     def _initial_tag(self, region: Region) -> Value:
@@ -51,9 +52,13 @@ class _Tracker(Tracker):
         if self._reaches_memory(instruction):
             self._report(tags)
             return ()
+        if operation is op.ATOMIC:
+            return self._update(instruction, tags)
+        if operation is op.SELECT and self._origin and self._origin.opname == "OpFConvert":
+            return [self._worst(tags)]  # It puts one NaN for another.
         if operation is op.SELECT:
             return [self._compute(op.SELECT, instruction.operands[0], *tags[1:])]
-        if operation in (op.LOAD, op.STORE, op.ATOMIC, op.SUBGROUP_SHUFFLE):
+        if operation in (op.LOAD, op.STORE, op.SUBGROUP_SHUFFLE):
             return super()._result_tags(instruction, tags)
         if not (results and results[0].type.is_float):
             return [self._worst(tags)] if operation in _PACKING else ()
@@ -72,12 +77,26 @@ class _Tracker(Tracker):
     def _reaches_memory(self, instruction: Instruction) -> bool:
         if instruction.operation in (op.STORE, op.ATOMIC):
             return instruction.access.region.space in DEVICE_SPACES
-        return instruction.operation is op.STAGE_OUTPUT and self._writes_attachments
+        return instruction.operation is op.STAGE_OUTPUT
+
+    def _update(self, instruction: Instruction, tags: list[Value]) -> Sequence[Value]:
+        """Invocations add to shared memory at once, and none may wipe out another's tag."""
+        detail, count = instruction.detail_as(Atomic), instruction.access.address_operands
+        region, given = detail.access.region, tags[count:]
+        is_sum = isinstance(detail.update, op.Combiner) and instruction.operands[-1].type.is_float
+        if not (is_sum and given and region.variable_id) or region.aliased:
+            return super()._result_tags(instruction, tags)
+        shadow = self._shadow(detail.access, instruction.operands[-1].type)
+        update = replace(detail, access=shadow, update=op.MAXIMUM)
+        return self._emit(op.ATOMIC, [*instruction.operands[:count], *given], [I32], update)
 
     def _report(self, tags: list[Value]) -> None:
         """A NaN that was given outranks an infinity that was made, so it is set aside first."""
         made = [self._compute(op.SELECT, self._was_made(x), x, self._zero) for x in tags]
         if (worst := self._worst(made)) is not self._zero and self._origin:
+            if self._has_helpers:
+                (is_helper,) = self._emit(op.STAGE_INPUT, (), [BOOL], StageInput(HELPER))
+                worst = self._compute(op.SELECT, is_helper, self._zero, worst)
             number = self._plan.add(Site(Event.NOT_FINITE, self._origin.position))
             operands = self._test(op.NE, worst, self._zero), worst
             self._emit(op.REPORT, operands, (), Report(Channel.DETECTION, number))

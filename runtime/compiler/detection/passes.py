@@ -75,7 +75,7 @@ def detection_passes(
     """For a program that was lowered with `Notes`. `definedness` comes next, if there are tags."""
     doubtful = doubtful_barriers(program, facts.subgroup_size)
     passes: dict[str, Callable[[Program], Program]] = {
-        "checks of values": partial(check_values, plan=plan),
+        "checks of values": partial(check_values, plan=plan, stage=facts.stage),
         "images": expand_images,
         "checks of accesses": partial(check_accesses, plan=plan, facts=facts, doubtful=doubtful),
     }

@@ -109,7 +109,8 @@ class Event(enum.Enum):
     STRAY = enum.auto()  # key: `Stray`; then the place
     CLAMPED = enum.auto()  # by a guard; then the index, the last element's, and the place
     COMPONENT = enum.auto()  # then the index, and the vector's length
-    BRANCH = enum.auto()  # key: the tag, as for the next four
+    BRANCH = enum.auto()  # key: the tag, as for the next five
+    OUTPUT = enum.auto()
     ADDRESS = enum.auto()  # then the place
     STORED = enum.auto()
     UPDATED = enum.auto()

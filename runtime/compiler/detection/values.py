@@ -9,6 +9,7 @@ from itertools import islice
 
 from vkscope.runtime.compiler.detection import cooperation, pointers
 from vkscope.runtime.compiler.detection.idioms import Idioms
+from vkscope.runtime.compiler.detection.outputs import Outputs
 from vkscope.runtime.compiler.detection.plan import (
     EXPLAINED,
     SITE_TAGS,
@@ -27,6 +28,7 @@ from vkscope.runtime.compiler.ir.numbers import Number, Numbers
 from vkscope.runtime.compiler.ir.operations import Effect, Operation
 from vkscope.runtime.compiler.ir.program import Instruction, Label, Origin, Program, Value
 from vkscope.runtime.compiler.ir.scalars import I32, Scalar
+from vkscope.runtime.compiler.ir.stages import Stage
 from vkscope.runtime.compiler.ir.undefined import Undefined
 
 # An unfilled bound is some billions. The value has been reported, and could have been anything:
@@ -55,8 +57,9 @@ def image_arguments(writer: Writer, instruction: Instruction) -> dict[str, Numbe
     return {name: list(islice(remaining, count)) for name, count in names}
 
 
-def check_values(program: Program, plan: Plan) -> Program:
+def check_values(program: Program, plan: Plan, stage: Stage) -> Program:
     writer = Writer(program, plan)
+    outputs = Outputs(writer, stage)
     as_written, ways_out = _as_written(program), _ways_out(program)
     idioms = Idioms(program if writer.has_tags else Program())
     cleared, refills, bools = idioms.clearings(), idioms.refills(), idioms.conversions_of_bools()
@@ -67,7 +70,10 @@ def check_values(program: Program, plan: Plan) -> Program:
     varying = varying_values(program) if has_descriptors else set()
     for instruction in program.instructions:
         writer.origin, operation = instruction.origin, instruction.operation
-        if operation is COMPONENT_NOTE:
+        outputs.follow(instruction)
+        if operation is op.STAGE_OUTPUT and not instruction.origin:
+            outputs.hand_over(instruction)
+        elif operation is COMPONENT_NOTE:
             _component(writer, writer.number(instruction.operands[0]), instruction.detail_as(int))
         elif operation is SWITCH_NOTE:
             tag = writer.tag_of(*writer.numbers(instruction.operands))

@@ -229,6 +229,9 @@ ATANH = _elementary("atanh", float_unary, elementary.atanh, when.ATANH_DOMAIN)
 # Of a result that other operations computed, and then its bounds, or its offset and count.
 CLAMPED = _marker("clamped", _alike("uf", 3), when.CROSSED_BOUNDS)
 SCLAMPED = _marker("sclamped", _alike("u", 3), when.CROSSED_SIGNED_BOUNDS)
+STEPPED = _marker("stepped", _alike("f", 3), when.CROSSED_EDGES)
+SCALED = _marker("scaled", _scaling, when.EXPONENT_TOO_LARGE)
+FOUND_LANE = _marker("found_lane", _alike("u", 1), when.EMPTY_BALLOT)
 BIT_FIELD = _marker("bit_field", _field, when.FIELD_PAST_WIDTH)
 
 UCONVERT = _converting("uconvert", _conversion("ub", "uf"), ev.convert)

@@ -29,6 +29,7 @@ def _past_the_width(value: Number, offset: Number, count: Number) -> Number:
     return offset.unsigned_above(value.type.bits) | count.unsigned_above(value.type.bits - offset)
 
 
+_LARGEST_EXPONENTS = {16: 16, 32: 128, 64: 1024}
 _TEST_FIRST = "test the divisor first: selecting another result afterwards is too late"
 _OR_SELECT = ", or select another value for those cases"
 _CONVERSION = (
@@ -67,6 +68,21 @@ OUTSIDE_SIGNED = Undefined(*_CONVERSION, _outside_signed)
 # Of floats too, which the same operation compares.
 CROSSED_BOUNDS = Undefined(*_CLAMP, lambda _, low, high: high.unsigned_below(low))
 CROSSED_SIGNED_BOUNDS = Undefined(*_CLAMP, lambda _, low, high: high < low)
+CROSSED_EDGES = Undefined(
+    "a smoothstep whose first edge is not below its second",
+    "put the edges in order, and subtract the result from 1 for a falling step",
+    lambda _, low, high: low >= high,
+)
+EXPONENT_TOO_LARGE = Undefined(
+    "ldexp with an exponent beyond the type's range",
+    "scale in two steps",
+    lambda x, power: power > _LARGEST_EXPONENTS[x.type.bits],
+)
+EMPTY_BALLOT = Undefined(
+    "the first or last invocation of an empty ballot",
+    "test that the ballot is not empty first",
+    lambda found: found.equals(-1),
+)
 REMAINDER_BY_ZERO = Undefined(
     "a floating-point remainder by zero",
     f"keep the divisor away from zero{_OR_SELECT}",

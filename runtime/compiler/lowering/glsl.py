@@ -59,7 +59,8 @@ def _mix(build: Builder, x: Value, y: Value, a: Value) -> Value:
 def _smooth_step(build: Builder, low: Value, high: Value, x: Value) -> Value:
     ratio = build(op.FDIV, build(op.FSUB, x, low), build(op.FSUB, high, low))
     t = _float_clamp(build, ratio, 0.0, 1.0)
-    return build(op.FMUL, build(op.FMUL, t, t), build(op.FSUB, 3.0, build(op.FMUL, t, 2.0)))
+    step = build(op.FMUL, build(op.FMUL, t, t), build(op.FSUB, 3.0, build(op.FMUL, t, 2.0)))
+    return build(op.STEPPED, step, low, high)
 
 
 def _scaled_by(factor: float) -> Callable[[Builder, Value], Value]:
@@ -69,7 +70,8 @@ def _scaled_by(factor: float) -> Callable[[Builder, Value], Value]:
 def _ldexp(build: Builder, x: Value, power: Value) -> Value:
     if power.type is I64:
         power = _signed_clamp(build, power, -(1 << 31), (1 << 31) - 1)
-    return build(op.LDEXP, x, build(op.SCONVERT, power, to=I32))
+    power = build(op.SCONVERT, power, to=I32)
+    return build(op.SCALED, build(op.LDEXP, x, power), power)
 
 
 def _lowest_bit(build: Builder, x: Value) -> Value:

@@ -170,4 +170,5 @@ def _ballot_find(context: Context, instruction: Instruction) -> Scalars:
         bits = build(op.AND, word, build(op.ISUB, 0, word)) if lowest else word
         lane = build(op.IADD, build(op.HIGHEST_BIT, bits), 32 * number)
         found = build(op.SELECT, build(op.NE, word, 0), lane, found)
+    found = build(op.FOUND_LANE, found)
     return [build(op.UCONVERT, found, to=context.type(instruction.type_id).scalar)]

@@ -24,6 +24,7 @@ from vkscope.runtime.resources.images.view import TexelBufferView
 _USES = {
     Event.BRANCH: Use.BRANCH,
     Event.ADDRESS: Use.ADDRESS,
+    Event.OUTPUT: Use.OUTPUT,
     Event.STORED: Use.STORE,
     Event.UPDATED: Use.ATOMIC_UPDATE,
 }

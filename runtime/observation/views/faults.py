@@ -80,6 +80,7 @@ class Use(enum.Enum):
     ADDRESS = enum.auto()
     STORE = enum.auto()  # to device memory, of something computed from it
     ATOMIC_UPDATE = enum.auto()
+    OUTPUT = enum.auto()  # of a vertex or a fragment shader, likewise computed
 
 
 @dataclass(kw_only=True)

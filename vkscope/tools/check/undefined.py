@@ -18,6 +18,7 @@ _HOW = {
     Use.BRANCH: "decides a branch",
     Use.ADDRESS: "decides an address",
     Use.ATOMIC_UPDATE: "is updated by an atomic",
+    Use.OUTPUT: "reaches the shader's output",
 }
 
 

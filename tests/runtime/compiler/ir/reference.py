@@ -141,6 +141,11 @@ EXACT = {
     "canonical_nan": lambda bits, x: x,
     "clamped": lambda bits, x, low, high: None if low > high else x,
     "sclamped": lambda bits, x, low, high: None if signed(bits, low) > signed(bits, high) else x,
+    "stepped": lambda bits, x, low, high: None if low >= high else x,
+    "scaled": lambda bits, x, power: (
+        None if signed(32, power) > {16: 16, 32: 128, 64: 1024}[bits] else x
+    ),
+    "found_lane": lambda bits, lane: None if lane == (1 << bits) - 1 else lane,
     "bit_field": lambda bits, x, offset, count: None if offset + count > bits else x,
     "copy_sign": _plain(math.copysign),
     "floor": _whole(math.floor),

@@ -55,8 +55,9 @@ def edges(scalar, wide=False):
 
 def typings(operation):
     """Each list of operand types that the operation accepts, with the result's type."""
-    counts = {op.SELECT: [3], op.LDEXP: [2]}.get(operation, [1] if operation.converts else [1, 2])
-    for count in [3] if operation.only_marks else counts:
+    counts = {op.SELECT: [3], op.LDEXP: [2], op.SCALED: [2], op.FOUND_LANE: [1]}
+    usual = [3] if operation.only_marks else [1] if operation.converts else [1, 2]
+    for count in counts.get(operation, usual):
         for types in itertools.product(SCALARS, repeat=count):
             for to in SCALARS if operation.converts else [None]:
                 if result := operation.signature(types, to):

@@ -92,6 +92,9 @@ constant_power = of_constants("pow", "pow(0.0, BUG ? 0.0 : 1.0)")
 constant_clamp = of_constants("clamp", "clamp(1.0, BUG ? 3.0 : 2.0, 2.0)")
 constant_conversion = of_constants("conversion", "BUG ? -2.0 : 2.0")
 constant_field = of_constants("bit field", "bitfieldInsert(0u, 1u, BUG ? 1 : 0, 32)")
+falling_smoothstep = of_constants("smoothstep", "9 * smoothstep(BUG ? 1.0 : 0.0, 1.0, float(LID))")
+large_exponent = of_constants("ldexp", "ldexp(float(data[ME]), BUG ? 129 : 128)")
+empty_ballot = of_constants("ballot", "subgroupBallotFindLSB(subgroupBallot(!BUG))")
 fields_of_an_unset_word = shader(
     UNINITIALIZED,
     "from high",
@@ -135,6 +138,23 @@ through_shared_memory_and_a_shuffle = not_finite(
 packed_halves = not_finite(
     "an infinity that .*PackHalf",
     "data[ME] = packHalf2x16(vec2(1.0, zero + (BUG ? 7e4 : 6e4))); // <- here",
+)
+rounded_to_a_bfloat = not_finite(
+    "a NaN that OpFDiv",
+    """uint bits = floatBitsToUint(zero / (BUG ? zero : 1.0)); // <- here
+    data[ME] = (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16;""",
+)
+through_a_shared_sum = shader(
+    NOT_FINITE,
+    "a NaN that OpFDiv",
+    f"""{FLOATS} if (LID == 0) total = 0;
+    barrier();
+    atomicAdd(total, zero / (LID == 5 && BUG ? zero : 1.0)); // <- here
+    barrier();
+    data[ME] = floatBitsToUint(total);""",
+    "shaderSharedFloat32AtomicAdd",
+    "VK_EXT_shader_atomic_float",
+    top="#extension GL_EXT_shader_atomic_float : require\nshared float total;",
 )
 an_undefined_nan_is_one_kind = shader(
     UNDEFINED, "square root", f"{FLOATS} data[ME] = floatBitsToUint(sqrt(zero - float(BUG)));"

@@ -172,7 +172,7 @@ sampled_texel = shader(
 @scenes.scene(UNINITIALIZED, "from push-constant second")
 def push_constant_that_was_never_set(device, bug):
     source = "layout(push_constant) uniform Push { uint first, second; };"
-    source += "void main() { data[ME] = first + second; }"
+    source += "void main() { data[ME] = LID == 0 ? first : second; }"
     bindings = {0: Buffer(device, 256).descriptor()}
     pipeline = Pipeline(device, compiled(PRELUDE + source), bindings, push_size=8)
     with device.execute() as commands:
