@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from vkscope.icd import constants
+from vkscope.icd import constants, heap_usage
 from vkscope.icd.boundary import Struct, advertised, entry_point, environment, registry
 from vkscope.icd.counter import NativeMonitor
 from vkscope.icd.instance import PhysicalDevice, check_extensions
@@ -41,7 +41,7 @@ def vkCreateDevice(physical_device: PhysicalDevice, info: Struct) -> Device:
         description=description,
         extensions=frozenset(info.ppEnabledExtensionNames),
     )
-    physical_device.devices.add(device)
+    heap_usage.count(device.addresses)
     if description.profile or device.events.plugins.wants("limit_exceeded"):
         from vkscope.icd import limits
 

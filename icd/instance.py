@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
-from weakref import WeakSet
 
 from vkscope.icd import constants
 from vkscope.icd.boundary import Struct, entry_point, environment, registry, results
@@ -32,7 +30,6 @@ class PhysicalDevice(Named):
         self.description = describe(settings)
         self.record = self.description.record
         self.settings = replace(settings, subgroup_size=self.record["subgroupSize"])
-        self.devices: WeakSet[Any] = WeakSet()  # whose allocations count against the budget
 
     def external_memory(self, handle_type: int) -> Record:
         """VkExternalMemoryProperties. A handle type is always compatible with itself."""

@@ -1,6 +1,6 @@
 """Queries of the physical device. The boundary picks each structure's members from the record."""
 
-from vkscope.icd import constants
+from vkscope.icd import constants, heap_usage
 from vkscope.icd.boundary import Struct, entry_point
 from vkscope.icd.instance import PhysicalDevice, Record, extension_properties
 from vkscope.runtime.capabilities.heap import HEAP_SIZE, MemoryType
@@ -44,9 +44,8 @@ def _property_flags(memory_type: MemoryType) -> int:
 @entry_point
 def vkGetPhysicalDeviceMemoryProperties2(physical_device: PhysicalDevice) -> Record:
     description, local = physical_device.description, constants.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT
-    devices = list(physical_device.devices)
     return {
-        "heapUsage": [sum(x.addresses.used[heap] for x in devices) for heap in description.heaps],
+        "heapUsage": [heap_usage.of(heap) for heap in description.heaps],
         "heapBudget": [min(heap.size, HEAP_SIZE) for heap in description.heaps],
         "memoryTypes": [
             {"propertyFlags": _property_flags(each), "heapIndex": each.heap.number}

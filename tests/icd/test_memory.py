@@ -104,3 +104,24 @@ def test_memory_comes_back_at_its_captured_address_if_that_is_free(device):
     device.destroy(memory)
     assert allocate(0)[1] != address
     assert allocate(opaque)[1] == address
+
+
+def allocate_in_two_instances():
+    from vkscope.cts_subset.harness import Device, Instance, vk
+
+    def usage(device):
+        budget = vk.VkPhysicalDeviceMemoryBudgetPropertiesEXT()
+        root = vk.VkPhysicalDeviceMemoryProperties2(pNext=budget)
+        device.call("vkGetPhysicalDeviceMemoryProperties2", device.physical, root)
+        return budget.heapUsage[0]
+
+    with Instance() as first, Instance() as second, Device(first, "VK_EXT_memory_budget") as one:
+        one.allocate(1 << 20)
+        with Device(second, "VK_EXT_memory_budget") as other:
+            other.allocate(2 << 20)
+            assert usage(one) == usage(other) == 3 << 20
+        assert usage(one) == 1 << 20
+
+
+def test_a_heaps_usage_is_the_whole_processes():
+    assert not harness.run_python(allocate_in_two_instances).stderr
