@@ -18,7 +18,7 @@ Namer = Callable[[int], Site]
 class Access:
     command: vkscope.Command
     footprint: Footprint
-    verb: str  # "read", "write", "transition" or "present"
+    verb: str  # "read", "write", "transition", "release", "acquire" or "present"
     writes: bool
     name: Namer | None = None
     is_drawn: bool = False  # to an attachment, by a command within a subpass
@@ -35,7 +35,7 @@ class Access:
         """An operation that has no stage or access type."""
         spans = Spans.of(part.address, part.size)
         footprint = Footprint(part.memory, spans, PipelineStage(0), AccessType(0))
-        return cls(command, footprint, verb, writes=verb == "transition")
+        return cls(command, footprint, verb, writes=verb in ("transition", "acquire"))
 
     @property
     def queue(self) -> vkscope.Object | None:

@@ -8,6 +8,7 @@ from vkscope.tools.check.footprints import Access
 # Advice names what both generations of barriers have.
 _STAGE_NAMES = {PipelineStage.ALL_TRANSFER: "TRANSFER", PipelineStage.VERTEX_INPUT: "VERTEX_INPUT"}
 _BROAD_ACCESSES = AccessType.SHADER_READ, AccessType.SHADER_WRITE
+_BY_BARRIERS = "transition", "release", "acquire"
 
 
 def describe(earlier: Access, later: Access, shared: Spans, *, is_ordered: bool) -> Finding:
@@ -41,16 +42,18 @@ def _advice(earlier: Access, later: Access) -> str:
     if earlier.verb == "present":
         stage = "a source stage of this transition" if later.verb == "transition" else destination
         return f"wait for the semaphore of vkAcquireNextImageKHR at {stage}"
-    if earlier.verb == "transition":
-        source = "the transition"
-    if later.verb == "transition":
-        destination = "the transition's source stages"
+    if earlier.verb in _BY_BARRIERS:
+        source = f"the {earlier.verb}"
+    if later.verb in _BY_BARRIERS:
+        destination = f"the {later.verb}'s source stages"
+    if later.verb == "acquire":  # which ignores them
+        destination = "ALL_COMMANDS"
     if earlier.queue != later.queue:
         return (
             f"a semaphore signalled after {source}, and awaited at {destination}, would order them"
         )
-    if later.verb == "transition":
-        return f"the source of the transition's dependency must include {source}"
-    if earlier.verb == "transition":
-        return f"the destination of the transition's dependency must include {destination}"
+    if later.verb in _BY_BARRIERS:
+        return f"the source of the {later.verb}'s dependency must include {source}"
+    if earlier.verb in _BY_BARRIERS:
+        return f"the destination of the {earlier.verb}'s dependency must include {destination}"
     return f"a barrier from {source} to {destination} that covers these bytes would order them"

@@ -126,8 +126,8 @@ class Hazards:
             if barrier.source_accesses:
                 self._make_available(queue, barrier, scope)
         for barrier, scope in barriers:
-            if barrier.layouts:
-                scope = self._transition(queue, command, barrier, scope)
+            if barrier.layouts or barrier.queue_families:
+                scope = self._operate(queue, command, barrier, scope)
             queue.order(scope, barrier.destination_stages)
             if barrier.destination_accesses:
                 self._make_visible(queue, barrier, scope)
@@ -144,7 +144,7 @@ class Hazards:
     ) -> Iterator[tuple[Access, Spans]]:
         """Writes of these bytes that no barrier has passed on to the host."""
         for source, history in self._memories[memory].items():
-            hidden = spans if source.writes else Spans()
+            hidden = spans if source.writes and not source.is_transition else Spans()
             for queue in self._order.queues.values():
                 hidden = _invisible(history, source, host_reader(queue), hidden)
             if hidden:
@@ -180,16 +180,25 @@ class Hazards:
             unavailable = history.after(queue.available.get(source, 0), spans - history.available)
             history.visible[key] = history.visible.get(key, Spans()) | (spans - unavailable)
 
-    def _transition(
+    def _operate(
         self, queue: Queue, command: vkscope.Command, barrier: vkscope.Barrier, scope: Clock
     ) -> Clock:
-        """It is a write, between availability and visibility, that is available at once."""
-        assert barrier.range
-        access = Access.of_whole(command, barrier.range, "transition")
-        source = queue.transition(barrier.destination_stages)
+        """A barrier's own access lies between availability and visibility.
+
+        A transition or an acquire is a write that is available at once. Of a release, the
+        specification asks only that the writes before it be available, so that is a read.
+        """
+        assert barrier.range and command.submission
+        verb = "transition"
+        if barrier.queue_families and not barrier.layouts:
+            is_giver = barrier.queue_families[0] == command.submission.queue_family
+            verb = "release" if is_giver else "acquire"
+        access = Access.of_whole(command, barrier.range, verb)
+        source = queue.transition(barrier.destination_stages) if access.writes else queue.release()
         self.check(access, source, scope)
         self.record(access, source)
-        queue.available[source] = self._order.now
+        if access.writes:
+            queue.available[source] = self._order.now
         return scope | {source: self._order.now}
 
     def _note_invisible(
@@ -206,7 +215,9 @@ class Hazards:
         excused, key = later.queue.excused, (earlier.queue, earlier.stage, later.stage)
         if not (exposed := history.after(excused.get(key, 0), exposed)):
             return
-        if later.access:  # A transition or a present has a dependency of its own to mend.
+        if (
+            later.access
+        ):  # A barrier's own access, or a present, has a dependency of its own to mend.
             excused[key] = self._order.now
         if access.command != self._blamed:
             self._blamed = access.command

@@ -111,12 +111,16 @@ class Queue:
         self._standing, self._subpass, self._subpasses = self._outside, None, []
 
     def transition(self, destination_stages: int) -> Source:
-        """A layout transition has no stage: only a chain from its barrier, or all, follows it."""
+        """It, or an acquire, has no stage: only a chain from its barrier, or all, follows it."""
         if destination_stages not in self._sources:
             stage = int(PipelineStage.BOTTOM_OF_PIPE)
             source = Source(self, stage, 0, writes=True, is_transition=True)
             self._sources[destination_stages] = source
         return self._sources[destination_stages]
+
+    def release(self) -> Source:
+        """Of ownership. It has no stage either, and we let any later scope hold it."""
+        return self.source(scopes.EVERY_STAGE, 0)
 
     def first_scope(self, stages: int, now: int) -> Clock:
         """In a subpass it holds only that one's commands."""

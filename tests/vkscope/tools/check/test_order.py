@@ -250,6 +250,57 @@ def an_image_and_its_transition_are_transferred_together(device, bug):
         read_back(commands, image, layouts[1])
 
 
+def handed_over(device, source=WRITTEN, destination=READ, *, is_image=False, is_late=False):
+    """With no barrier but the two halves, and a semaphore that follows the release or not."""
+    resource = Image(device, "R32_UINT", (4, 4)) if is_image else Local(device)
+    semaphore = device.create("Semaphore")
+
+    def half(commands, *scopes):
+        if is_image:
+            transition(commands, resource, "GENERAL", "GENERAL", *scopes, (0, 1))
+        else:
+            barrier(commands, *scopes, resource, (0, 1))
+
+    write = recorded(device, clear if is_image else fill, resource)
+    release = recorded(device, half, source, "BOTTOM_OF_PIPE")
+    device.submit(write, *[] if is_late else [release], pSignalSemaphores=[semaphore])
+    if is_late:
+        device.submit(release)
+    to_second_family(device)
+    acquire = recorded(device, half, "TOP_OF_PIPE", destination)
+    read = recorded(device, read_back if is_image else copy_out, resource)
+    device.submit(
+        acquire, read, pWaitSemaphores=[semaphore], pWaitDstStageMask=[timelines.ALL_COMMANDS]
+    )
+
+
+def handover(message, **mistake):
+    @scene(MISSING, message, is_single=True)
+    def run(device, bug):
+        handed_over(device, **mistake if bug else {"is_image": mistake.get("is_image")})
+
+    return run
+
+
+SHADED, SHADING = "COMPUTE_SHADER:SHADER_WRITE", "COMPUTE_SHADER:SHADER_READ"
+release_after_another_stage = handover("orders this release after the write", source=SHADED)
+release_of_an_unavailable_write = handover("release follows the write", source="TRANSFER")
+acquire_for_another_stage = handover("orders this read after the acquire", destination=SHADING)
+acquire_for_another_access = handover("read follows the acquire", destination=WRITTEN)
+release_after_the_signal = handover("orders this acquire after the release", is_late=True)
+release_of_an_image = handover("release after the write", source=SHADED, is_image=True)
+acquire_of_an_image = handover("read after the acquire", destination=SHADING, is_image=True)
+
+
+@scene(MISSING, "release after the write")
+def a_release_needs_no_scope_for_what_the_host_has_seen_complete(device, bug):
+    buffer = Local(device)
+    fence = device.submit(recorded(device, fill, buffer))
+    if not bug:
+        device.wait(fence)
+    device.submit(recorded(device, barrier, "TOP_OF_PIPE", "BOTTOM_OF_PIPE", buffer, (0, 1)))
+
+
 @scene(MISSING, "none passes the write to the host", is_note=True)
 def a_missing_barrier_to_the_host(device, bug):
     buffer = Buffer(device, mmap.PAGESIZE)
