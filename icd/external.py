@@ -19,11 +19,14 @@ from vkscope.runtime.base.pages import PAGE_SIZE, Pages
 from vkscope.runtime.device.device import Device
 from vkscope.runtime.resources.memory.allocation import Memory
 from vkscope.runtime.resources.memory.external import SharedFile
-from vkscope.runtime.resources.sync import BinarySemaphore, TimelineSemaphore
+from vkscope.runtime.resources.sync import BinarySemaphore, Payload, Point, TimelineSemaphore
 
 Semaphore = BinarySemaphore | TimelineSemaphore
 OPAQUE_FD = constants.VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT  # The same bit for a semaphore.
 _POLL_SECONDS = 0.001
+
+# For tools, by file. A descriptor may be imported after all of its semaphores have gone.
+_shared_payloads: dict[int, Payload] = {}
 
 
 class _Payload(ctypes.Structure):
@@ -74,7 +77,7 @@ def _kind(semaphore: Semaphore) -> str:
 
 
 def _attach(semaphore: Semaphore, file: SharedFile) -> None:
-    replaced = semaphore.counter
+    replaced, semaphore.payload = semaphore.counter, Payload()
     semaphore.counter = counter = SharedCounter(file, replaced)
     if isinstance(replaced, NativeCounter):
         replaced.leave_to_python()
@@ -82,7 +85,9 @@ def _attach(semaphore: Semaphore, file: SharedFile) -> None:
         semaphore.pairing = counter.payload
 
 
-def _share(semaphore: Semaphore) -> None:
+def _share(device: Device, semaphore: Semaphore, file: SharedFile) -> None:
+    if device.events.ordering and semaphore.payload:
+        semaphore.payload = _shared_payloads.setdefault(file.identity, semaphore.payload)
     semaphore.is_shared = True
     semaphore.monitor.poll_seconds = _POLL_SECONDS
 
@@ -102,7 +107,9 @@ def vkGetSemaphoreFdKHR(device: Device, info: Struct) -> int:
         semaphore = semaphore.temporary or semaphore
     if not isinstance(semaphore.counter, SharedCounter):
         raise InvalidUsageError(f"{semaphore} was created without VkExportSemaphoreCreateInfo")
-    _share(semaphore)
+    if ordering := device.events.ordering:  # Its value so far is no other process's doing.
+        ordering.note_signals([Point(semaphore, 0)])
+    _share(device, semaphore, semaphore.counter.file)
     return semaphore.counter.file.export()
 
 
@@ -117,7 +124,7 @@ def vkImportSemaphoreFdKHR(device: Device, info: Struct) -> None:
     if is_temporary:
         target = BinarySemaphore(device.monitor)
     _attach(target, file)
-    _share(target)
+    _share(device, target, file)
     if isinstance(semaphore, BinarySemaphore):
         semaphore.temporary = target if is_temporary else None
     os.close(info.fd)

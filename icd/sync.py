@@ -52,14 +52,32 @@ def _timeline(semaphore: Semaphore) -> TimelineSemaphore:
 
 def _wait(device: Device, points: Sequence[Point], wait_all: bool, nanoseconds: int) -> int:
     device.events.host_wait(points)
-    if not nanoseconds and (ordering := device.events.ordering):
+    ordering = device.events.ordering
+    if ordering and not nanoseconds:
         device.monitor.check()
         signalled = [each for each in points if ordering.poll(each.timeline) >= each.value]
         if len(signalled) < (len(points) if wait_all else 1):
             return constants.VK_TIMEOUT
-        points = signalled
-    reached = wait_on_host(device.monitor, points, wait_all=wait_all, timeout=nanoseconds / 1e9)
-    return constants.VK_SUCCESS if reached else constants.VK_TIMEOUT
+    if ordering and not wait_all and len(points) > 1:
+        if reached := _wait_for_any(device, points, nanoseconds / 1e9):
+            ordering.any_seen(reached)
+        return constants.VK_SUCCESS if reached else constants.VK_TIMEOUT
+    is_met = wait_on_host(device.monitor, points, wait_all=wait_all, timeout=nanoseconds / 1e9)
+    return constants.VK_SUCCESS if is_met else constants.VK_TIMEOUT
+
+
+def _wait_for_any(device: Device, points: Sequence[Point], seconds: float) -> list[Point]:
+    """Returns those that may have ended it, and marks none as seen."""
+
+    def is_met() -> bool:
+        return any(map(Point.reached, points))
+
+    blocks = not is_met()
+    if not device.monitor.wait(is_met, seconds):
+        return []
+    if blocks:  # Another thread has let work go, and which of it ends first is chance.
+        device.keep_lockstep()
+    return list(filter(Point.reached, points))
 
 
 @entry_point
@@ -115,8 +133,11 @@ def vkGetSemaphoreCounterValue(device: Device, semaphore: Semaphore) -> int:
 @entry_point
 def vkSignalSemaphore(device: Device, info: Struct) -> None:
     timeline = _timeline(info.semaphore)
+    ordering = device.events.ordering
+    if ordering and timeline.is_shared:
+        ordering.claim_signal(Point(timeline, info.value))
     timeline.signal(info.value)
-    if ordering := device.events.ordering:
+    if ordering:
         ordering.note_signals([Point(timeline, info.value)])
         device.keep_lockstep()
 

@@ -44,9 +44,8 @@ class Describer:
     def signal(self, point: Point) -> Signal:
         timeline = point.timeline
         is_binary = isinstance(timeline, BinarySemaphore)
-        return Signal(
-            self.object(timeline), point.value, point.stages, timeline.is_shared, is_binary
-        )
+        sharing = timeline.is_shared, is_binary, timeline.payload
+        return Signal(self.object(timeline), point.value, point.stages, *sharing)
 
     def dependency(self, dependency: barriers.Dependency) -> tuple[Barrier, ...]:
         described: list[Barrier] = []

@@ -96,8 +96,10 @@ class Events:
 
     def host_wait(self, points: Sequence[Point]) -> None:
         """It is about to wait or ask: the last chance to tell that an access came too early."""
-        if self.ordering and any(each.timeline.counter.observed < each.value for each in points):
-            self._look_everywhere()
+        if self.ordering:
+            if any(each.timeline.counter.observed < each.value for each in points):
+                self._look_everywhere()
+            self.ordering.expect_waits(each for each in points if each.timeline.is_shared)
 
     def submission_ready(self) -> None:
         """A wait on the queue has cleared, and the host may have stored while it lasted."""

@@ -6,6 +6,7 @@ show for it. So waits and signals are found by looking, before any event that th
 
 import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from vkscope.runtime.base.named import Named
@@ -27,9 +28,11 @@ from vkscope.runtime.resources.images.attachments import AttachmentUse, SubpassP
 from vkscope.runtime.resources.images.layouts import DeclaredLayout
 from vkscope.runtime.resources.memory import allocation
 from vkscope.runtime.resources.queries import Queries
-from vkscope.runtime.resources.sync import Point, Timeline
+from vkscope.runtime.resources.sync import Payload, Point, Timeline
 
 _submissions = itertools.count(1)
+# The highest value whose signal has been reported, by any device.
+_signalled: WeakKeyDictionary[Timeline | Payload, int] = WeakKeyDictionary()
 
 _FETCH_STAGES = {
     AccessType.INDIRECT_COMMAND_READ: PipelineStage.DRAW_INDIRECT,
@@ -51,6 +54,11 @@ _TRANSFER_STAGES = {
 }
 
 
+def _mark_reported(points: Iterable[Point]) -> None:
+    for point in points:
+        _signalled[point.timeline.payload or point.timeline] = point.value
+
+
 class Ordering:
     """Exists only if a plugin subscribes to one of its events."""
 
@@ -58,8 +66,6 @@ class Ordering:
         self._plugins, self._view_of, self._describe = plugins, view_of, Describer(view_of)
         # The value last reported, and the highest that submitted work signals.
         self._awaited: dict[Timeline, tuple[int, int]] = {}
-        # The highest value whose signal has been reported.
-        self._signalled: WeakKeyDictionary[Timeline, int] = WeakKeyDictionary()
         self._points: dict[Submission, tuple[Sequence[Point], Sequence[Point]]] = {}
         # What has been submitted since the host last learnt anything, and the value before that.
         self._unasked: dict[Timeline, int] = {}
@@ -89,7 +95,7 @@ class Ordering:
         )
         with self._plugins.lock:
             self.note_signals(waits)
-            self._expect_waits(signals)
+            self.expect_waits(signals)
             if self._plugins.wants_lockstep:
                 self._unasked |= {each.timeline: each.timeline.counter.value for each in signals}
             self._points[submission] = waits, signals
@@ -105,7 +111,7 @@ class Ordering:
         with self._plugins.lock:
             _, signals = self._points.pop(submission)
             self.note_signals(signals)
-            self._signalled.update((point.timeline, point.value) for point in signals)
+            _mark_reported(signals)
             self._plugins.send("submission_complete", submission)
 
     def poll(self, timeline: Timeline) -> int:
@@ -124,7 +130,9 @@ class Ordering:
                 if (observed := timeline.counter.observed) > reported:
                     self._unasked.clear()
                     self._awaited[timeline] = observed, last
-                    if observed >= last:
+                    if timeline.is_shared:  # It may rise at any time.
+                        self._note_signal(timeline)
+                    elif observed >= last:
                         del self._awaited[timeline]
                     signal = self._describe.signal(Point(timeline, observed))
                     self._plugins.send("wait_complete", signal)
@@ -133,11 +141,31 @@ class Ordering:
         """A value of these timelines that no queue gave came from the host, after its waits."""
         with self._plugins.lock:
             self.note_waits()
-            for timeline in (point.timeline for point in points):
-                if (value := timeline.counter.value) > self._signalled.get(timeline, 0):
-                    self._signalled[timeline] = value
-                    self._unasked.pop(timeline, None)
-                    self._plugins.send("host_signal", self._describe.signal(Point(timeline, value)))
+            for point in points:
+                self._note_signal(point.timeline)
+
+    def claim_signal(self, point: Point) -> None:
+        """The host is about to give a shared one, which a look would take for a foreign one."""
+        with self._plugins.lock:
+            self.note_signals([point])
+            self._host_signal(point, is_foreign=False)
+
+    def any_seen(self, reached: Sequence[Point]) -> None:
+        """A wait for any of several has ended, and only these can have ended it."""
+        with self._plugins.lock:
+            self.note_signals(reached)
+            self._unasked.clear()  # The application may now ask which it was.
+            if len(reached) == 1:
+                reached[0].timeline.counter.observe(reached[0].value)
+            else:
+                self._plugins.send("wait_any_complete", tuple(map(self._describe.signal, reached)))
+
+    def expect_waits(self, points: Iterable[Point]) -> None:
+        with self._plugins.lock:
+            for point in points:
+                timeline = point.timeline
+                reported, last = self._awaited.get(timeline, (timeline.counter.observed, 0))
+                self._awaited[timeline] = reported, max(last, point.value)
 
     def pipeline_barrier(self, dependency: Dependency) -> None:
         # Applications record one memory barrier over and over, and those commands are shared.
@@ -214,8 +242,8 @@ class Ordering:
     def acquire(self, image: Named, points: Sequence[Point]) -> None:
         with self._plugins.lock:
             self.note_waits()
-            self._expect_waits(points)
-            self._signalled.update((point.timeline, point.value) for point in points)
+            self.expect_waits(points)
+            _mark_reported(points)
             signals = tuple(map(self._describe.signal, points))
             self._plugins.send("image_acquire", self._describe.object(image), signals)
 
@@ -235,10 +263,15 @@ class Ordering:
                 self._unasked.pop(ending, None)
             self._plugins.send("object_destroy", self._describe.object(ending))
 
-    def _expect_waits(self, signals: Iterable[Point]) -> None:
-        for point in signals:
-            reported = self._awaited.get(point.timeline, (point.timeline.counter.observed,))[0]
-            self._awaited[point.timeline] = reported, point.value
+    def _note_signal(self, timeline: Timeline) -> None:
+        self._host_signal(Point(timeline, timeline.counter.value), is_foreign=timeline.is_shared)
+
+    def _host_signal(self, point: Point, *, is_foreign: bool) -> None:
+        if point.value > _signalled.get(point.timeline.payload or point.timeline, 0):
+            _mark_reported([point])
+            self._unasked.pop(point.timeline, None)
+            signal = replace(self._describe.signal(point), is_foreign=is_foreign)
+            self._plugins.send("host_signal", signal)
 
     def _event_signal(self, event: Named) -> Signal:
         return Signal(self._describe.object(event), 0, PipelineStage.ALL_COMMANDS)

@@ -10,8 +10,13 @@ from vkscope.runtime.base.named import Named
 from vkscope.runtime.resources.barriers import PipelineStage
 
 
+class Payload:
+    """Stands for the state of an exportable semaphore, which its imports in this process share."""
+
+
 class Timeline(Named):
     is_shared = False  # Another device or process may signal it.
+    payload: Payload | None = None
 
     def __init__(self, monitor: Monitor) -> None:
         super().__init__()

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 from tests import harness
+from tests.icd import timelines
 from tests.icd.refusals import says
 from tests.vkscope.tools.check import recording
 from vkscope.cts_subset.case import discover
 from vkscope.cts_subset.cases.api import external, maintenance
 from vkscope.cts_subset.cases.api.external import MEMORY, SEMAPHORE, SIZE
-from vkscope.cts_subset.harness import Device, Instance, ffi, vk
+from vkscope.cts_subset.harness import Buffer, Device, Instance, ffi, vk
 from vkscope.icd import constants
 
 
@@ -54,6 +55,37 @@ def test_another_process_takes_its_turn_and_the_checker_says_what_it_missed():
     assert done.returncode == 0, done.stderr
     assert "in 2 processes" in done.stderr
     assert done.stderr.count("incomplete: work used memory that was exported or imported") == 1
+
+
+def answer(descriptor):
+    with Instance() as instance, Device(instance, SEMAPHORE, "timelineSemaphore") as device:
+        semaphore = external.semaphore(device, descriptor, timeline=True)
+        timelines.wait(device, {semaphore: 1})
+        timelines.signal(device, semaphore, 2)
+
+
+def read_after_the_answer(is_from_another_process):
+    with Instance() as instance, Device(instance, SEMAPHORE, "timelineSemaphore") as device:
+        buffer, semaphore = Buffer(device, SIZE), external.semaphore(device, timeline=True)
+        descriptor = external.export(device, "Semaphore", semaphore)
+        commands = recording.recorded(device, recording.fill, buffer)
+        timelines.submit(device, commands, signals={semaphore: 1})
+        if is_from_another_process:
+            command = harness.python_command(answer, descriptor)
+            subprocess.run(command, pass_fds=[descriptor], check=True)
+        else:
+            answer(descriptor)
+        timelines.wait(device, {semaphore: 2})
+        assert buffer.array[0] == 1
+
+
+@pytest.mark.parametrize("is_from_another_process", [False, True])
+def test_only_another_processs_signal_leaves_the_run_incomplete(is_from_another_process, tmp_path):
+    options = "--json", str(tmp_path / "out.json")
+    done = check(read_after_the_answer, is_from_another_process, options=options)
+    assert json.loads((tmp_path / "out.json").read_text())["findings"] == []
+    assert done.returncode == is_from_another_process, done.stderr
+    assert ("incomplete: another process signalled" in done.stderr) == is_from_another_process
 
 
 def clear_in_the_wrong_layout(is_exported):

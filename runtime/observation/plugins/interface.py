@@ -161,6 +161,9 @@ class OrderingCallbacks:
     def wait_complete(self, signal: Signal) -> None:
         """By waiting or asking, the application has learnt that the device gave `signal`."""
 
+    def wait_any_complete(self, signals: tuple[Signal, ...]) -> None:
+        """It has learnt that the device gave at least one of `signals`, and not which."""
+
 
 class ShaderCallbacks:
     def instrument(self, shader: Shader) -> None:

@@ -53,6 +53,9 @@ class Signal:
     stages: int
     is_shared: bool = False  # Another device or process may give it, after anything at all.
     is_binary: bool = False  # of a semaphore
+    # Of an exportable semaphore: a key that it shares with its imports in this process.
+    payload: Hashable | None = None
+    is_foreign: bool = False  # Another process gave it.
 
 
 class CommandBufferUsage(IntFlag):

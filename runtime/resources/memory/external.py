@@ -45,6 +45,11 @@ class SharedFile:
             )
         return cls(_duplicate(descriptor))
 
+    @property
+    def identity(self) -> int:
+        """The same for every descriptor of this file."""
+        return os.fstat(self.descriptor).st_ino
+
     def export(self) -> int:
         return _duplicate(self.descriptor)
 

@@ -27,6 +27,7 @@ _SHARED = (
     "work used memory that was exported or imported, where unwritten contents, the host's "
     "accesses, layouts from earlier submissions and hazards with the other side are not checked"
 )
+_FOREIGN = "another process signalled a shared semaphore, and what that orders is not checked"
 
 
 class _Commands(threading.local):
@@ -134,7 +135,12 @@ class HostChecker(vkscope.Plugin):
     def wait_complete(self, signal: vkscope.Signal) -> None:
         self._order.host_wait(signal)
 
+    def wait_any_complete(self, signals: tuple[vkscope.Signal, ...]) -> None:
+        self._order.host_wait_for_any(signals)
+
     def host_signal(self, signal: vkscope.Signal) -> None:
+        if signal.is_foreign:
+            self._miss(_FOREIGN)
         self._protocols.host_signal(signal)
         self._order.signal(signal, self._order.host)
 

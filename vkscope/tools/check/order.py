@@ -9,10 +9,11 @@ barrier costs the same however many there are.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import Counter, deque
-from collections.abc import Hashable, Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 import vkscope
 from vkscope import AccessType, PipelineStage
@@ -222,11 +223,13 @@ class Order:
         self.now = 0
         self.host: Clock = {}  # what it has waited for
         self.queues: dict[vkscope.Object, Queue] = {}
-        self._signals: dict[vkscope.Object, _Signals] = {}
+        self._signals: defaultdict[vkscope.Object, _Signals] = defaultdict(_Signals)
+        # Those of exportable semaphores, which may outlive the object that gave them.
+        self._payloads: WeakKeyDictionary[Hashable, _Signals] = WeakKeyDictionary()
         self._events: dict[vkscope.Object, dict[int, Clock]] = {}  # by source stages
         self._unfinished: dict[vkscope.Submission, Clock] = {}  # and the host's when it was made
         self._in_use: Counter[vkscope.Object] = Counter()  # by unawaited submissions
-        self._sent: Clock = {}  # what precedes the signals of shared semaphores, so far
+        self._sent: Clock = {}  # what precedes the signals of exportable semaphores, so far
         self._waited: Clock = {}  # by the submission that began last
 
     @property
@@ -278,19 +281,21 @@ class Order:
         if signal.object.kind == "event":
             self._events[signal.object] = {PipelineStage.HOST: clock}
             return
-        if signal.is_shared:
+        if signal.payload:
             self._sent = dict(self._sent)
             join(self._sent, clock)
-        signals, settled = self._signals.setdefault(signal.object, _Signals()), self.settled
+        if signal.is_foreign:  # Its giver may have waited for whatever has left this process.
+            clock = self._sent
+        signals, settled = self._signals_of(signal), self.settled
         while signals.values and all(settled.get(x, 0) >= t for x, t in signals.clocks[0].items()):
             signals.forgotten = signals.values.popleft()
             signals.clocks.popleft()
         signals.values.append(signal.value)
         signals.clocks.append(clock)
 
-    def last_value(self, semaphore: vkscope.Object) -> int:
-        signals = self._signals.get(semaphore)
-        return signals.values[-1] if signals else 0
+    def last_value(self, signal: vkscope.Signal) -> int:
+        values = self._signals_of(signal).values
+        return values[-1] if values else 0
 
     def set_event(
         self, queue: Queue, event: vkscope.Object, barriers: tuple[vkscope.Barrier, ...]
@@ -307,9 +312,17 @@ class Order:
         return dict(clocks[stages]) if stages in clocks else self._all_before(event)
 
     def host_wait(self, signal: vkscope.Signal) -> None:
-        self.host = dict(self.host)
         is_event = signal.object.kind == "event"
-        join(self.host, self._all_before(signal.object) if is_event else self._before(signal))
+        self._tell_host(self._all_before(signal.object) if is_event else self._before(signal))
+
+    def host_wait_for_any(self, signals: Sequence[vkscope.Signal]) -> None:
+        """The host can be sure only of what precedes them all."""
+        clocks = [self._before(each) for each in signals]
+        self._tell_host({source: min(x.get(source, 0) for x in clocks) for source in clocks[0]})
+
+    def _tell_host(self, clock: Clock) -> None:
+        self.host = dict(self.host)
+        join(self.host, clock)
         for queue in self.queues.values():
             while queue.completions and queue.completions[0] <= self.host.get(queue.completion, 0):
                 queue.completions.popleft()
@@ -335,10 +348,12 @@ class Order:
                 self._in_use[each] = count - 1
 
     def _before(self, wait: vkscope.Signal) -> Clock:
-        if wait.is_shared:  # Its signaller may have waited for whatever has left this device.
-            return self._sent
-        signals = self._signals.get(wait.object)
-        return signals.clock(wait.value) if signals else {}
+        return self._signals_of(wait).clock(wait.value)
+
+    def _signals_of(self, signal: vkscope.Signal) -> _Signals:
+        if signal.payload:
+            return self._payloads.setdefault(signal.payload, _Signals())
+        return self._signals[signal.object]
 
     def _all_before(self, event: vkscope.Object) -> Clock:
         clock: Clock = {}

@@ -62,7 +62,7 @@ class Protocols:
     def complete(self, submission: vkscope.Submission) -> None:
         for each in submission.signals:
             is_timeline = each.object.kind == "semaphore" and not each.is_binary
-            if is_timeline and each.value <= (last := self._order.last_value(each.object)):
+            if is_timeline and each.value <= (last := self._order.last_value(each)):
                 self._report(
                     f"{submission} signals {each.object} with {each.value}, and it is at {last}",
                     _SUBMIT,

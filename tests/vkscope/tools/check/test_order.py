@@ -20,6 +20,7 @@ from tests.vkscope.tools.check.recording import (
     transition,
 )
 from tests.vkscope.tools.check.scenes import scene
+from vkscope.cts_subset.cases.api import external
 from vkscope.cts_subset.harness import Buffer, Image, Pipeline, vk
 
 MISSING, HOST = "missing-barrier", "host-access"
@@ -189,6 +190,96 @@ def the_first_poll_finds_the_work_pending_and_the_second_done(device, bug):
     if not bug:
         assert timelines.call(device, "vkGetFenceStatus", fence) == vk.VK_SUCCESS
     vk.vkResetCommandBuffer(commands, 0)
+
+
+def two_fills(device, *, is_one_queue=False):
+    buffers = [Buffer(device, mmap.PAGESIZE) for _ in range(2)]
+    queues = None, None if is_one_queue else timelines.second_queue(device)
+    fences = [
+        device.submit(recorded(device, fill, buffer), queue=queue)
+        for buffer, queue in zip(buffers, queues, strict=True)
+    ]
+    return buffers, fences
+
+
+def wait_for_any(device, *fences, timeout=timelines.FOREVER):
+    return timelines.call(device, "vkWaitForFences", len(fences), fences, False, timeout)
+
+
+@scene(HOST, "host read")
+def after_a_wait_for_any_the_host_must_ask_which(device, bug):
+    buffers, fences = two_fills(device)
+    wait_for_any(device, *fences)
+    if not bug:
+        assert timelines.call(device, "vkGetFenceStatus", fences[0]) == vk.VK_SUCCESS
+    buffers[0].array[0].item()
+
+
+@scene(HOST, "host read")
+def any_of_one_queues_fences_implies_the_earliest(device, bug):
+    buffers, fences = two_fills(device, is_one_queue=True)
+    wait_for_any(device, *reversed(fences))
+    buffers[bug].array[0].item()
+
+
+@scene(HOST, "host read")
+def a_fence_that_cannot_be_signalled_leaves_the_other(device, bug):
+    buffers, fences = two_fills(device)
+    wait_for_any(device, fences[0], device.create("Fence", flags=int(bug)))
+    buffers[0].array[0].item()
+
+
+@scene(HOST, "host read")
+def a_poll_for_any_of_one_is_a_poll_for_that_one(device, bug):
+    buffers, fences = two_fills(device)
+    while wait_for_any(device, *fences[: 1 + bug], timeout=0) == vk.VK_TIMEOUT:
+        pass
+    buffers[0].array[0].item()
+
+
+@scene(HOST, "host read", "timelineSemaphore")
+def any_of_two_semaphores_in_a_chain_implies_the_first(device, bug):
+    buffer, semaphores = Buffer(device, mmap.PAGESIZE), [timelines.timeline(device) for _ in "ab"]
+    first, second = ({each: 1} for each in semaphores)
+    timelines.submit(device, recorded(device, fill, buffer), signals=first)
+    other = timelines.second_queue(device)
+    timelines.submit(device, waits={} if bug else first, signals=second, queue=other)
+    timelines.wait(device, first | second, flags=vk.VK_SEMAPHORE_WAIT_ANY_BIT)
+    buffer.array[0].item()
+
+
+def shared_timeline(device, buffer):
+    """The import of one that reaches 1 before the buffer is filled, and 2 after."""
+    exported = external.semaphore(device, timeline=True)
+    descriptor = external.export(device, "Semaphore", exported)
+    timelines.signal(device, exported, 1)
+    timelines.submit(device, recorded(device, fill, buffer), signals={exported: 2})
+    return external.semaphore(device, descriptor, timeline=True)
+
+
+@scene(MISSING, "nothing orders", "timelineSemaphore", external.SEMAPHORE)
+def an_import_orders_by_value(device, bug):
+    buffer = Local(device)
+    waits, other = {shared_timeline(device, buffer): 2 - bug}, timelines.second_queue(device)
+    timelines.submit(device, recorded(device, copy_out, buffer), waits=waits, queue=other)
+
+
+@scene(HOST, "host read", "timelineSemaphore", external.SEMAPHORE)
+def the_host_may_wait_on_the_import(device, bug):
+    buffer = Buffer(device, mmap.PAGESIZE)
+    timelines.wait(device, {shared_timeline(device, buffer): 2 - bug})
+    buffer.array[0].item()
+
+
+@scene(MISSING, "nothing orders", external.SEMAPHORE)
+def an_import_follows_only_its_own_export(device, bug):
+    buffer, exported = Local(device), [external.semaphore(device) for _ in range(2)]
+    imported = [
+        external.semaphore(device, external.export(device, "Semaphore", x)) for x in exported
+    ]
+    external.submit(device, signal=exported[1])
+    external.submit(device, recorded(device, fill, buffer), signal=exported[0])
+    external.submit(device, recorded(device, copy_out, buffer), wait=imported[bug])
 
 
 @scene(MISSING, "nothing orders", "timelineSemaphore")
