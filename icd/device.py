@@ -87,6 +87,7 @@ def _check_queues(description: Description, family: int, count: int) -> None:
 def vkDestroyDevice(device: Device) -> None:
     device.close()
     device.addresses.release_all()
+    messages.deliver()  # while its handle still says whose it is
 
 
 @entry_point

@@ -8,19 +8,20 @@ lock of ours is held then. What the application submits, the loader delivers its
 import zlib
 
 from vkscope.icd import constants
-from vkscope.icd.boundary import Struct, entry_point
+from vkscope.icd.boundary import Struct, calls, entry_point, handles
 from vkscope.icd.boundary.shim import ffi
 from vkscope.runtime.base import messages
 from vkscope.runtime.base.messages import Notice
 from vkscope.runtime.base.named import Named
 
 _CALLBACK = "uint32_t(*)(uint32_t, uint32_t, VkDebugUtilsMessengerCallbackDataEXT *, void *)"
+_NO_INSTANCE = 0
 
 
 class Messenger(Named):
     kind = "debug messenger"
 
-    def __init__(self, instance: object, info: Struct) -> None:
+    def __init__(self, instance: int, info: Struct) -> None:
         super().__init__()
         self.instance = instance
         self._severities, self._types = info.messageSeverity, info.messageType
@@ -47,9 +48,21 @@ class Messenger(Named):
         self._callback(severity, kind, data, self._user_data)
 
 
+def _find_instance(device: object) -> int | None:
+    if device is None and (arguments := calls.arguments_in_progress()):
+        if not isinstance(arguments[0], int):  # It takes no handle, as vkCreateInstance.
+            return _NO_INSTANCE
+        subject = (entry := handles.entries.get(arguments[0])) and entry.object
+    else:
+        subject = device
+    instance = handles.owner_of(subject, "VkInstance")
+    return instance.serial if instance else None
+
+
 @entry_point
-def vkCreateDebugUtilsMessengerEXT(instance: object, info: Struct) -> Messenger:
-    messenger = Messenger(instance, info)
+def vkCreateDebugUtilsMessengerEXT(instance: Named, info: Struct) -> Messenger:
+    messenger = Messenger(instance.serial, info)
+    messages.find_instance = _find_instance
     messages.listeners.append(messenger)
     return messenger
 
@@ -60,11 +73,11 @@ def vkDestroyDebugUtilsMessengerEXT(instance: object, messenger: Messenger) -> N
     messages.listeners.remove(messenger)
 
 
-def forget(instance: object) -> None:
+def forget(instance: Named) -> None:
     """The instance is going, with any messenger that the application has left."""
     messages.deliver()
     for each in list(messages.listeners):
-        if isinstance(each, Messenger) and each.instance is instance:
+        if each.instance == instance.serial:
             messages.listeners.remove(each)
 
 
@@ -72,4 +85,4 @@ def tell_chained(info: Struct, notice: Notice) -> None:
     """A messenger in VkInstanceCreateInfo's chain hears why the instance was refused."""
     for link in info.chain():
         if link.type_name == "VkDebugUtilsMessengerCreateInfoEXT":
-            Messenger(None, link)(notice)
+            Messenger(_NO_INSTANCE, link)(notice)

@@ -5,7 +5,9 @@ it into 0, which is VK_SUCCESS.
 """
 
 import functools
+import sys
 from collections.abc import Callable, Mapping
+from types import FrameType
 from typing import Any, TypeVar
 
 from vkscope.icd.boundary import advertised, handles, modules, registry, results, structs
@@ -210,6 +212,16 @@ def _plan(command: str) -> Call:
     if command.startswith(("vkDestroy", "vkFree")):
         return _releasing(command, call)
     return functools.partial(BOOKKEEPING[command], call) if command in BOOKKEEPING else call
+
+
+def arguments_in_progress() -> Arguments:
+    """Of this thread's innermost call. They are read from its stack, so no call pays for that."""
+    frame: FrameType | None = sys._getframe()  # noqa: SLF001
+    while frame:
+        if frame.f_globals is globals() and frame.f_code.co_name in ("serve", "fail"):
+            return tuple(frame.f_locals["arguments"])
+        frame = frame.f_back
+    return ()
 
 
 def _c_type(field: Field) -> str:

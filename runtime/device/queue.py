@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from queue import SimpleQueue
 from typing import Protocol
 
+from vkscope.runtime.base import messages
 from vkscope.runtime.base.named import Named
 from vkscope.runtime.base.workers import start_worker
 from vkscope.runtime.commands.base import Command, Context, Occlusion
@@ -126,6 +127,7 @@ class Queue(Timeline):
             self._thread.join(timeout)
 
     def _serve(self) -> None:
+        messages.serving.device = self._device
         try:
             while self._execute(self._pending.get()):
                 pass

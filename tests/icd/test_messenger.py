@@ -6,8 +6,10 @@ import threading
 from contextlib import suppress
 
 import numpy as np
+import pytest
 import vulkan
 
+import vkscope
 from tests import harness
 
 ERROR, WARNING, GENERAL, VALIDATION = 0x1000, 0x100, 1, 2
@@ -15,6 +17,7 @@ RACE = """#version 460
     layout(local_size_x = 8) in;
     layout(binding = 0) buffer B { uint b[]; };
     void main() { b[0] = gl_LocalInvocationIndex; }"""
+NO_RACE = RACE.replace("b[0]", "b[gl_LocalInvocationIndex]")
 
 
 def listen(what):
@@ -57,9 +60,47 @@ def listen(what):
     print(json.dumps([each for each in heard if "Loader Message" not in each]))
 
 
-def heard(what, *tool, **variables):
+def listen_in_threads(what):
+    """Instances 0 and 1 make the same mistake, each on its own thread, and 2 makes none."""
+    from vkscope.cts_subset.harness import Device, Instance, run
+
+    vk, ffi, heard, together = vulkan, vulkan.ffi, [[], [], []], threading.Barrier(3, timeout=60)
+
+    @ffi.callback("PFN_vkDebugUtilsMessengerCallbackEXT")
+    def hear(severity, kind, data, user):
+        if (name := ffi.string(data.pMessageIdName).decode()).startswith("vkscope"):
+            heard[int(ffi.cast("uintptr_t", user))].append([name, threading.current_thread().name])
+        return 0
+
+    def test(number):
+        info = vk.VkDebugUtilsMessengerCreateInfoEXT(messageSeverity=ERROR, messageType=7)
+        info.pfnUserCallback, info.pUserData = hear, ffi.cast("void *", number)
+        with Instance(["VK_EXT_debug_utils"]) as instance, Device(instance) as device:
+            create = vk.vkGetInstanceProcAddr(instance.handle, "vkCreateDebugUtilsMessengerEXT")
+            create(instance.handle, info, None)
+            together.wait()
+            if what == "race":
+                run(device, RACE if number < 2 else NO_RACE, np.zeros(8, np.uint32))
+            elif what == "refusal":
+                with suppress(vk.VkException, vk.VkError):
+                    device.create("Buffer", size=0 if number < 2 else 4, usage=1)
+            elif number == 0:
+                vkscope.Plugin.tell_application("from outside any call", "stray")
+                device.create("Buffer", size=4, usage=1)
+            heard[number].append("ran")
+            together.wait()
+
+    threads = [threading.Thread(target=test, args=[each], name=str(each)) for each in range(3)]
+    for each in threads:
+        each.start()
+    for each in threads:
+        each.join()
+    print(json.dumps(heard))
+
+
+def heard(what, *tool, host=listen, **variables):
     prefix = (sys.executable, "-m", "vkscope", *tool, "--") if tool else ()
-    done = harness.run(*prefix, *harness.python_command(listen, what), check=False, **variables)
+    done = harness.run(*prefix, *harness.python_command(host, what), check=False, **variables)
     assert done.stdout, done.stderr
     return json.loads(done.stdout)
 
@@ -74,6 +115,17 @@ def test_a_finding_is_heard_once_and_before_the_work_is_seen_to_end():
     (*head, text), *rest = heard("race", "check")
     assert (head, rest) == ([1, ERROR, VALIDATION, "vkscope-data-race"], ["ran", "ran"])
     assert text.startswith("data race on")
+
+
+@pytest.mark.parametrize(("what", "name"), [("race", "data-race"), ("refusal", "invalid")])
+def test_each_instance_hears_its_own_on_its_own_thread(what, name):
+    guilty = [[[f"vkscope-{name}", thread], "ran"] for thread in "01"]
+    assert heard(what, "check", host=listen_in_threads) == [*guilty, ["ran"]]
+
+
+def test_all_hear_what_belongs_to_no_known_instance():
+    for notices in heard("stray", host=listen_in_threads):
+        assert [each[0] for each in notices if each != "ran"] == ["vkscope-stray"]
 
 
 def test_a_suppressed_finding_is_not_heard(tmp_path):

@@ -248,6 +248,11 @@ class Plugin(
         messages.post(messages.Notice(text, name, is_error=is_error))
 
     @staticmethod
+    def audience() -> int | None:
+        """A number for the instance whose messengers `tell_application` reaches. None is all."""
+        return messages.current_instance()
+
+    @staticmethod
     def host_access() -> HostAccess:
         """Inside `host_memory_load` or `host_memory_store`: who made the access."""
         try:

@@ -1,11 +1,13 @@
 """The checker as a run loads it. With no journal to write to, findings go to stderr.
 
-The application's messengers hear of each once, unless it is suppressed, or retracted by the end of
-its dispatch. Of what the driver refused, they have heard from the driver.
+An instance's messengers hear of each of its own once, unless it is suppressed, or retracted by the
+end of its dispatch. Of what the driver refused, they have heard from the driver.
 """
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 
 import vkscope
@@ -13,7 +15,7 @@ from vkscope.running import coverage
 from vkscope.tools.check import failures
 from vkscope.tools.check.checker import Checker
 from vkscope.tools.check.comparison import Comparison
-from vkscope.tools.check.findings import Finding, by_cause, collapse
+from vkscope.tools.check.findings import Finding, by_cause
 from vkscope.tools.check.journal import Comparing, Journal
 from vkscope.tools.check.outputs import Footprints
 from vkscope.tools.check.suppressions import unsuppressed
@@ -27,12 +29,13 @@ class Recorder(Checker):
         self._file = journal.writer() if journal else None
         self._rules = journal.rules() if journal else []
         self._shown: set[Hashable] = set()
-        self._told: set[Hashable] = set()
-        self._untold: list[Finding] = []
+        self._told: set[tuple[int | None, Finding]] = set()  # both by audience
+        self._untold: defaultdict[int | None, Counter[Finding]] = defaultdict(Counter)
         self._gaps: set[str] = set()
         options = dict(journal.options) if journal else {}
         task = options.pop("comparing", None)
         super().__init__(**options)
+        self._reporter.listener = self._keep_to_tell
         self._comparing = Comparing(**task) if task else None
         self._footprints: dict[vkscope.Dispatch, Footprints] = {}
         self._in_shaders = 0  # occurrences since the last dispatch, less those retracted
@@ -58,8 +61,11 @@ class Recorder(Checker):
             self._miss(f"a refused call is suppressed, but its work did not run: {finding.message}")
         elif finding.is_note and any(each.role == "limit" for each in finding.locations):
             self._miss(f"in the search for data races, {finding.message}")
-        if identity not in self._told and not failures.is_refusal(finding):
-            self._untold.append(finding)
+
+    def _keep_to_tell(self, finding: Finding, count: int) -> None:
+        audience = self.audience()
+        if (audience, finding) not in self._told and not failures.is_refusal(finding):
+            self._untold[audience][finding] += count
             if not finding.subgroup_sizes:  # It is the host's, so it stands.
                 self._tell()
 
@@ -82,7 +88,9 @@ class Recorder(Checker):
 
     def _tell(self) -> None:
         if self._untold:
-            standing, self._untold = collapse(self._untold), []
-            self._told.update(each.identity for each in standing)
+            audience = self.audience()
+            counts = self._untold.pop(audience, Counter()) + self._untold.pop(None, Counter())
+            self._told.update((audience, each) for each in counts)
+            standing = [replace(each, count=count) for each, count in counts.items()]
             for each in by_cause(unsuppressed(standing, self._rules)):
                 self.tell_application(str(each), each.kind, is_error=not each.is_note)

@@ -44,6 +44,8 @@ class Reporter:
         self._unpublished: dict[_Tally, None] = {}
         self._held: Counter[tuple[_Tally, frozenset[Hashable]]] = Counter()
         self.blamed: set[Hashable] = set()
+        # Hears of each change of a count at once, and so on the thread whose work caused it.
+        self.listener: Callable[[Finding, int], None] | None = None
 
     @property
     def findings(self) -> list[Finding]:
@@ -117,6 +119,8 @@ class Reporter:
 
     def _count(self, tally: _Tally, count: int) -> None:
         tally.count += count
+        if self.listener:
+            self.listener(tally.finding, count)
         self._unpublished[tally] = None
         if not tally.published:  # The dispatch may never end.
             self._publish_counts()
