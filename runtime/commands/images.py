@@ -33,6 +33,8 @@ class ImageTransfer(Command):
                 run_blit(step, context.settings, context.programs, context.monitor.checkpoint)
             else:
                 step.run(context.monitor.checkpoint)
+            if (ordering := context.events.ordering) and isinstance(step, (Blit, Resolve)):
+                ordering.derive(step.source, step.destination, step.made_from)
 
 
 class CopyBufferToImage(ImageTransfer):

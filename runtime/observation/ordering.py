@@ -18,6 +18,7 @@ from vkscope.runtime.observation.views.synchronization import (
     Barrier,
     Command,
     CommandBufferUsage,
+    Derivation,
     Footprint,
     Overrun,
     Signal,
@@ -26,6 +27,7 @@ from vkscope.runtime.observation.views.synchronization import (
 from vkscope.runtime.resources.barriers import AccessType, Dependency, PipelineStage
 from vkscope.runtime.resources.images.attachments import AttachmentUse, SubpassPlace
 from vkscope.runtime.resources.images.layouts import DeclaredLayout
+from vkscope.runtime.resources.images.region import Region
 from vkscope.runtime.resources.memory import allocation
 from vkscope.runtime.resources.queries import Queries
 from vkscope.runtime.resources.sync import Payload, Point, Timeline
@@ -199,6 +201,19 @@ class Ordering:
             self._access(memory, offsets, stage, access)
         elif access is AccessType.TRANSFER_WRITE:  # a clear or a resolve in a render pass
             self.attachment_write(memory, offsets)
+
+    def derive(
+        self, source: Region, destination: Region, made_from: Callable[[Spans], Spans]
+    ) -> None:
+        """`made_from` takes and gives offsets."""
+        origin, target = (self._view_of(each.span.memory) for each in (source, destination))
+        derivation = Derivation(
+            origin,
+            source.offsets.shifted(origin.base),
+            target,
+            lambda spans: made_from(spans.shifted(-origin.base)).shifted(target.base),
+        )
+        self._plugins.send("command_derive", derivation)
 
     def fetch(
         self,

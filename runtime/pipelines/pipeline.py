@@ -27,6 +27,12 @@ class Pipeline(Named):
     bindings: frozenset[tuple[int, int]]
 
     @cached_property
+    def has_addresses(self) -> bool:
+        """Whether it may reach memory without a descriptor."""
+        capabilities = (each for stage in self.stages for each in stage.module.capabilities)
+        return any("PhysicalStorageBufferAddresses" in each.names for each in capabilities)
+
+    @cached_property
     def image_formats(self) -> dict[tuple[int, int], list[DeclaredFormat]]:
         formats: dict[tuple[int, int], list[DeclaredFormat]] = {}
         for stage in self.stages:

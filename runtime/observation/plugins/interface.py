@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # The command line looks for plugins without loading NumPy.
     from vkscope.runtime.observation.views.synchronization import (
         Barrier,
         Command,
+        Derivation,
         Footprint,
         HostAccess,
         ImageUse,
@@ -115,6 +116,9 @@ class OrderingCallbacks:
 
     def command_access(self, footprint: Footprint) -> None:
         """The running command has made these accesses, other than by a shader or an attachment."""
+
+    def command_derive(self, derivation: Derivation) -> None:
+        """The running blit or resolve has written one region."""
 
     def fetch_overrun(self, overrun: Overrun) -> None:
         """The running draw has fetched from beyond an index or a vertex buffer."""

@@ -3,7 +3,7 @@
 Stages and accesses are masks of `PipelineStage` and `AccessType`, as the application gave them.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntFlag, StrEnum
 
@@ -114,15 +114,26 @@ class Footprint:
 
 
 @dataclass(frozen=True)
+class Derivation:
+    """How a blit or a resolve has made the texels of one region from those of another."""
+
+    source: Memory
+    read: Spans
+    destination: Memory
+    # From bytes of the source to those of the destination whose nearest texels are all among them.
+    made_from: Callable[[Spans], Spans]
+
+
+@dataclass(frozen=True)
 class ImageUse:
     """Bytes of an image, and the layout that a command says they are in when it accesses them."""
 
     image: Object
     spans: Spans
-    layout: ImageLayout | None  # None for a texel buffer
+    layout: ImageLayout | None  # None for a buffer
     accesses: int
     formats: tuple[str, str] | None = None  # the shader's and the view's, if they disagree
-    destroyed: Object | None = None  # the view or the sampler of its descriptor
+    destroyed: Object | None = None  # its descriptor's view, sampler or resource
 
 
 @dataclass(frozen=True)

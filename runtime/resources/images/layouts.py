@@ -59,9 +59,9 @@ def is_read_only(value: int) -> bool:
 class DeclaredLayout:
     """The layout that a command says an image is in, for some of its accesses."""
 
-    image: Image | MemoryRange  # or a texel buffer, which has only a format
+    image: Image | MemoryRange  # or part of a buffer, which has no layout
     layout: int
     accesses: int
     subresources: Subresources | None = None  # None is all of them
     formats: tuple[str, str] | None = None  # the shader's and the view's, if they disagree
-    destroyed: Named | None = None  # the view or the sampler of its descriptor
+    destroyed: Named | None = None  # its descriptor's view, sampler or resource

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.frozen import frozen
@@ -81,6 +82,24 @@ class Region:
         slices = np.arange(shape.slices) * self.slice_pitch + self.span.offset
         starts = np.add.outer(slices, np.arange(shape.rows) * self.row_pitch).ravel()
         return Spans.joining(starts, starts + size)
+
+    def within_spans(self, offsets: Spans) -> NDArray[np.bool_]:
+        """By slice, row and column: whether the whole block is among these bytes of its memory."""
+        starts, size = self._block_starts()
+        edges = np.append(offsets.edges, 0)
+        following = offsets.edges.searchsorted(starts, "right")
+        flags: NDArray[np.bool_] = (following % 2 == 1) & (edges[following] >= starts + size)
+        return flags
+
+    def offsets_where(self, flags: NDArray[np.bool_]) -> Spans:
+        starts, size = self._block_starts()
+        return Spans.joining(starts[flags], starts[flags] + size)
+
+    def _block_starts(self) -> tuple[NDArray[np.int64], int]:
+        """And the size of each, with all its samples."""
+        shape, size = self.shape, self.samples * self.format.size
+        z, y, x = np.ogrid[: shape.slices, : shape.rows, : shape.columns]
+        return self.span.offset + z * self.slice_pitch + y * self.row_pitch + x * size, size
 
     def note_load(self) -> None:
         if (memory := self.span.memory).events.watches_transfers:

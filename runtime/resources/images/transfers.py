@@ -13,6 +13,7 @@ import numpy as np
 
 from vkscope.runtime.base.errors import InvalidUsageError
 from vkscope.runtime.base.frozen import frozen
+from vkscope.runtime.base.spans import Spans
 from vkscope.runtime.resources.images.formats import FORMATS, Aspect, Format, Numeric
 from vkscope.runtime.resources.images.image import Subresources, Triple
 from vkscope.runtime.resources.images.region import Layers, Region
@@ -98,6 +99,10 @@ class Resolve:
                 f"cannot resolve {self.source.format} to {self.destination.format}"
             )
 
+    def made_from(self, offsets: Spans) -> Spans:
+        """The bytes of the destination that come from these of the source alone."""
+        return self.destination.offsets_where(self.source.within_spans(offsets))
+
     def run(self, checkpoint: Checkpoint) -> None:
         from vkscope.runtime.resources.images import texels
 
@@ -164,6 +169,19 @@ class Blit:
         self.coordinates = [
             each.astype(np.float32) for each in (u, v, np.resize(w, self.destination.shape.slices))
         ]
+        self._origin = [min(start, end) for start, end, _, _ in axes]
+
+    def made_from(self, offsets: Spans) -> Spans:
+        """The bytes of the destination whose samples have only these of the source around them."""
+        flags, block = self.source.within_spans(offsets), self.source.format.block
+        for axis, samples, origin in zip((2, 1, 0), self.coordinates, self._origin, strict=True):
+            if axis == 0 and self.view.image.dimensions < 3:
+                samples = samples + 0.5  # Layers are numbered, and not sampled.
+            unit = block if axis else 1
+            nearest = np.stack([np.floor(samples - 0.5), np.ceil(samples - 0.5)]).astype(np.int64)
+            before, after = nearest // unit - origin // unit
+            flags = flags.take(before, axis, mode="clip") & flags.take(after, axis, mode="clip")
+        return self.destination.offsets_where(flags)
 
 
 def _as_integers(source: Format, destination: Format) -> tuple[Format, Format] | None:

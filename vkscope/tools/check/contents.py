@@ -88,8 +88,7 @@ class Contents:
         """Where the shader may have stored undefined values, the states say what it did."""
         if self._doubtful and (doubtful := spans & self._doubtful):
             self.forget_discards(doubtful)
-            states = self.states(doubtful.start, doubtful.end - doubtful.start)
-            spans -= doubtful - Spans.where(states == WRITTEN, doubtful.start)
+            spans -= doubtful - self._with_written_state(doubtful)
         self.write(spans)
 
     def discard(self, spans: Spans, cause: str | None) -> None:
@@ -139,11 +138,10 @@ class Contents:
             copied = copied[end - start :]
         self.shader_write(spans)
 
-    def derive_from(self, source: Contents, read: Spans, spans: Spans) -> None:
-        """By a blit or a resolve, whose result is unwritten if all that it read was."""
-        self.write(spans)
-        if source.unwritten(read) == read:
-            self.discard(spans, None)
+    def undefined(self, spans: Spans) -> Spans:
+        """As `unwritten`, but without the doubtful bytes whose states say that they are written."""
+        gaps = self.unwritten(spans)
+        return gaps - self._with_written_state(gaps & self._doubtful)
 
     def unwritten(self, spans: Spans) -> Spans:
         is_complete = self.is_complete(spans.start, spans.end - spans.start)
@@ -152,6 +150,14 @@ class Contents:
     @cached_property
     def _states(self) -> States:
         return sparse_zeros(self._memory.size + -self._memory.size % 8, np.uint8)
+
+    def _with_written_state(self, spans: Spans) -> Spans:
+        """Within their extent."""
+        if not spans:
+            return spans
+        return Spans.where(
+            self.states(spans.start, spans.end - spans.start) == WRITTEN, spans.start
+        )
 
     def _fill(self, spans: Spans, state: int) -> None:
         offsets = spans.shifted(-self._memory.base)

@@ -166,12 +166,15 @@ class HostChecker(vkscope.Plugin):
             self._fetches.check_written(tracer.reads[-1])
         else:
             contents = self._contents[footprint.memory]
-            if tracer.reads:
-                read, is_copy = tracer.reads[-1].footprint, "Copy" in tracer.command.name
-                take = contents.copy_from if is_copy else contents.derive_from
-                take(self._contents[read.memory], read.spans, footprint.spans)
+            if tracer.reads and "Copy" in tracer.command.name:
+                read = tracer.reads[-1].footprint
+                contents.copy_from(self._contents[read.memory], read.spans, footprint.spans)
             else:
                 contents.write(footprint.spans)
+
+    def command_derive(self, derivation: vkscope.Derivation) -> None:
+        if gaps := self._contents[derivation.source].undefined(derivation.read):
+            self._contents[derivation.destination].discard(derivation.made_from(gaps), None)
 
     def fetch_overrun(self, overrun: vkscope.Overrun) -> None:
         self._fetches.overrun(self._tracer.command, overrun)
@@ -268,7 +271,7 @@ class HostChecker(vkscope.Plugin):
         if memory.host_visible and not memory.host_coherent:
             self._host.access(access)
         if tracer.images:
-            self._layouts.access(access, tracer.images)
+            self._layouts.access(access, tracer.images, self._lifetimes.vacated(memory))
         self._lifetimes.access(access)
         self._ownership.access(access, self._commands.family)
 

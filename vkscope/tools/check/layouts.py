@@ -59,16 +59,21 @@ class Layouts:
         if part.memory.is_shared:
             self._known[part.memory] = self._known.get(part.memory, Spans()) | spans
 
-    def access(self, access: Access, declared: Iterable[vkscope.ImageUse]) -> None:
-        """Bytes that several descriptors reach pass if one of those is right."""
+    def access(self, access: Access, declared: Iterable[vkscope.ImageUse], excused: Spans) -> None:
+        """Bytes that several descriptors reach pass if one of those is right.
+
+        Those `excused` have been reported as belonging to no resource.
+        """
         footprint = access.footprint
         uses = [x for x in declared if x.accesses & footprint.access and x.spans & footprint.spans]
         agreed = Spans.union(use.spans for use in uses if not use.formats)
-        live = Spans.union(use.spans for use in uses if not use.destroyed)
+        live = Spans.union(use.spans for use in uses if not use.destroyed) | excused
         submission = access.command.submission
         for use in uses if submission and not submission.destroyed else ():
             if use.destroyed and (spans := (use.spans & footprint.spans) - live):
                 message = f"{use.image} is accessed through {use.destroyed}, which is destroyed"
+                if use.destroyed == use.image:
+                    message = f"{use.image} is destroyed, and a stale descriptor accesses it"
                 advice = "keep it until the work is done, or write the descriptor anew"
                 self._report(message, access.site(spans.start), advice)
         for use in uses:

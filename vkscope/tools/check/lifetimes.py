@@ -28,8 +28,11 @@ class Lifetimes:
     def holders(self, memory: vkscope.Memory, address: int) -> dict[vkscope.Object, Spans]:
         return {x: own for x, own in self._bound.get(memory, {}).items() if own.covers(address, 1)}
 
+    def vacated(self, memory: vkscope.Memory) -> Spans:
+        return self._vacated.get(memory) or Spans()
+
     def is_vacated(self, memory: vkscope.Memory, address: int) -> bool:
-        return memory in self._vacated and self._vacated[memory].covers(address, 1)
+        return self.vacated(memory).covers(address, 1)
 
     def bind(self, resource: vkscope.Object) -> None:
         assert resource.range
@@ -39,7 +42,7 @@ class Lifetimes:
             self._vacated[memory] -= spans
 
     def free(self, memory: vkscope.Memory) -> None:
-        spans = Spans.of(memory.base, memory.size) - self._vacated.get(memory, Spans())
+        spans = Spans.of(memory.base, memory.size) - self.vacated(memory)
         self._last_freed = memory.id, self._pending_shader(memory, spans)
         self._bound.pop(memory, None)
         self._vacated.pop(memory, None)
@@ -63,7 +66,7 @@ class Lifetimes:
         start, end = spans.start, spans.end
         spans -= Spans.union(x for x in bound.values() if x.start < end and start < x.end)
         self._expect_unreached(ending, self._pending_shader(memory, spans))
-        self._vacated[memory] = self._vacated.get(memory, Spans()) | spans
+        self._vacated[memory] = self.vacated(memory) | spans
         return spans
 
     def submit(self, submission: vkscope.Submission) -> None:

@@ -374,4 +374,125 @@ def memory_behind_an_address_is_freed_before_the_wait(device, bug):
     device.destroy((used if bug else spare).memory)
 
 
+def rebound(device, body):
+    """The second of a table's buffers is destroyed, and another takes its bytes."""
+    first, old = Local(device), Local(device)
+    new = Local(device, memory=old.memory)
+
+    def run(second, result):
+        source = f"""#version 450
+            {TABLES}
+            layout(binding = 1) buffer Out {{ uint result; }};
+            void main() {{ {body} }}"""
+        table = [first.descriptor(), second.descriptor()]
+        pipeline = Pipeline(device, source, {0: table, 1: result.descriptor()})
+        device.destroy(old.handle)
+        with device.execute() as commands:
+            pipeline.dispatch(commands)
+
+    return old, new, run
+
+
+STALE = "is destroyed, and a stale descriptor accesses it"
+
+
+@scene(INVALID, f"buffer .* {STALE}", is_single=True)
+def a_stale_element_whose_bytes_are_another_buffers(device, bug):
+    old, new, run = rebound(device, "tables[1].word = 1;")
+    run(old if bug else new, Local(device))
+
+
+@scene(INVALID, STALE)
+def a_stale_element_may_go_unused(device, bug):
+    old, _, run = rebound(device, f"tables[{int(bug)}].word = 1;")
+    run(old, Local(device))
+
+
+@scene(INVALID, STALE)
+def another_descriptor_may_reach_its_bytes(device, bug):
+    old, new, run = rebound(device, f"tables[{int(bug)}].word = 1; result = 1;")
+    run(old, Local(device) if bug else new)
+
+
+@scene(INVALID, STALE, "bufferDeviceAddress")
+def so_may_an_address(device, bug):
+    first, old = Local(device), Local(device)
+    new = Local(device, memory=old.memory)
+    pointer = """#extension GL_EXT_buffer_reference : require
+        layout(buffer_reference) buffer Word { uint value; };
+        layout(push_constant) uniform Push { Word word; };"""
+    text = (TABLES, "tables[1].word = 1;")
+    if not bug:
+        text = f"{pointer}\n{TABLES}", "tables[0].word = word.value = 1;"
+    writer = kernel(device, *text, [first.descriptor(), old.descriptor()], push_size=8)
+    device.destroy(old.handle)
+    with device.execute() as commands:
+        writer.dispatch(commands, 1, np.uint64([new.address]))
+
+
+@scene(INVALID, f"image .* {STALE}", is_single=True)
+def a_stale_images_bytes_may_be_a_buffers(device, bug):
+    usage = vk.VK_IMAGE_USAGE_STORAGE_BIT
+    images = [Image(device, "R32_UINT", (4, 4), usage) for _ in range(2)]
+    source = f"""#version 450
+        layout(binding = 0, r32ui) uniform uimage2D pictures[2];
+        layout(binding = 1) buffer Out {{ uint result; }};
+        void main() {{ imageStore(pictures[{int(bug)}], ivec2(0), uvec4(result = 1)); }}"""
+    heir = Local(device, 64, images[1].memory)
+    result = Local(device) if bug else heir
+    pipeline = Pipeline(
+        device, source, {0: [x.descriptor() for x in images], 1: result.descriptor()}
+    )
+    device.destroy(images[1].handle)
+    with device.execute() as commands:
+        pipeline.dispatch(commands)
+
+
+def half_blitted(width, written, unwritten, *, is_mirrored=False, filter=0):
+    """The left half of an image 8 wide is written, and all is blitted to one `width` wide."""
+
+    @scene(UNINITIALIZED, "")
+    def run(device, bug):
+        source, target = texture(device, (8, 2)), texture(device, (width, 2))
+        layer, half = vk.VkImageSubresourceLayers(1, 0, 0, 1), source.region()
+        half.imageExtent.width = 4
+        left, right = (8, 0) if is_mirrored else (0, 8)
+        corners = [(left, 0, 0), (right, 2, 1)], [(0, 0, 0), (width, 2, 1)]
+        region = vk.VkImageBlit(layer, corners[0], layer, corners[1])
+        fetch = f"texelFetch(picture, ivec2({unwritten if bug else written}, 1), 0)"
+        with device.execute() as commands:
+            zeros = Buffer(device, np.zeros(8, np.uint32))
+            vk.vkCmdCopyBufferToImage(commands, zeros.handle, source.handle, GENERAL, 1, [half])
+            barrier(commands, WRITTEN, READ)
+            images = source.handle, GENERAL, target.handle, GENERAL
+            vk.vkCmdBlitImage(commands, *images, 1, [region], filter)
+            barrier(commands, WRITTEN, SHADING)
+            sampling(device, target.descriptor(Sampler(device)), fetch=fetch).dispatch(commands)
+
+    return run
+
+
+blit_of_a_half_written_image = half_blitted(8, 3, 4)
+mirrored_blit_of_one = half_blitted(8, 4, 3, is_mirrored=True)
+shrinking_blit_of_one = half_blitted(4, 1, 2, filter=vk.VK_FILTER_LINEAR)
+growing_blit_of_one = half_blitted(16, 7, 9)
+
+
+@scene(UNINITIALIZED, "")
+def resolve_of_a_half_written_image(device, bug):
+    cleared, source = (texture(device, samples=4) for _ in range(2))
+    target, layer = texture(device), vk.VkImageSubresourceLayers(1, 0, 0, 1)
+    half = vk.VkImageCopy(layer, (0, 0, 0), layer, (0, 0, 0), (2, 4, 1))
+    whole = vk.VkImageResolve(layer, (0, 0, 0), layer, (0, 0, 0), (4, 4, 1))
+    fetch = f"texelFetch(picture, ivec2({1 + bug}, 3), 0)"
+    with device.execute() as commands:
+        clear(commands, cleared)
+        barrier(commands, WRITTEN, READ)
+        vk.vkCmdCopyImage(commands, cleared.handle, GENERAL, source.handle, GENERAL, 1, [half])
+        barrier(commands, WRITTEN, READ)
+        vk.vkCmdResolveImage(commands, source.handle, GENERAL, target.handle, GENERAL, 1, [whole])
+        barrier(commands, WRITTEN, SHADING)
+        sampling(device, target.descriptor(Sampler(device)), fetch=fetch).dispatch(commands)
+
+
 SCENES, results, test_a_mistake_and_its_twin = scenes.tests(globals())
