@@ -167,6 +167,10 @@ class Context:
             pointee = self.type(expect(PointerType, declared, "a pointer").pointee_id)
             if not pointee.is_shaped_like(item.pointee):
                 raise OperandError("the result does not point at the declared type")
+        elif isinstance(item, Handle):
+            expect(type(item.descriptor.pointee), declared, "of its descriptor's type")
+        elif isinstance(item, TexelPointer):
+            expect(PointerType, declared, "a pointer")
         self.items[instruction.result_id] = item
         self.item_types[instruction.result_id] = declared
         self.probes.defined(self, instruction.result_id)

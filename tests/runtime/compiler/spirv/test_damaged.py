@@ -30,6 +30,15 @@ MALFORMED = {
         "%p = OpAccessChain %own %buffer %zero",
         "%own = OpTypePointer Private %uint",
     ),
+    "image": (
+        "is not of its descriptor's type",
+        "%x = OpLoad %uint %picture",
+        """OpDecorate %picture DescriptorSet 0
+        OpDecorate %picture Binding 1
+        %image = OpTypeImage %uint 2D 0 0 0 2 R32ui
+        %to_image = OpTypePointer UniformConstant %image
+        %picture = OpVariable %to_image UniformConstant""",
+    ),
     "dead load": ("is not a pointer", dead("%x = OpLoad %uint %one"), ""),
     "dead cycle": ("is not defined here", dead("%x = OpCopyObject %to_word %x"), ""),
     "dead branch": ("is not a block", dead("OpBranch %one %more = OpLabel"), ""),
