@@ -19,6 +19,20 @@ def test_a_host_leaves_with_work_in_flight_and_sees_no_wrong_result(how):
     assert scenes.leave(how) > 0
 
 
+SLOW_TO_END = """import time
+class Slow:
+    def __del__(self, now=time.monotonic):
+        end = now() + 1.2
+        while now() < end: pass
+slow = Slow()
+"""
+
+
+def test_other_threads_are_held_while_a_python_takes_long_to_finalise(monkeypatch):
+    monkeypatch.setitem(scenes.HOSTS, "slow", SLOW_TO_END + scenes.HOSTS["shared Python"])
+    assert scenes.leave(scenes.Exit("slow", "return", 100_000)) > 1
+
+
 def test_memory_that_a_device_is_destroyed_with_is_freed():
     result = scenes.endure("devices", 40)  # which leave 1 MiB each
     assert result.highest - result.settled <= scenes.LARGEST_GROWTH
