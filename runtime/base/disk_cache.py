@@ -16,7 +16,7 @@ import resource
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from vkscope.runtime.base import messages
@@ -48,6 +48,12 @@ def _opened(path: Path | str, flags: int, folder: int | None = None) -> Iterator
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+@lru_cache(4 * BUCKETS)
+def _bucket_path(folder: Path, user: int, number: int) -> Path:
+    """Each new path would churn the table of interned strings, and so each thread's heap."""
+    return folder / f"code-{user}-{number:02}"
 
 
 @frozen
@@ -88,7 +94,7 @@ class DiskCache:
                 os.replace(draft, key.hex(), src_dir_fd=bucket, dst_dir_fd=bucket)
 
     def _bucket(self, key: bytes) -> Path:
-        return self.folder / f"code-{os.geteuid()}-{key[0] % BUCKETS:02}"
+        return _bucket_path(self.folder, os.geteuid(), key[0] % BUCKETS)
 
     def _make_bucket(self, key: bytes) -> None:
         self.folder.mkdir(0o700, parents=True, exist_ok=True)

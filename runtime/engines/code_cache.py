@@ -49,7 +49,7 @@ def _source_is_unchanged() -> bool:
     """Otherwise the code that is running may not be the code that the keys describe."""
     since = range(_IMPORTED_NANOSECONDS, time.time_ns())  # A later time is another machine's.
     try:
-        return not any(Path(x).stat().st_ctime_ns in since for x in _sources(_RUNTIME))
+        return not any(os.stat(x).st_ctime_ns in since for x in _sources(_RUNTIME))  # noqa: PTH116
     except OSError:
         return False
 
