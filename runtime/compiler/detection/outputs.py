@@ -1,6 +1,8 @@
 """Undefined values that leave a vertex or a fragment shader."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from vkscope.runtime.compiler.detection.plan import Event, Site
 from vkscope.runtime.compiler.detection.writer import Writer
@@ -37,14 +39,13 @@ class Outputs:
     def hand_over(self, output: Instruction) -> None:
         """A varying is not held against a vertex shader, since the fragment's may not use it."""
         writer, slots = self._writer, output.detail_as(StageOutput).slots
-        by_store: dict[Origin | None, list[int]] = {}
-        for number, value in enumerate(output.operands):
-            by_store.setdefault(self._store_of(value), []).append(number)
-        for store, numbers in by_store.items():
+        # In runs, since the rasteriser takes the slots in their order.
+        pairs = zip(output.operands, slots, strict=True)
+        for store, run in groupby(pairs, lambda pair: self._store_of(pair[0])):
             writer.origin = store
-            values = [output.operands[each] for each in numbers]
-            part = StageOutput(tuple(slots[each] for each in numbers))
-            writer.append(replace(output, operands=tuple(values), detail=part, origin=store))
+            values, own_slots = zip(*run, strict=True)
+            part = StageOutput(own_slots)
+            writer.append(replace(output, operands=values, detail=part, origin=store))
             is_varying = self._stage is Stage.VERTEX and isinstance(part.slots[0].place, int)
             if store and writer.has_tags and not is_varying:
                 self._check(values)
@@ -54,7 +55,7 @@ class Outputs:
             return None
         return self._stored_by.get(scalar) or self._stored_by.get((scalar[0], None))
 
-    def _check(self, values: list[Value]) -> None:
+    def _check(self, values: Sequence[Value]) -> None:
         """A value that is only copied may be a component that nobody wants."""
         writer = self._writer
         tags = [writer.tag_of(each) for each in writer.numbers(values)]

@@ -51,7 +51,7 @@ def forms(scalar):
         for types, to in itertools.product(
             dict.fromkeys(shapes), SCALARS if operation.converts else [None]
         ):
-            if operation is op.SELECT or (len(types) == 1 and operation is op.LDEXP):
+            if operation is op.SELECT or (len(types) == 1 and operation in (op.LDEXP, op.SCALED)):
                 continue
             if len(types) == 2 and operation.converts:
                 continue

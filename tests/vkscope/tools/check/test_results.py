@@ -94,7 +94,12 @@ constant_conversion = of_constants("conversion", "BUG ? -2.0 : 2.0")
 constant_field = of_constants("bit field", "bitfieldInsert(0u, 1u, BUG ? 1 : 0, 32)")
 falling_smoothstep = of_constants("smoothstep", "9 * smoothstep(BUG ? 1.0 : 0.0, 1.0, float(LID))")
 large_exponent = of_constants("ldexp", "ldexp(float(data[ME]), BUG ? 129 : 128)")
-empty_ballot = of_constants("ballot", "subgroupBallotFindLSB(subgroupBallot(!BUG))")
+empty_ballot = shader(
+    UNDEFINED,
+    "ballot",
+    "data[ME] = subgroupBallotFindLSB(subgroupBallot(!BUG)); // <- here",
+    top="#extension GL_KHR_shader_subgroup_ballot : require",
+)
 fields_of_an_unset_word = shader(
     UNINITIALIZED,
     "from high",
