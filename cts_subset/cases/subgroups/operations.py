@@ -126,7 +126,9 @@ def _check_ballots(groups: Subgroups) -> None:
     flags = noise("bool", 1)
     groups.check("Ballot", flags, gives=_bits(groups.peers(flags & groups.active)))
     # The same in all of a subgroup, and with bits beyond its size that must not count.
-    ballot = groups.peers(noise("v4u32"))[:, 0]
+    ballot = groups.peers(noise("v4u32"))[:, 0].copy()
+    is_empty = ballot[:, 0] & (1 << min(groups.size, 32)) - 1 == 0
+    ballot[is_empty, 0] |= 2  # An empty one has no first or last bit.
     bits = np.unpackbits(ballot.view(np.uint8), axis=1, bitorder="little")[:, : groups.size] > 0
     at = between("u32", 0, groups.size)
     groups.check("InverseBallot", ballot, gives=bits[EACH, groups.lane])
@@ -135,7 +137,7 @@ def _check_ballots(groups: Subgroups) -> None:
         count = (bits & groups.among(operation)).sum(1, dtype=np.uint32)
         groups.check("BallotBitCount", operation, ballot, gives=count)
     for name, found in ("LSB", bits.argmax(1)), ("MSB", groups.size - 1 - bits[:, ::-1].argmax(1)):
-        groups.check(f"BallotFind{name}", ballot, gives=found.astype(np.uint32), where=bits.any(1))
+        groups.check(f"BallotFind{name}", ballot, gives=found.astype(np.uint32))
 
 
 @case()
