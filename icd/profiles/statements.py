@@ -72,7 +72,7 @@ class Statements:
         # What an older version's profile asks for may be less than this version promises.
         for name, least in promises.limits(profile.api_version[1]).items():
             if name in self.properties and name not in self.flags:
-                self.properties[name] = promises.stronger(name, self.properties[name], least)
+                self.properties[name] = promises.stronger(name, least, self.properties[name])
         for block in profile.blocks:
             self.unknown.update(block.keys() - _SECTIONS)
             self.extensions.update(expect(block.get("extensions", {}), dict, '"extensions"'))

@@ -283,3 +283,11 @@ def test_the_command_line_refuses_a_missing_profile_before_the_program_starts(tm
     done = harness.run(*command, "--", "echo", "started", check=False)
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.endswith("absent.json: cannot read it: No such file or directory\n")
+
+
+def test_a_base_gives_its_subgroup_size(tmp_path):
+    base = document(properties={"VkPhysicalDeviceSubgroupProperties": {"subgroupSize": 32}})
+    saved(tmp_path, base, "VP_TEST.json")
+    entry = {"api-version": "1.3.0", "capabilities": [], "profiles": ["VP_TEST"]}
+    later = document() | {"profiles": {"VP_LATER": entry}}
+    assert described(saved(tmp_path, later)).record["subgroupSize"] == 32
