@@ -4,7 +4,7 @@ A capability often stands for several features, and some features have none. The
 values, since the cache keeps them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from vkscope.runtime.compiler.ir.details import ImageAccess
 from vkscope.runtime.compiler.ir.operations import IMAGE_SAMPLE
@@ -21,6 +21,7 @@ from vkscope.runtime.compiler.lowering.types import (
 )
 from vkscope.runtime.compiler.spirv import grammar
 from vkscope.runtime.compiler.spirv.instruction import Instruction, decode
+from vkscope.runtime.compiler.spirv.module import Module
 from vkscope.runtime.pipelines.block_layouts import layout_features
 
 # A feature, a property or a limit; how much of it; and a noun phrase, with {} for a limit's amount.
@@ -125,23 +126,24 @@ def _of_instructions(shader: Shader) -> Iterator[Demand]:
 def _of_descriptor_indices(shader: Shader) -> Iterator[Demand]:
     """Compilers leave out the capabilities for these."""
     module = shader.module
-    arrays = {x.result_id: kind for x in shader.variables if (kind := _kind_in_array(shader, x))}
+    declarations = {each.result_id: each for each in module.declarations}
+    kinds = {x.result_id: _kind_in_array(module, declarations, x) for x in shader.variables}
     for instruction in _instructions(shader):
         if instruction.opname.endswith("AccessChain") and instruction.operands[1:]:
             base, index = instruction.operands[:2]
             ids = index, instruction.result_id
             is_non_uniform = any("NonUniform" in module.decorations.get(x, {}) for x in ids)
-            if base in arrays and index not in shader.constants and not is_non_uniform:
+            if kinds.get(base) and index not in shader.constants and not is_non_uniform:
                 what = f"an index into {module.name_of(base)} that is not constant"
-                yield f"shader{arrays[base]}ArrayDynamicIndexing", 1, what
+                yield f"shader{kinds[base]}ArrayDynamicIndexing", 1, what
 
 
-def _kind_in_array(shader: Shader, variable: Instruction) -> str | None:
+def _kind_in_array(
+    module: Module, declarations: Mapping[int, Instruction], variable: Instruction
+) -> str | None:
     """The features' word for its elements, if it is an array of descriptors."""
-    module = shader.module
     if "Binding" not in module.decorations.get(variable.result_id, {}):
         return None
-    declarations = {each.result_id: each for each in module.declarations}
     array = declarations[declarations[variable.type_id].operands[1]]
     if not array.opname.endswith("Array"):
         return None

@@ -215,9 +215,8 @@ class Hazards:
         excused, key = later.queue.excused, (earlier.queue, earlier.stage, later.stage)
         if not (exposed := history.after(excused.get(key, 0), exposed)):
             return
-        if (
-            later.access
-        ):  # A barrier's own access, or a present, has a dependency of its own to mend.
+        # A barrier's own access, or a present, has a dependency of its own to mend.
+        if later.access:
             excused[key] = self._order.now
         if access.command != self._blamed:
             self._blamed = access.command
